@@ -1,0 +1,67 @@
+"""Compiles small shared libraries that import and export the names asked for."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XPUSETUP_DEV_CACHE", Path.home() / ".cache" / "xpusetup-tests"))
+MINGW = "x86_64-w64-mingw32-gcc"
+
+Needs = Mapping[str, Sequence[str]]
+
+
+@cache
+def compiler(system: str) -> str | None:
+    native = (system == "windows") == (sys.platform == "win32")
+    return shutil.which("gcc") if native else shutil.which(MINGW) if system == "windows" else None
+
+
+def library(
+    name: str, exports: Sequence[str] = (), needs: Needs | None = None, flags: Sequence[str] = ()
+) -> bytes:
+    """Build `name` (a DLL if it ends in .dll or .pyd), linked to stubs of the libraries in `needs`."""
+    recipe = repr((name, list(exports), needs, list(flags), Path(__file__).read_text()))
+    built = CACHE / "native" / hashlib.sha256(recipe.encode()).hexdigest()[:24]
+    if not built.exists():
+        built.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=built.parent) as scratch:
+            _compile(Path(scratch), name, exports, needs or {}, flags).replace(built)
+    return built.read_bytes()
+
+
+def _compile(
+    folder: Path, name: str, exports: Sequence[str], needs: Needs, flags: Sequence[str]
+) -> Path:
+    windows = name.endswith((".dll", ".pyd"))
+    for needed, symbols in needs.items():
+        (folder / needed).write_bytes(library(needed, symbols))
+
+    def declare(alias: str, symbol: str) -> str:
+        return f'int {alias}(void) __asm__("\\"{symbol}\\"");'
+
+    imports = [symbol for symbols in needs.values() for symbol in symbols]
+    source = [declare(f"i{n}", symbol) for n, symbol in enumerate(imports)]
+    source += [
+        f"{declare(f'e{n}', s)} int e{n}(void) {{ return 0; }}" for n, s in enumerate(exports)
+    ]
+    source += [
+        f"int uses(void) {{ return 0{''.join(f' + i{n}()' for n in range(len(imports)))}; }}"
+    ]
+    (folder / "library.c").write_text("\n".join(source))
+    if windows:
+        names = "".join(f'"{symbol}"\n' for symbol in ["uses", *exports])
+        (folder / "library.def").write_text(f'LIBRARY "{name}"\nEXPORTS\n{names}')
+        options = ["library.def", "-nostdlib", "-Wl,--entry=0,--no-insert-timestamp"]
+    else:
+        options = ["-fPIC", f"-Wl,-soname,{name},--no-as-needed,--disable-new-dtags,-z,now"]
+    program = compiler("windows" if windows else "linux") or "gcc"
+    inputs = [f"-l:{needed}" for needed in needs]
+    command = [program, "-shared", "-s", "-o", name, "library.c", *options, "-L.", *inputs, *flags]
+    subprocess.run(command, cwd=folder, check=True)
+    return folder / name

@@ -1,0 +1,156 @@
+"""A loopback index that behaves as PyTorch's and Intel's do."""
+
+import base64
+import hashlib
+import re
+import threading
+from collections.abc import Iterable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Self
+from urllib.parse import quote, unquote
+
+from packaging.utils import canonicalize_name
+
+from standin import catalog
+from standin.wheels import Wheel
+
+# Each section's path for project pages, and its path for files on the second port.
+SECTIONS = {
+    "pytorch": ("/whl/xpu/", "/whl/xpu/"),
+    "intel": ("/release-whl/stable/xpu/us/", "/ipex_stable/xpu/./"),
+    "cpu": ("/whl/cpu/", "/whl/cpu/"),
+    "cuda": ("/whl/cu128/", "/whl/cu128/"),
+    "private": ("/simple/", "/packages/"),
+}
+
+
+class Index:
+    """Serves project pages on one port and files on another, until closed."""
+
+    def __init__(self) -> None:
+        self.wheels: dict[str, dict[str, Wheel]] = {section: {} for section in SECTIONS}
+        self.hashes = True  # Intel's section never has hashes or metadata files.
+        self.metadata = True
+        self.ranges = True
+        self.password: str | None = None  # As "user:password"; asked for on every request.
+        self.forbidden: set[str] = set()  # Projects whose files answer 403.
+        self.truncated: set[str] = set()  # Projects whose downloads stop halfway.
+        self.downloads: list[str] = []  # Each file that was sent whole.
+        self.requests: list[str] = []
+        for release in catalog.PUBLISHED["torch"]:
+            self.publish("pytorch", catalog.xpu_release(release))
+            self.publish("cpu", catalog.other_release(release, "cpu"))
+            self.publish("cuda", catalog.other_release(release, "cu128"))
+        for release in catalog.PUBLISHED["ipex"]:
+            self.publish("intel", catalog.intel_release(release))
+        handler = type("Handler", (_Handler,), {"index": self})
+        self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), handler) for _ in range(2)]
+        for server in self._servers:
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def publish(self, section: str, wheels: Iterable[Wheel]) -> None:
+        self.wheels[section].update({wheel.filename: wheel for wheel in wheels})
+
+    def url(self, section: str) -> str:
+        return f"http://127.0.0.1:{self._servers[0].server_port}{SECTIONS[section][0].rstrip('/')}"
+
+    def file_url(self, section: str, filename: str) -> str:
+        folder = "/whl/" if section == "pytorch" and "triton" in filename else SECTIONS[section][1]
+        return f"http://127.0.0.1:{self._servers[1].server_port}{folder}{quote(filename)}"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The variables that point xpusetup here."""
+        return {
+            "XPUSETUP_INDEX_PYTORCH": self.url("pytorch"),
+            "XPUSETUP_INDEX_INTEL": self.url("intel"),
+            "UV_PYTHON_DOWNLOADS": "never",
+        }
+
+    def page(self, section: str, project: str) -> bytes | None:
+        links = []
+        for filename, wheel in sorted(self.wheels[section].items()):
+            if canonicalize_name(wheel.name) == project:
+                href, extra = self.file_url(section, filename), ""
+                if self.hashes and section != "intel":
+                    href += f"#sha256={hashlib.sha256(wheel.content).hexdigest()}"
+                if self.metadata and section != "intel":
+                    digest = hashlib.sha256(wheel.metadata).hexdigest()
+                    extra = f' data-core-metadata="sha256={digest}"'
+                links.append(f'<a href="{href}"{extra}>{filename}</a><br/>')
+        return "\n".join(["<html><body>", *links, "</body></html>"]).encode() if links else None
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    index: Index
+    wbufsize = -1
+
+    def do_GET(self) -> None:
+        index, path = self.index, unquote(self.path).replace("/./", "/")
+        index.requests.append(path)
+        expected = f"Basic {base64.b64encode((index.password or '').encode()).decode()}"
+        folder, _, name = path.rstrip("/").rpartition("/")
+        if index.password and path.endswith("/") and self.headers["Authorization"] != expected:
+            return self._send(401)
+        for section, (pages, files) in SECTIONS.items():
+            wheel = index.wheels[section].get(name.removesuffix(".metadata"))
+            if wheel and f"{folder}/" in (files.replace("/./", "/"), "/whl/"):
+                return self._send_file(wheel, name)
+            if f"{folder}/" == pages and path.endswith("/"):
+                page = index.page(section, name)
+                missing = 404 if section == "private" else 403
+                return (
+                    self._send(200, page, {"Content-Type": "text/html"})
+                    if page
+                    else self._send(missing)
+                )
+        return self._send(403)
+
+    do_HEAD = do_GET
+
+    def _send_file(self, wheel: Wheel, name: str) -> None:
+        index, data = self.index, wheel.content
+        if name.endswith(".metadata"):
+            return self._send(200, wheel.metadata)
+        if wheel.name in index.forbidden:
+            return self._send(403)
+        headers = {"ETag": f'"{hashlib.sha256(data).hexdigest()[:16]}"'}
+        if self.headers["If-None-Match"] == headers["ETag"]:
+            return self._send(304, headers=headers)
+        if index.ranges:
+            headers["Accept-Ranges"] = "bytes"
+            if match := re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers["Range"] or ""):
+                first, last = match.groups()
+                start = int(first) if first else max(len(data) - int(last), 0)
+                end = min(int(last) + 1, len(data)) if first and last else len(data)
+                headers["Content-Range"] = f"bytes {start}-{end - 1}/{len(data)}"
+                return self._send(206 if start < end else 416, data[start:end], headers)
+        if wheel.name in index.truncated:
+            return self._send(
+                200, data[: len(data) // 2], {**headers, "Content-Length": str(len(data))}
+            )
+        if self.command == "GET":
+            index.downloads.append(name)
+        return self._send(200, data, headers)
+
+    def _send(self, status: int, body: bytes = b"", headers: dict[str, str] | None = None) -> None:
+        self.send_response(status)
+        for name, value in {"Content-Length": str(len(body)), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
