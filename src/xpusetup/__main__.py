@@ -1,0 +1,3 @@
+from xpusetup.cli.main import main
+
+main()

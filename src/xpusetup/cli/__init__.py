@@ -1,0 +1,1 @@
+"""Commands and rendering: the only code that prints, asks or exits."""

@@ -1,0 +1,1 @@
+"""Decide: facts or pasted text in, findings out."""

@@ -1,0 +1,1 @@
+"""Findings from pasted text alone."""

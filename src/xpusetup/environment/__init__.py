@@ -1,0 +1,1 @@
+"""Observe a Python environment without importing anything from it."""

@@ -1,0 +1,1 @@
+"""Read native libraries, and follow them as the system's loader would."""

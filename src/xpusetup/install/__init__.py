@@ -1,0 +1,1 @@
+"""Act: uv, the indexes, the transaction, the guard and the files that we write."""

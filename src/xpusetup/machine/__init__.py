@@ -1,0 +1,1 @@
+"""Observe the system, its GPUs and their drivers."""

@@ -1,0 +1,85 @@
+"""Reading the files that users write, and replacing ours safely."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from xpusetup.records.errors import RequestError
+
+MEGABYTE = 1024 * 1024
+# What Windows editors and consoles write, in the West and in China.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252", "latin_1"]
+
+
+def read_stream(stream: BinaryIO, name: object, megabytes: int) -> str:
+    from charset_normalizer import from_bytes
+
+    data = stream.read(megabytes * MEGABYTE + 1)
+    if len(data) > megabytes * MEGABYTE:
+        hint = "Check that it is the right file, or cut it down to the part that matters."
+        raise RequestError(f"{name} is larger than the limit of {megabytes} MB", hint)
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    return str(match.best()).removeprefix("\ufeff")
+
+
+def read_text(path: Path, hint: str, megabytes: int = 16) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, path, megabytes)
+    except OSError as error:
+        raise unreadable(path, error, hint) from None
+
+
+def read_toml(path: Path, hint: str) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(16 * MEGABYTE + 1)
+        if len(text) > 16 * MEGABYTE:
+            raise RequestError(f"{path} is larger than the limit of 16 MB", hint)
+        if "\n<<<<<<< " in f"\n{text}":
+            raise RequestError(f"{path} holds merge-conflict markers", hint)
+        return tomllib.loads(text)
+    except OSError as error:
+        raise unreadable(path, error, hint) from None
+    except UnicodeDecodeError:
+        message = f"{path} is not UTF-8, as TOML must be (PowerShell's `>` writes UTF-16)"
+        raise RequestError(message, "Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise RequestError(f"{path} is not valid TOML: {error}", hint) from None
+
+
+def unreadable(path: Path, error: OSError, hint: str) -> RequestError:
+    reason = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112
+    return RequestError(f"Cannot read {path}: {reason}", hint)
+
+
+def peek(path: Path) -> str:
+    """The text of a system or package file, or nothing if it cannot be read."""
+    try:
+        return path.read_text(encoding="utf-8", errors="surrogateescape")
+    except OSError:
+        return ""
+
+
+def children(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write a file so that a failure leaves the old one."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,41 @@
+"""Which system and shell this is, and which Intel GPUs it has."""
+
+import os
+import platform
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from xpusetup.machine import linux, windows, wsl
+from xpusetup.machine.files import peek
+from xpusetup.records.machine import Adapter, Host, Shell
+
+ROOT = Path("/")
+
+
+def observe_host(root: Path = ROOT, variables: Mapping[str, str] = os.environ) -> Host:
+    if sys.platform == "win32":
+        x86 = variables.get("PROCESSOR_ARCHITECTURE") in ("AMD64", None)
+        # cmd defines PROMPT, and PowerShell does not.
+        shell: Shell = "cmd" if "PROMPT" in variables else "powershell"
+        return Host("windows", x86, "Windows", shell=shell, variables=variables)
+    library, glibc = platform.libc_ver()
+    kernel = peek(root / "proc/sys/kernel/osrelease").strip()
+    name, distributions = linux.parse_os_release(peek(root / "etc/os-release"))
+    return Host(
+        "wsl" if "microsoft" in kernel.lower() else "linux",
+        supported=library == "glibc" and platform.machine() == "x86_64",
+        description=name or f"{platform.system()} on {platform.machine()}",
+        glibc=glibc or None,
+        kernel=kernel,
+        distributions=distributions,
+        container=any((root / mark).exists() for mark in (".dockerenv", "run/.containerenv")),
+        shell="fish" if variables.get("SHELL", "").endswith("fish") else "posix",
+        variables=variables,
+    )
+
+
+def find_adapters(host: Host, root: Path = ROOT) -> tuple[Adapter, ...]:
+    if host.system == "windows":
+        return windows.adapters()
+    return wsl.adapters(host) if host.system == "wsl" else linux.adapters(root)

@@ -1,0 +1,77 @@
+"""GPUs and system libraries on Linux, read from sysfs, /dev and /etc."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from xpusetup.machine.files import children, peek
+from xpusetup.records.machine import Adapter
+
+_INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
+# No discrete card has this little memory, so a window of this size cannot cover it.
+_SMALL_BAR = 2 * 1024**3
+_DEFAULT_FOLDERS = ("lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu", "lib64", "usr/lib64")
+
+
+def parse_os_release(text: str) -> tuple[str, tuple[str, ...]]:
+    """The distribution's name, and the ids that describe it, most specific first."""
+    values = dict(re.findall(r"(?m)^(\w+)=[\"']?([^\"'\n]*)", text))
+    ids = [f"{values.get('ID')} {values.get('VERSION_ID')}", values.get("ID", "")]
+    return values.get("PRETTY_NAME", ""), (*ids, *values.get("ID_LIKE", "").split())
+
+
+def adapters(root: Path) -> tuple[Adapter, ...]:
+    devices = root / "sys/bus/pci/devices"
+    return tuple(
+        _adapter(root, devices / address)
+        for address in children(devices)
+        if peek(devices / address / "vendor").strip() == _INTEL
+        and peek(devices / address / "class").startswith(_DISPLAY_CLASS)
+    )
+
+
+def _adapter(root: Path, device: Path) -> Adapter:
+    driver = re.search(r"(?m)^DRIVER=(.+)", peek(device / "uevent"))
+    nodes = [root / "dev/dri" / n for n in children(device / "drm") if n.startswith("renderD")]
+    # Where by-path has entries, the driver looks nowhere else.
+    if children(by_path := root / "dev/dri/by-path"):
+        nodes = [by_path / f"pci-{device.name}-render"]
+    node = next((node.resolve() for node in nodes if node.exists()), None)
+    return Adapter(
+        pci_id=peek(device / "device").strip().removeprefix("0x").lower(),
+        kernel_driver=driver[1] if driver else None,
+        small_bar=0 < bar_size(peek(device / "resource")) < _SMALL_BAR,
+        node=node,
+        node_usable=bool(node and os.access(node, os.R_OK | os.W_OK)),
+        node_group=_group(node) if node else None,
+    )
+
+
+def bar_size(resource: str) -> int:
+    """The size of BAR 2, the window onto the card's memory."""
+    rows = re.findall(r"(?m)^(0x[0-9a-f]+) (0x[0-9a-f]+)", resource)
+    start, end = (int(field, 16) for field in rows[2]) if len(rows) > 2 else (0, 0)
+    return end - start + 1 if end else 0
+
+
+def _group(node: Path) -> str:
+    try:
+        return node.group()
+    except KeyError:  # A container sees the host's number, with no name for it.
+        return str(node.stat().st_gid)
+
+
+def library_path(variables: Mapping[str, str]) -> list[Path]:
+    value = variables.get("LD_LIBRARY_PATH")
+    return [Path(entry).absolute() for entry in re.split("[:;]", value)] if value else []
+
+
+def system_folders(root: Path) -> list[Path]:
+    """The folders of the linker's cache, then those that it always searches."""
+    cached: list[bytes] = []
+    with contextlib.suppress(OSError):
+        cached = re.findall(rb"\0/([^\0]*)/[^\0/]+", (root / "etc/ld.so.cache").read_bytes())
+    folders = [*map(os.fsdecode, dict.fromkeys(cached)), *_DEFAULT_FOLDERS, "lib", "usr/lib"]
+    return [root / folder for folder in dict.fromkeys(folders)]

@@ -1,0 +1,47 @@
+"""Running a child process that may crash or hang."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# Our scripts mark their answers, as libraries and start-up hooks print to the same stream.
+_MARK = "@xpusetup "
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None if it ran out of time.
+    output: str
+
+    @property
+    def answers(self) -> list[Any]:
+        lines = self.output.splitlines()
+        return [json.loads(line.partition(_MARK)[2]) for line in lines if _MARK + "{" in line]
+
+    @property
+    def noise(self) -> str:
+        return "\n".join(line for line in self.output.splitlines() if _MARK not in line).strip()
+
+
+def run(
+    command: Sequence[str | Path], timeout: float, variables: Mapping[str, str] | None = None
+) -> Finished:
+    # A file rather than a pipe, which a grandchild could hold open past the timeout.
+    with tempfile.TemporaryFile() as output:
+        try:
+            status = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=timeout,
+                env=variables,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            status = None
+        output.seek(max(0, output.seek(0, 2) - 1_000_000))
+        return Finished(status, output.read().decode(errors="replace"))

@@ -1,0 +1,47 @@
+"""Under WSL2 the PCI bus shows no Intel device, so Windows or Level Zero has to name the GPU."""
+
+import json
+import shutil
+from pathlib import Path
+
+from xpusetup.machine import level_zero, process
+from xpusetup.machine.windows import intel_pci_id
+from xpusetup.records.machine import Adapter, Host
+
+_QUERY = (
+    "Get-CimInstance Win32_VideoController | "
+    "Select-Object Name,PNPDeviceID,DriverVersion,ConfigManagerErrorCode | ConvertTo-Json -Compress"
+)
+
+
+def adapters(host: Host) -> tuple[Adapter, ...]:
+    found: tuple[Adapter, ...] = ()
+    if powershell := shutil.which("powershell.exe", path=host.variables.get("PATH")):
+        try:
+            found = parse_adapters(process.run([powershell, "-NoProfile", "-c", _QUERY], 20).output)
+        except OSError:  # Interop is switched off.
+            found = ()
+    devices = () if found else level_zero.probe(host.variables).devices
+    return found or tuple(Adapter(device.pci_id, device.name) for device in devices)
+
+
+def parse_adapters(text: str) -> tuple[Adapter, ...]:
+    try:
+        answer = json.loads(text)
+    except ValueError:
+        return ()
+    return tuple(
+        Adapter(
+            pci_id,
+            row.get("Name") or "",
+            row.get("DriverVersion"),
+            stopped=bool(row.get("ConfigManagerErrorCode")),
+        )
+        for row in (answer if isinstance(answer, list) else [answer])
+        if (pci_id := intel_pci_id(row.get("PNPDeviceID") or ""))
+    )
+
+
+def missing_parts(root: Path) -> tuple[str, ...]:
+    parts = ("dev/dxg", "usr/lib/wsl/lib/libdxcore.so")
+    return tuple(f"/{part}" for part in parts if not (root / part).exists())

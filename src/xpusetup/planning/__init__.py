@@ -1,0 +1,1 @@
+"""Decide: findings or a lock in, changes out."""

@@ -1,0 +1,1 @@
+"""The frozen types that the other layers pass around."""

@@ -1,0 +1,37 @@
+"""The failures that a user sees, and the exit status of each."""
+
+from collections.abc import Sequence
+
+from xpusetup.records.findings import Finding
+
+
+class XpusetupError(Exception):
+    status: int
+
+    def __init__(self, message: str, hint: str, findings: Sequence[Finding] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.findings = tuple(findings)
+
+
+class RolledBackError(XpusetupError):
+    """A change brought a new error, so it was taken back."""
+
+    status = 1
+
+
+class RequestError(XpusetupError):
+    """The request is wrong or cannot be met. Nothing was changed."""
+
+    status = 2
+
+
+class ConflictError(RequestError):
+    """uv found no set of packages that meets the requirements."""
+
+
+class OperationError(XpusetupError):
+    """The network, the disk or an install failed. Nothing was changed."""
+
+    status = 3

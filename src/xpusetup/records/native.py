@@ -1,0 +1,39 @@
+"""What the loader would run into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Role = Literal["framework", "ipex", "companion", "adapter", "addon", "driver"]
+# How a library was found, or where an unreachable copy lies.
+Place = Literal["environment", "variable", "base", "user", "toolkit", "system"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A library that Python or the runtime opens directly."""
+
+    path: Path
+    role: Role
+    package: str | None = None
+
+
+@dataclass(frozen=True)
+class Copy:
+    path: Path
+    place: Place
+
+
+@dataclass(frozen=True)
+class LinkProblem:
+    kind: Literal["missing", "off-path", "symbol", "shadowed", "invalid", "execstack"]
+    entry: Entry
+    chain: tuple[str, ...]  # From the entry to the library at fault.
+    found: Copy | None = None  # The copy at fault, or the one that is out of reach.
+    symbols: tuple[str, ...] = ()
+    own: Path | None = None  # The environment's copy, when another was taken.
+    other_version: str | None = None  # The same library under another major version.
+
+    @property
+    def library(self) -> str:
+        return self.chain[-1]

@@ -1,0 +1,58 @@
+"""A change to an environment, before it is made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xpusetup.records.environment import Distribution
+
+
+@dataclass(frozen=True)
+class Package:
+    """One package of a resolution."""
+
+    name: str
+    version: str | None  # None for a local folder or a URL.
+    line: str  # The requirement that installs exactly it.
+    via: tuple[str, ...] = ()
+    index: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    old: str | None
+    new: str | None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Fittings:
+    """What xpusetup itself puts into an environment, or takes out: the guard, the hook, a link."""
+
+    files: Mapping[Path, bytes] = field(default_factory=dict)
+    links: Mapping[Path, str] = field(default_factory=dict)
+    remove: tuple[Path, ...] = ()
+    steps: tuple[str, ...] = ()  # The same, in words.
+
+    def __or__(self, other: "Fittings") -> "Fittings":
+        return Fittings(
+            {**self.files, **other.files},
+            {**self.links, **other.links},
+            self.remove + other.remove,
+            self.steps + other.steps,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.links or self.remove)
+
+
+@dataclass(frozen=True)
+class Plan:
+    install: tuple[Package, ...] = ()
+    remove: tuple[Distribution, ...] = ()
+    changes: tuple[Change, ...] = ()
+    fittings: Fittings = Fittings()
+
+    def __bool__(self) -> bool:
+        return bool(self.install or self.remove or self.fittings)
