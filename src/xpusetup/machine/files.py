@@ -1,5 +1,6 @@
 """Reading the files that users write, and replacing ours safely."""
 
+import hashlib
 import os
 import tomllib
 from pathlib import Path
@@ -28,30 +29,21 @@ def read_text(path: Path, hint: str, megabytes: int = 16) -> str:
         with path.open("rb") as stream:
             return read_stream(stream, path, megabytes)
     except OSError as error:
-        raise unreadable(path, error, hint) from None
+        reason = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112
+        raise RequestError(f"Cannot read {path}: {reason}", hint) from None
 
 
 def read_toml(path: Path, hint: str) -> dict[str, Any]:
+    return parse_toml(read_text(path, hint), path, hint)
+
+
+def parse_toml(text: str, path: Path, hint: str) -> dict[str, Any]:
+    if "\n<<<<<<< " in f"\n{text}":
+        raise RequestError(f"{path} holds merge-conflict markers", hint)
     try:
-        with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(16 * MEGABYTE + 1)
-        if len(text) > 16 * MEGABYTE:
-            raise RequestError(f"{path} is larger than the limit of 16 MB", hint)
-        if "\n<<<<<<< " in f"\n{text}":
-            raise RequestError(f"{path} holds merge-conflict markers", hint)
         return tomllib.loads(text)
-    except OSError as error:
-        raise unreadable(path, error, hint) from None
-    except UnicodeDecodeError:
-        message = f"{path} is not UTF-8, as TOML must be (PowerShell's `>` writes UTF-16)"
-        raise RequestError(message, "Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise RequestError(f"{path} is not valid TOML: {error}", hint) from None
-
-
-def unreadable(path: Path, error: OSError, hint: str) -> RequestError:
-    reason = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112
-    return RequestError(f"Cannot read {path}: {reason}", hint)
 
 
 def peek(path: Path) -> str:
@@ -83,3 +75,8 @@ def replace_file(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

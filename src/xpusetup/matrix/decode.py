@@ -6,6 +6,7 @@ import types
 import typing
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, Literal, NewType, TypeVar, cast
 
 from packaging.requirements import Requirement
@@ -66,6 +67,8 @@ def _decoder(kind: Any) -> Decoder:
             name_of(name, f"{key}.{name}"): value_of(item, f"{key}.{name}")
             for name, item in _expect(dict, value, key).items()
         }
+    if kind is Path:
+        return lambda value, key: Path(_expect(str, value, key))
     if isinstance(kind, NewType):
         return lambda value, key: _parsed(*_PARSERS[kind], value, key)
     return lambda value, key: _expect(kind, value, key)
@@ -95,7 +98,7 @@ def _parsed(parse: Callable[[str], object], noun: str, value: object, key: str) 
 
 def _record(kind: Any) -> Decoder:
     fields = dataclasses.fields(kind)
-    decoders = {field.name: _decoder(field.type) for field in fields}
+    decoders = {field.name: _decoder(cast(Any, field.type)) for field in fields}
     required = [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
 
     def decode_record(value: object, key: str) -> object:

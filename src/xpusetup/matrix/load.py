@@ -1,6 +1,7 @@
 """Read a matrix folder."""
 
 import dataclasses
+import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,7 +31,7 @@ def load_matrix(folder: Path | None = None) -> Matrix:
     for field in dataclasses.fields(Matrix)[1:]:
         path = folder / f"{field.name.replace('_', '-')}.toml"
         assert isinstance(field.type, type)
-        part = _decoded(field.type, read_toml(path, _HINT), path)
+        part: object = _decoded(field.type, _read(path), path)
         if isinstance(part, Product):
             releases = sorted(part.release, key=lambda release: version(release.version))
             part = dataclasses.replace(part, release=tuple(releases))
@@ -42,7 +43,7 @@ def load_matrix(folder: Path | None = None) -> Matrix:
 
 def load_header(folder: Path | None = None) -> Header:
     path = (folder or SHIPPED) / "matrix.toml"
-    data = read_toml(path, _HINT)
+    data = _read(path)
     if isinstance(schema := data.get("schema"), int) and schema > SCHEMA:
         message = f"{path} has `schema` {schema}, and this xpusetup reads {SCHEMA}"
         raise RequestError(message, "Upgrade xpusetup.")
@@ -51,7 +52,13 @@ def load_header(folder: Path | None = None) -> Header:
 
 def load_signatures() -> Signatures:
     path = Path(__file__).with_name("signatures.toml")
-    return _decoded(Signatures, read_toml(path, "Reinstall xpusetup."), path)
+    return _decoded(Signatures, _read(path), path)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    # Our own files are known to be UTF-8, and every command starts sooner for not asking.
+    ours = path.parent in (SHIPPED, Path(__file__).parent)
+    return tomllib.loads(path.read_text(encoding="utf-8")) if ours else read_toml(path, _HINT)
 
 
 def _decoded(kind: type[T], data: object, path: Path) -> T:

@@ -11,6 +11,7 @@ from xpusetup.records.native import LinkProblem
 from xpusetup.records.versions import Platform, label, markers
 
 Kind = Literal["venv", "conda", "embedded", "store", "system"]
+Build = Literal["XPU", "CPU", "CUDA", "ROCm", "unknown"]
 Origin = Literal["environment", "user-site", "pythonpath", "working-folder", "elsewhere"]
 
 
@@ -79,10 +80,18 @@ class TorchCopy:
     """A `torch` on the import path, as its own files describe it."""
 
     version: str
-    build: Literal["XPU", "CPU", "CUDA", "ROCm", "unknown"]
+    build: Build
     location: Path | None = None
     origin: Origin = "environment"
     runtime_year: str | None = None
+
+    @staticmethod
+    def build_of(version: str) -> Build:
+        """What a version's label tells. Intel's own older builds and source builds are unknown."""
+        builds: dict[str, Build] = {"xpu": "XPU", "cpu": "CPU", "cu": "CUDA", "rocm": "ROCm"}
+        return next(
+            (b for start, b in builds.items() if label(version).startswith(start)), "unknown"
+        )
 
 
 @dataclass(frozen=True)

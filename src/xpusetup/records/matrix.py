@@ -150,12 +150,16 @@ class Libraries:
     adapters: tuple[str, ...]
     toolkit_roots: tuple[str, ...]
     toolkit_folders: tuple[str, ...]
+    interchangeable: tuple[str, ...]
     execstack_refused: SpecifierText
     torch_searches_user_base: SpecifierText
     torch_searches_prefix_bin: SpecifierText
     addons: dict[str, tuple[str, ...]]
     packages: dict[str, tuple[str, ...]]
     sources: dict[str, Source]
+
+    def must_match(self, library: str) -> bool:
+        return bool(self.package_of(library)) and not matches(library, self.interchangeable)
 
     def package_of(self, library: str) -> str | None:
         """The runtime package that ships a library."""

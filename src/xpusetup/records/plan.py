@@ -21,8 +21,8 @@ class Package:
 @dataclass(frozen=True)
 class Change:
     name: str
-    old: str | None
-    new: str | None
+    old: str | None = None
+    new: str | None = None
     reason: str = ""
 
 

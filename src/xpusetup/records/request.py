@@ -21,10 +21,11 @@ class Request:
     framework: Framework | None = None
     packages: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
-    systems: tuple[System, ...] = ()
+    platforms: tuple[System, ...] = ()
     driver: str | None = None
     allow_unsupported_gpu: bool = False
     allow_untested: bool = False
+    exact: bool = False  # Add neither torchvision nor pip unless they are asked for.
 
 
 @dataclass(frozen=True)

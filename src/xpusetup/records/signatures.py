@@ -15,7 +15,6 @@ class Signature:
     severity: Severity = "warning"
     weight: int = 1
     summary: str = ""
-    fix: str = ""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def applicable(
             requirement = Requirement(text)
         except InvalidRequirement:
             continue
-        if not requirement.marker or requirement.marker.evaluate({**values, "extra": ""}):
+        if not requirement.marker or requirement.marker.evaluate({"extra": "", **values}):
             yield canonicalize_name(requirement.name), requirement
 
 

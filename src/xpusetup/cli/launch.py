@@ -1,0 +1,28 @@
+"""Hand the terminal, the signals and the exit status over to another program."""
+
+import os
+import signal
+import subprocess
+import sys
+
+from xpusetup.records.errors import RequestError
+
+
+def launch(command: list[str], variables: dict[str, str]) -> int:
+    try:
+        if sys.platform == "win32":
+            # The console sends Ctrl-C to the child as well, and it is the child's to handle.
+            for each in (signal.SIGINT, signal.SIGBREAK):
+                signal.signal(each, lambda *_: None)
+            status = subprocess.call(command, env=variables)
+            return status - 2**32 if status >= 2**31 else status
+        for each in (
+            signal.SIGPIPE,
+            signal.SIGXFSZ,
+        ):  # Python ignores these, and exec would keep that.
+            signal.signal(each, signal.SIG_DFL)
+        os.execve(command[0], command, variables)
+    except OSError as error:
+        raise RequestError(
+            f"Cannot start {command[0]}: {error.strerror}", "Check that it is a program."
+        ) from None

@@ -1,0 +1,75 @@
+"""One line for each area that `doctor` looked at."""
+
+from collections.abc import Iterator, Sequence
+
+from xpusetup.diagnosis.drivers import linux_driver
+from xpusetup.records import names
+from xpusetup.records.environment import Environment, LiveResult
+from xpusetup.records.findings import Finding
+from xpusetup.records.machine import Machine
+from xpusetup.records.matrix import Matrix
+from xpusetup.records.outcome import Area
+from xpusetup.records.text import count
+from xpusetup.resolver.gpus import main_adapters
+
+# The area of a finding, by a word of its id. The others are about the packages.
+_AREAS = {
+    "Live test": ("live",),
+    "Python": ("python", "os"),
+    "Driver": ("driver", "zero", "opencl", "kernel", "compile", "device"),
+    "Libraries": ("runtime", "library", "oneapi", "libuv", "libstdcxx", "execstack"),
+    "GPU": ("gpu", "igpu", "render", "rebar", "variable"),
+}
+
+
+def overview(
+    environment: Environment,
+    machine: Machine | None,
+    live: LiveResult | None,
+    findings: Sequence[Finding],
+    matrix: Matrix,
+) -> tuple[Area, ...]:
+    def area(name: str, text: str | None) -> Area:
+        found = {each.severity for each in findings if _area_of(each) == name}
+        if text is None:
+            return Area(name, "skipped", "not checked")
+        return Area(
+            name, "error" if "error" in found else "warning" if "warning" in found else "ok", text
+        )
+
+    python, inventory = environment.interpreter, environment.inventory
+    shown = (names.TORCH, names.IPEX, names.TENSORFLOW, names.ITEX, *names.COMPANIONS)
+    listed = [str(inventory.by_name[name]) for name in shown if name in inventory.by_name]
+    sycl = inventory.version(names.SYCL_RUNTIME)
+    read = f"{environment.libraries_read} followed" + (f", oneAPI {sycl}" if sycl else "")
+    areas = [
+        area("Python", f"{python.version} ({python.kind})"),
+        area("Packages", ", ".join(listed) or "no stack"),
+        area("Libraries", read if environment.libraries_read else None),
+        area("GPU", (", ".join(_gpus(machine, matrix)) or "no Intel GPU") if machine else None),
+        area("Driver", (", ".join(_drivers(machine)) or "none found") if machine else None),
+    ]
+    if live:
+        text = f"a matrix product on {live.devices[0]} matches the CPU's" if live.devices else ""
+        failure = "no GPU was listed" if live.outcome == "no-device" else f"failed at {live.step}"
+        areas.append(area("Live test", text if live.outcome == "passed" else failure))
+    return tuple(areas)
+
+
+def _area_of(found: Finding) -> str:
+    words = set(found.id.split("-"))
+    return next((name for name, marks in _AREAS.items() if words & set(marks)), "Packages")
+
+
+def _gpus(machine: Machine, matrix: Matrix) -> list[str]:
+    named = [gpu.names[0] for _, gpu in main_adapters(machine.adapters, matrix)]
+    return named or [device.name for device in machine.level_zero.devices]
+
+
+def _drivers(machine: Machine) -> Iterator[str]:
+    probe = machine.level_zero
+    yield from {f"Windows {a.windows_driver}": 0 for a in machine.adapters if a.windows_driver}
+    if machine.host.system != "windows" and (driver := linux_driver(machine)):
+        yield f"build {driver.split('.')[2]}"
+    if probe.outcome != "no-loader":
+        yield f"Level Zero {probe.loader or 'loader'} with {count(len(probe.devices), 'GPU')}"

@@ -1,0 +1,56 @@
+"""A diagnosis as Markdown for a bug report, with nothing that names the user."""
+
+import re
+from collections.abc import Sequence
+
+from xpusetup import __version__
+from xpusetup.records.environment import Environment
+from xpusetup.records.findings import Finding
+from xpusetup.records.machine import Host
+from xpusetup.records.matrix import Matrix
+from xpusetup.records.names import OTHER_TRITONS
+from xpusetup.records.outcome import Area
+from xpusetup.records.text import matches, redact
+
+_VARIABLES = ("ZE_*", "SYCL_*", "ONEAPI_*", "OCL_ICD_*", "UR_*", "LD_LIBRARY_PATH", "PYTHONPATH")
+
+
+def report(
+    environment: Environment,
+    host: Host,
+    areas: Sequence[Area],
+    findings: Sequence[Finding],
+    matrix: Matrix,
+) -> str:
+    listed = [
+        f"{each.name}=={each.version}"
+        for each in environment.inventory.distributions
+        if matrix.in_stack(each.name) or each.name in (*OTHER_TRITONS, "numpy", "setuptools")
+    ]
+    variables = [f"{k}={v}" for k, v in sorted(host.variables.items()) if matches(k, _VARIABLES)]
+    summary = [
+        f"xpusetup {__version__}, matrix {matrix.header.revision}",
+        f"System: {host.description} {host.kernel}".rstrip(),
+        f"Environment: {environment.interpreter.address}",
+        *(f"{area.name} ({area.state}): {area.text}" for area in areas),
+    ]
+    sections = [("## xpusetup doctor", summary)]
+    sections += [(f"### {f.severity}: {f.id}", [f.summary, *f.evidence]) for f in findings]
+    sections += [("### Packages", listed), ("### Variables", variables)]
+    parts = (f"{title}\n\n{_fenced(_anonymous(lines, host))}" for title, lines in sections if lines)
+    return "\n\n".join(parts)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _anonymous(lines: Sequence[str], host: Host) -> str:
+    text = redact("\n".join(lines))
+    for home in filter(None, map(host.variables.get, ("HOME", "USERPROFILE"))):
+        text = re.sub(rf"(?i){re.escape(home)}\b", "~", text) if len(home) > 3 else text
+    text = re.sub(r"(?i)([/\\](?:home|users)[/\\]+)[^/\\\n:;]+", r"\1<user>", text)
+    for name in filter(None, map(host.variables.get, ("USER", "USERNAME", "LOGNAME"))):
+        text = re.sub(rf"(?i)(?<![a-z<]){re.escape(name)}(?![a-z])", "<user>", text)
+    return text

@@ -1,0 +1,78 @@
+"""The files that each distribution owns, and whether they are intact."""
+
+import base64
+import csv
+import json
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from xpusetup.machine.files import children, file_sha256, peek
+from xpusetup.records.environment import Distribution, Interpreter
+
+
+class Row(NamedTuple):
+    path: str  # Absolute. Strings, as Path objects would double the time of a check.
+    digest: str
+    size: int | None
+
+
+def recorded(info: Path) -> list[Row]:
+    site = str(info.parent)
+    try:
+        rows = [row for row in csv.reader(peek(info / "RECORD").splitlines()) if len(row) == 3]
+    except csv.Error:
+        return []
+    return [
+        Row(os.path.normpath(f"{site}/{path}"), digest, int(size) if size.isdecimal() else None)
+        for path, digest, size in rows
+        if "\0" not in path
+    ]
+
+
+def owned_files(distribution: Distribution, interpreter: Interpreter) -> list[str]:
+    assert distribution.info
+    if rows := recorded(distribution.info):
+        return [row.path for row in rows]
+    conda, site = conda_owners(interpreter), str(distribution.info.parent)
+    package = conda.get(str(distribution.info / "PKG-INFO"))
+    return [path for path, owner in conda.items() if owner == package and path.startswith(site)]
+
+
+def damaged(info: Path, deep: bool) -> Iterator[tuple[str, str]]:
+    """Each file that differs from RECORD, and how."""
+    metadata = str(info)
+    for path, digest, size in recorded(info):
+        if size is None or path.endswith(".pyc") or path.startswith(metadata):
+            continue
+        try:
+            if (actual := os.stat(path).st_size) != size:  # noqa: PTH116
+                yield path, f"has {actual:,} bytes, not {size:,}"
+            elif deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
+                yield path, "has other content than was installed"
+        except OSError as error:
+            yield path, "is missing" if isinstance(error, FileNotFoundError) else "is unreadable"
+
+
+def record_hash(path: Path) -> str:
+    digest = bytes.fromhex(file_sha256(path))
+    return "sha256=" + base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
+def conda_owners(interpreter: Interpreter) -> Mapping[str, str]:
+    """The conda package that owns each file."""
+    return _conda_owners(interpreter.root) if interpreter.kind == "conda" else {}
+
+
+@cache
+def _conda_owners(root: Path) -> dict[str, str]:
+    owners: dict[str, str] = {}
+    for name in children(root / "conda-meta"):
+        try:
+            record = json.loads(peek(root / "conda-meta" / name))
+            owners |= {os.path.normpath(f"{root}/{f}"): record["name"] for f in record["files"]}
+        except (ValueError, KeyError, TypeError):  # Such as `history`.
+            continue
+    return owners

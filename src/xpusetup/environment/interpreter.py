@@ -1,0 +1,73 @@
+"""Ask an interpreter about itself."""
+
+from pathlib import Path
+from typing import Any
+
+from xpusetup.machine import process
+from xpusetup.records.environment import Hook, Interpreter, Kind
+from xpusetup.records.errors import RequestError
+
+_SCRIPT = Path(__file__).with_name("interpreter_script.py")
+BROKEN_HINT = (
+    "If its Python was removed or upgraded, install that Python again, "
+    "or build a new environment with `xpusetup create`."
+)
+
+
+def query(executable: Path) -> Interpreter:
+    try:
+        finished = process.run([executable, "-B", _SCRIPT], timeout=60)
+    except OSError as error:
+        raise RequestError(f"Cannot start {executable}: {error.strerror}", BROKEN_HINT) from None
+    if not finished.answers:
+        said = finished.noise[-400:] or "it gave no answer"
+        raise RequestError(f"{executable} is not a working Python 3: {said}", BROKEN_HINT)
+    answer = finished.answers[-1]
+    paths, hook = answer["paths"], answer["hook"]
+    kind = _kind(answer)
+    sites = (Path(paths[name]).resolve() for name in ("purelib", "platlib"))
+    return Interpreter(
+        executable=Path(answer["executable"]),
+        version=answer["version"],
+        platform="windows" if answer["windows"] else "linux",
+        kind=kind,
+        prefix=Path(answer["prefix"]),
+        base_prefix=Path(answer["base_prefix"]),
+        root=Path(paths["data"]).resolve(),
+        sites=tuple(dict.fromkeys(sites)),
+        scripts=Path(paths["scripts"]).resolve(),
+        path=tuple(dict.fromkeys(Path(entry).resolve() for entry in answer["path"])),
+        user_base=Path(answer["user_base"]).resolve() if answer["user_base"] else None,
+        user_site=Path(answer["user_site"]).resolve() if answer["user_site"] else None,
+        externally_managed=kind == "store"
+        or (kind == "system" and Path(paths["stdlib"], "EXTERNALLY-MANAGED").exists()),
+        unsuitable=_unsuitable(answer),
+        hook=Hook(
+            hook.get("user_site_last", False),
+            tuple(hook.get("folders", ())),
+            tuple(hook.get("preload", ())),
+        ),
+    )
+
+
+def _kind(answer: dict[str, Any]) -> Kind:
+    prefix = Path(answer["prefix"])
+    if answer["prefix"] != answer["base_prefix"]:
+        return "venv"
+    if answer["windows"] and any(prefix.glob("python*._pth")):
+        return "embedded"
+    if (prefix / "conda-meta").is_dir():
+        return "conda"
+    return "store" if is_store(prefix) else "system"
+
+
+def is_store(path: Path) -> bool:
+    return "windowsapps" in str(path).lower()
+
+
+def _unsuitable(answer: dict[str, Any]) -> str | None:
+    if answer["implementation"] != "CPython":
+        return f"it is {answer['implementation']}, not CPython"
+    if answer["bits"] != 64 or answer["architecture"] not in ("linux-x86_64", "win-amd64"):
+        return f"it is a {answer['bits']}-bit {answer['architecture']} build"
+    return "it is a free-threaded build" if answer["free_threaded"] else None

@@ -1,0 +1,152 @@
+"""Follow libraries from an entry point, as a loader would, without loading any."""
+
+import mmap
+import re
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from xpusetup.environment.native.binary import Binary, BinaryError
+from xpusetup.machine.files import children
+from xpusetup.records.matrix import Libraries
+from xpusetup.records.native import Copy, Entry, LinkProblem, Place
+
+B = TypeVar("B", bound=Binary)
+Folders = Sequence[tuple[Path, Place]]
+
+
+@dataclass(eq=False)
+class Loaded(Generic[B]):
+    copy: Copy
+    binary: B
+    parent: "Loaded[B] | None"
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        return (*(self.parent.chain if self.parent else ()), self.copy.path.name)
+
+
+class Loader(ABC, Generic[B]):
+    """One process: a library that is already loaded serves whoever asks for its name next."""
+
+    ignores_case: ClassVar[bool]
+
+    def __init__(self, libraries: Libraries, own: Sequence[Path], elsewhere: Folders) -> None:
+        self.libraries = libraries
+        self.own = own  # Where this environment's runtime wheels put their files.
+        self.elsewhere: Folders = [*((folder, "environment") for folder in own), *elsewhere]
+        self.loaded: dict[str, Loaded[B] | None] = {}
+        self.problems: list[LinkProblem] = []
+        self.files = ExitStack()
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    @abstractmethod
+    def parse(self, data: mmap.mmap) -> B: ...
+
+    @abstractmethod
+    def search_path(self, needer: Loaded[B] | None, entry: Entry) -> Folders: ...
+
+    @abstractmethod
+    def needs(self, library: Loaded[B]) -> Iterable[str]: ...
+
+    @abstractmethod
+    def check(self, library: Loaded[B], entry: Entry, whole: bool) -> Iterator[LinkProblem]:
+        """What is wrong with a library once its dependencies (all of them, if `whole`) are in."""
+
+    def key(self, name: str) -> str:
+        return name.lower() if self.ignores_case else name
+
+    def listing(self, folder: Path) -> dict[str, str]:
+        if folder not in self._listings:
+            self._listings[folder] = {self.key(name): name for name in children(folder)}
+        return self._listings[folder]
+
+    def copies(self, name: str, folders: Iterable[tuple[Path, Place]]) -> Iterator[Copy]:
+        for folder, place in folders:
+            if (actual := self.listing(folder).get(self.key(name))) and (folder / actual).exists():
+                yield Copy(folder / actual, place)
+
+    def read(self, path: Path) -> B:
+        try:
+            with path.open("rb") as stream:
+                data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError) as error:
+            raise BinaryError(str(error)) from None
+        return self.parse(self.files.enter_context(data))
+
+    def open(self, entry: Entry, parent: Loaded[B] | None = None) -> None:
+        """Open an entry by its path or, if it is a bare name, through the search path."""
+        name = entry.path.name
+        if self.key(name) in self.loaded:
+            return
+        if entry.path.is_absolute():
+            first = self._take([Copy(entry.path, "environment")], parent, entry)
+        else:
+            first = self._take(self.copies(name, self.search_path(None, entry)), parent, entry)
+        queue, opened, whole = deque([first] if first else []), [], True
+        while queue:
+            opened.append(library := queue.popleft())
+            for needed in self.needs(library):
+                if self.key(needed) not in self.loaded:
+                    found = self._find(needed, library, entry)
+                    self.loaded[self.key(needed)] = found
+                    queue.extend([found] if found else [])
+                whole = whole and self.loaded[self.key(needed)] is not None
+        for library in opened:
+            try:
+                self.problems += self.check(library, entry, whole)
+            except BinaryError:
+                self.problems.append(LinkProblem("invalid", entry, library.chain, library.copy))
+
+    def own_copy(self, library: Loaded[B]) -> Path | None:
+        """The environment's own copy of a runtime library that was taken from somewhere else."""
+        name = library.copy.path.name
+        if library.copy.place == "environment" or not self.libraries.package_of(name):
+            return None
+        own = next(self.copies(name, [(folder, "environment") for folder in self.own]), None)
+        same = own and own.path.stat().st_size == library.copy.path.stat().st_size
+        return own.path if own and not same else None
+
+    def _take(
+        self, copies: Iterable[Copy], parent: Loaded[B] | None, entry: Entry
+    ) -> Loaded[B] | None:
+        for copy in copies:
+            name = copy.path.name
+            try:
+                library = Loaded(copy, self.read(copy.path), parent)
+            except BinaryError:
+                if copy.place != "environment":  # Such as a 32-bit twin, which loaders pass over.
+                    continue
+                chain = (*(parent.chain if parent else ()), name)
+                self.problems.append(LinkProblem("invalid", entry, chain, copy))
+                self.loaded[self.key(name)] = None
+                return None
+            self.loaded[self.key(name)] = library
+            if own := self.own_copy(library):
+                self.problems.append(LinkProblem("shadowed", entry, library.chain, copy, own=own))
+            return library
+        return None
+
+    def _find(self, name: str, needer: Loaded[B], entry: Entry) -> Loaded[B] | None:
+        searched = self.search_path(needer, entry)
+        found = self._take(self.copies(name, searched), needer, entry)
+        if self.key(name) in self.loaded:
+            return found
+        # Carry on through a copy that is out of reach, to learn all that a remedy must cover.
+        chain = (*needer.chain, name)
+        if found := self._take(self.copies(name, self.elsewhere), needer, entry):
+            self.problems.append(LinkProblem("off-path", entry, chain, found.copy))
+        elif self.key(name) not in self.loaded:
+            folders = [folder for folder, _ in [*self.elsewhere, *searched]]
+            twin = self._other_version(name, folders)
+            self.problems.append(LinkProblem("missing", entry, chain, other_version=twin))
+        return found
+
+    def _other_version(self, name: str, folders: Iterable[Path]) -> str | None:
+        pattern = re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", self.key(name)))))
+        names = (each for folder in folders for each in self.listing(folder))
+        return next((n for n in names if n != self.key(name) and pattern.fullmatch(n)), None)

@@ -1,0 +1,73 @@
+"""A new environment's folder. It has nothing to lose, so a failure just empties it again."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from xpusetup.environment.locate import CREATING, interpreter_in
+from xpusetup.install.journal import remove_tree
+from xpusetup.install.locking import exclusive
+from xpusetup.install.settings import PIP_CONFIG
+from xpusetup.machine.files import children
+from xpusetup.records.errors import RequestError
+from xpusetup.records.text import quote
+
+# After a kill only these are cleared, as the user may have put files of their own beside them.
+_OURS = ("bin", "include", "lib", "lib64", "Scripts", "Lib", "Library", "pyvenv.cfg", PIP_CONFIG)
+
+
+def is_free(folder: Path) -> bool:
+    return not os.path.lexists(folder) or (
+        folder.is_dir()
+        and (not set(children(folder)) - {CREATING.parts[0]} or (folder / CREATING).exists())
+    )
+
+
+def require_free(folder: Path) -> None:
+    if is_free(folder):
+        return
+    if not folder.is_dir():
+        raise RequestError(f"{folder} is a file", "Name a new folder for the environment.")
+    if interpreter_in(folder):
+        path = quote(folder, os.name == "nt")
+        hint = f"Mend it with `xpusetup repair {path}`, or name a new folder."
+        raise RequestError(f"{folder} is already an environment", hint)
+    raise RequestError(f"{folder} is not empty", "Name a new or an empty folder.")
+
+
+@contextlib.contextmanager
+def building(folder: Path, command: str) -> Iterator[None]:
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        hint = "Name a folder that you can write to."
+        raise RequestError(f"Cannot make {folder}: {error.strerror}", hint) from None
+    require_free(folder)
+    try:
+        with exclusive(folder):
+            marker = folder / CREATING
+            _clear(folder, set(_OURS))
+            others = set(children(folder)) - {marker.parent.name}
+            try:
+                marker.parent.mkdir(exist_ok=True)
+                marker.write_text(f"{command} (new)")
+                yield
+            except BaseException:
+                _clear(folder, set(children(folder)) - others - {marker.parent.name})
+                remove_tree(marker.parent)
+                raise
+            marker.unlink()
+    finally:
+        for each in (folder / CREATING.parent, *made):
+            with contextlib.suppress(OSError):
+                each.rmdir()
+
+
+def _clear(folder: Path, entries: set[str]) -> None:
+    for path in (folder / name for name in entries):
+        if path.is_dir() and not path.is_symlink():
+            remove_tree(path)
+        else:
+            path.unlink(missing_ok=True)

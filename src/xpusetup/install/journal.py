@@ -1,0 +1,169 @@
+"""The renames that make a change, written down first so that they can always be reversed.
+
+Each change has a numbered folder with its stage, its backup and its journal. The journal is
+`pending.json` until the change is whole and `done.json` after. A pending one is always reversed.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from xpusetup.machine.files import children, peek, replace_file
+from xpusetup.matrix.decode import decode
+from xpusetup.records import names
+from xpusetup.records.errors import RequestError
+from xpusetup.records.plan import Change
+
+SCHEMA = 1
+PENDING, DONE = "pending.json", "done.json"
+
+
+@dataclass(frozen=True)
+class Journal:
+    """Every path is relative to the environment, which may be moved."""
+
+    schema: int
+    command: str
+    outgoing: tuple[tuple[str, str], ...]  # From the environment to the backup.
+    folders: tuple[str, ...]
+    incoming: tuple[tuple[str, str], ...]  # From the stage to the environment.
+    sizes: dict[str, int] = field(default_factory=dict)  # Of each file that came in.
+    changes: tuple[Change, ...] = ()
+    present: tuple[str, ...] = ()  # The distributions that were there before.
+
+
+def change_folders(root: Path) -> list[Path]:
+    state = root / names.STATE_FOLDER
+    found = [state / name for name in children(state) if name.isdecimal()]
+    return sorted((f for f in found if inside(root, f / DONE)), key=lambda f: int(f.name))
+
+
+def last_done(root: Path) -> Path | None:
+    return next((f for f in reversed(change_folders(root)) if (f / DONE).exists()), None)
+
+
+def unfinished(root: Path) -> str | None:
+    pending = [f / PENDING for f in change_folders(root) if (f / PENDING).exists()]
+    return read(root, pending[0]).command if pending else None
+
+
+def inside(root: Path, path: Path) -> bool:
+    """Whether a path, with the links above it followed, lies in the environment."""
+    return path.name not in ("", "..") and Path(os.path.realpath(path.parent)).is_relative_to(root)
+
+
+def write(folder: Path, journal: Journal) -> None:
+    data = dataclasses.asdict(
+        journal, dict_factory=lambda row: {k: v for k, v in row if v is not None}
+    )
+    replace_file(folder / PENDING, json.dumps(data).encode())
+
+
+def read(root: Path, path: Path) -> Journal:
+    hint = f"Upgrade xpusetup, or move {path.parent} away to give up that backup."
+    try:
+        journal = decode(Journal, json.loads(peek(path)))
+    except (ValueError, RecursionError) as error:
+        raise RequestError(f"The journal {path} cannot be read: {error}", hint) from None
+    if journal.schema > SCHEMA:
+        raise RequestError(f"The journal {path} was written by a newer xpusetup", hint)
+    renames = (*journal.outgoing, *journal.incoming)
+    for name in (*journal.folders, *(name for pair in renames for name in pair)):
+        if "\0" in name or ".." in PurePosixPath(name).parts or not inside(root, root / name):
+            raise RequestError(f"The journal {path} leads outside the environment: {name}", hint)
+    return journal
+
+
+def perform(root: Path, journal: Journal) -> None:
+    for source, target in journal.outgoing:
+        (root / source).rename(root / target)
+    for folder in journal.folders:
+        (root / folder).mkdir()
+    for source, target in journal.incoming:
+        (root / source).rename(root / target)
+
+
+def commit(root: Path, folder: Path) -> None:
+    (folder / PENDING).rename(folder / DONE)
+    recover(root)
+
+
+def reopen(root: Path, folder: Path) -> None:
+    """Take back a finished change."""
+    (folder / DONE).rename(folder / PENDING)
+    recover(root)
+
+
+def recover(root: Path) -> str | None:
+    """Reverse an unfinished change, and keep the last backup alone. Returns what was reversed."""
+    command = None
+    for folder in reversed(change_folders(root)):
+        if (folder / PENDING).exists():
+            journal = read(root, folder / PENDING)
+            _reverse(root, folder, journal)
+            (folder / PENDING).unlink()
+            command = journal.command
+    kept = last_done(root)
+    for folder in change_folders(root):
+        if folder != kept:
+            discard(folder)
+    with contextlib.suppress(OSError):
+        (root / names.STATE_FOLDER).rmdir()
+    return command
+
+
+def discard(folder: Path) -> None:
+    (folder / DONE).unlink(missing_ok=True)  # First, so that half a backup is never restored.
+    remove_tree(folder)
+
+
+def _reverse(root: Path, folder: Path, journal: Journal) -> None:
+    """Each step can be repeated, so this can itself be cut off and run again."""
+    for staged, installed in _steps(root, journal.incoming):
+        if not os.path.lexists(staged):
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(installed):
+                installed.rename(staged)
+            else:  # Mark it as back, or a second pass would take the restored original for it.
+                staged.touch()
+    for name in reversed(journal.folders):
+        with contextlib.suppress(OSError):
+            (root / name).rmdir()
+    for original, backup in _steps(root, journal.outgoing):
+        if os.path.lexists(backup):
+            if os.path.lexists(original):  # Such as bytecode that was written in between.
+                original.rename(Path(tempfile.mkdtemp(dir=folder), "displaced"))
+            original.parent.mkdir(parents=True, exist_ok=True)
+            backup.rename(original)
+
+
+def _steps(root: Path, renames: tuple[tuple[str, str], ...]) -> Iterator[tuple[Path, Path]]:
+    for source, target in reversed(renames):
+        # Checked again at each step, as an earlier one can have put a link on the way.
+        if inside(root, root / source) and inside(root, root / target):
+            yield root / source, root / target
+
+
+def remove_tree(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
+        for each in path.rglob("*"):
+            each.chmod(stat.S_IWRITE)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def tree(path: Path) -> Iterator[Path]:
+    """Every file and link at or under a path. Links are not followed."""
+    if path.is_symlink() or not path.is_dir():
+        yield path
+    else:
+        for name in children(path):
+            yield from tree(path / name)

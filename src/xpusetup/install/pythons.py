@@ -1,0 +1,75 @@
+"""The interpreters that a new environment can be built on."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from xpusetup.environment.interpreter import is_store, query
+from xpusetup.environment.locate import locate
+from xpusetup.install.uv import Uv
+from xpusetup.machine.files import children
+from xpusetup.records.errors import RequestError
+from xpusetup.records.matrix import Matrix
+from xpusetup.records.versions import minor, version
+
+
+@dataclass(frozen=True)
+class Python:
+    version: str
+    path: Path | None = None  # None if uv has to find or fetch it.
+
+
+def named_python(text: str) -> Python:
+    """What `--python` names: a version or a path."""
+    if match := re.fullmatch(r"(?:python)?(\d+\.\d+(?:\.\d+)?)", text.strip()):
+        return Python(match[1])
+    if not os.path.lexists(text):
+        hint = "Give a version as MAJOR.MINOR, or the path of a python."
+        raise RequestError(f"`--python {text}` is neither a version nor a file", hint)
+    interpreter = query(locate(Path(text)))
+    if interpreter.unsuitable:
+        message = f"No stack has wheels for {text}: {interpreter.unsuitable}"
+        raise RequestError(message, "Leave out `--python`.")
+    return Python(interpreter.version, interpreter.executable)
+
+
+def installed_pythons(uv: Uv, matrix: Matrix) -> list[Python]:
+    """Those that we would choose unasked, newest first."""
+    found = [
+        Python(each["version"], Path(each["path"]))
+        for each in uv.pythons(os.pathsep.join(_search_path()))
+        if (each["implementation"], each["variant"], each["arch"])
+        == ("cpython", "default", "x86_64")
+        and not version(each["version"]).is_prerelease
+        and not matrix.avoids_python(each["version"])
+        and not is_store(Path(each["path"]))
+    ]
+    return sorted(found, key=lambda python: version(python.version), reverse=True)
+
+
+def pick(wanted: str, installed: list[Python]) -> Python:
+    fitting = (each for each in installed if wanted in (each.version, minor(each.version)))
+    return next(fitting, Python(wanted))
+
+
+def venv_options(python: Python, matrix: Matrix) -> list[str]:
+    if python.path:
+        return ["--python", str(python.path.absolute())]
+    if python.version != minor(python.version):
+        return ["--python", python.version]
+    avoided = "".join(f",!={bad}" for bad in matrix.header.python.avoid if bad != minor(bad))
+    return ["--managed-python", "--python", f"=={python.version}.*{avoided}"]
+
+
+def _search_path() -> Iterator[str]:
+    for entry in map(Path, os.get_exec_path()):
+        # pyenv's shims are slow, and fail for every version that is not switched on.
+        versions = entry.parent / "versions"
+        if entry.name == "shims" and (names := children(versions)):
+            yield from (str(versions / name / ("" if os.name == "nt" else "bin")) for name in names)
+        else:
+            yield str(entry)
+    yield str(Path(sys.base_prefix, "" if os.name == "nt" else "bin"))

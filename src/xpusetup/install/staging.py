@@ -1,0 +1,111 @@
+"""Build a change in a folder of its own, and make sure that it is whole."""
+
+import csv
+import io
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from xpusetup.environment.files import damaged, record_hash
+from xpusetup.install.journal import remove_tree
+from xpusetup.machine.files import children
+from xpusetup.records.environment import Interpreter
+from xpusetup.records.errors import OperationError
+from xpusetup.records.plan import Fittings
+from xpusetup.records.text import listing
+
+_RELOCATABLE = b""""$(dirname -- "$(realpath -- "$0")")"/'"""
+
+
+def stage_packages(
+    stage: Path,
+    python: Interpreter,
+    install: Callable[[Path], None],
+    forget: Callable[[Sequence[str]], None],
+) -> float:
+    """Install into the stage and check every hash. Returns the seconds spent checking."""
+    spent = 0.0
+    for last_try in (False, True):
+        install(stage)
+        (stage / ".lock").unlink(missing_ok=True)
+        _match_layout(stage, python)
+        started = time.monotonic()
+        bad = _damaged_packages(stage, python)
+        spent += time.monotonic() - started
+        if not bad:
+            break
+        if last_try:
+            message = f"The files of {listing(bad)} do not match their own RECORD"
+            raise OperationError(message, "The index may be serving a damaged wheel. Try a mirror.")
+        # Installed files are hard links into uv's cache, so damage to one is damage to both.
+        forget(bad)
+        remove_tree(stage)
+    _mend_scripts(stage, python)
+    return spent
+
+
+def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
+    """Write what belongs under `root` to the same place under `destination`."""
+    for path in (*fittings.files, *fittings.links):
+        placed = destination / path.relative_to(root)
+        placed.parent.mkdir(parents=True, exist_ok=True)
+        if path in fittings.links:
+            placed.symlink_to(fittings.links[path])
+        else:
+            placed.write_bytes(fittings.files[path])
+
+
+def _infos(stage: Path, python: Interpreter) -> list[Path]:
+    sites = [stage / site.relative_to(python.root) for site in python.sites]
+    return [site / name for site in sites for name in children(site) if name.endswith(".dist-info")]
+
+
+def _match_layout(stage: Path, python: Interpreter) -> None:
+    """uv lays a prefix out as a venv, where a system Python may use dist-packages or lib64."""
+    sites = [stage / site.relative_to(python.root) for site in python.sites]
+    for staged in list(stage.glob("lib*/python*/site-packages")):
+        if staged not in sites:
+            shutil.copytree(staged, sites[0], dirs_exist_ok=True, copy_function=os.rename)
+            shutil.rmtree(staged)
+
+
+def _damaged_packages(stage: Path, python: Interpreter) -> list[str]:
+    infos = _infos(stage, python)
+    with ThreadPoolExecutor() as pool:
+        faults = pool.map(lambda info: next(damaged(info, deep=True), None), infos)
+        return [
+            info.name.partition("-")[0] for info, fault in zip(infos, faults, strict=True) if fault
+        ]
+
+
+def _mend_scripts(stage: Path, python: Interpreter) -> None:
+    """For a relocatable venv, uv joins the script's folder to the interpreter's absolute path."""
+    scripts = stage / python.scripts.relative_to(python.root)
+    wrong = _RELOCATABLE + os.fsencode(python.executable.parent) + b"/"
+    mended = {}
+    for script in (scripts / name for name in children(scripts)):
+        if (
+            script.is_file()
+            and script.stat().st_size < 100_000
+            and wrong in (text := script.read_bytes())
+        ):
+            _rewrite(script, text.replace(wrong, _RELOCATABLE))
+            mended[script] = [record_hash(script), str(script.stat().st_size)]
+    for info in _infos(stage, python) if mended else ():
+        rows = csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines())
+        record = io.StringIO()
+        csv.writer(record, lineterminator="\n").writerows(
+            [name, *mended.get(Path(os.path.normpath(info.parent / name)), rest)]
+            for name, *rest in rows
+        )
+        _rewrite(info / "RECORD", record.getvalue().encode())
+
+
+def _rewrite(path: Path, data: bytes) -> None:
+    mode = path.stat().st_mode
+    path.unlink()  # It may be a hard link into the cache.
+    path.write_bytes(data)
+    path.chmod(mode)

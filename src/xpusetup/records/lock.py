@@ -1,0 +1,46 @@
+"""A lock: a standard pylock.toml, and our own table in it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from xpusetup.records.matrix import Framework, IndexName, VersionText
+from xpusetup.records.request import Request
+from xpusetup.records.versions import Platform
+
+Entry = dict[str, Any]  # One [[packages]] table of PEP 751.
+
+
+@dataclass(frozen=True)
+class LockTable:
+    """[tool.xpusetup]"""
+
+    schema: int
+    matrix: str
+    stack: str
+    framework: Framework
+    python: VersionText
+    platforms: tuple[Platform, ...]
+    request: Request
+    gpus: tuple[str, ...] = ()
+    drivers: dict[Platform, VersionText] = field(default_factory=dict)
+    untested: bool = False
+    requirements: tuple[str, ...] = ()  # The request's lines, with its files read.
+    indexes: dict[IndexName, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Lock:
+    path: Path
+    table: LockTable
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class IndexFile:
+    """A link on a project page."""
+
+    name: str
+    url: str
+    sha256: str | None = None
+    has_metadata: bool = False

@@ -1,0 +1,62 @@
+"""What every command works with. Each part is loaded when it is first needed."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from xpusetup.machine.host import find_adapters, observe_host
+from xpusetup.matrix.load import load_matrix
+from xpusetup.records.errors import RequestError
+from xpusetup.records.machine import Adapter, Host
+from xpusetup.records.matrix import IndexName, Matrix
+from xpusetup.records.outcome import Reporter
+
+if TYPE_CHECKING:
+    from xpusetup.install.installer import Installer
+
+
+@dataclass
+class Context:
+    reporter: Reporter
+    matrix_folder: Path | None = None
+    mirrors: dict[IndexName, str] = field(default_factory=dict)
+    prefix: Path | None = None  # The environment whose own pip settings apply.
+
+    def __post_init__(self) -> None:
+        for name, url in self.mirrors.items():
+            try:
+                valid = urlsplit(url).scheme in ("http", "https") and urlsplit(url).port != 0
+            except ValueError:
+                valid = False
+            if not valid:
+                hint = "Give the index's URL, starting with https:// or http://."
+                raise RequestError(f"`--index-{name} {url}` is not a URL", hint)
+        self.mirrors = {name: url.rstrip("/") for name, url in self.mirrors.items()}
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return load_matrix(self.matrix_folder)
+
+    @cached_property
+    def host(self) -> Host:
+        return observe_host()
+
+    @cached_property
+    def adapters(self) -> tuple[Adapter, ...]:
+        return find_adapters(self.host)
+
+    @property
+    def indexes(self) -> dict[IndexName, str]:
+        return self.matrix.header.indexes | self.mirrors
+
+    @cached_property
+    def installer(self) -> "Installer":
+        from xpusetup.install.installer import Installer
+        from xpusetup.install.settings import read_settings
+        from xpusetup.install.uv import Uv
+
+        settings = read_settings(os.environ, self.prefix)
+        return Installer(Uv(settings, self.indexes, self.reporter), self.matrix)

@@ -1,0 +1,32 @@
+"""`explain`"""
+
+import sys
+from pathlib import Path
+
+from xpusetup.diagnosis.text.explain import explain as explain_text
+from xpusetup.machine.files import read_stream, read_text
+from xpusetup.matrix.load import load_signatures
+from xpusetup.records.outcome import Outcome
+from xpusetup.workflows.context import Context
+
+_LIMIT = 64  # Megabytes.
+
+
+def explain(context: Context, path: Path | None) -> Outcome:
+    if path and str(path) != "-":
+        text = read_text(path, "Name a text file, or pipe the text in.", _LIMIT)
+    else:
+        if sys.stdin.isatty():
+            end = "Ctrl-Z and Enter" if context.host.system == "windows" else "Ctrl-D"
+            context.reporter.progress(f"Paste the text, then press {end} on a line of its own.")
+        text = read_stream(sys.stdin.buffer, "The input", _LIMIT)
+    findings = explain_text(text, load_signatures(), context.matrix)
+    closing: tuple[str, ...] = ()
+    if not findings:
+        closing = (
+            "Nothing in this text is a known Intel GPU problem.",
+            "`xpusetup doctor` inspects the environment itself.",
+        )
+    elif findings[0].severity == "warning":
+        closing = ("The text does not prove a cause. These are the candidates, most likely first.",)
+    return Outcome(findings=findings, closing=closing)

@@ -1,0 +1,171 @@
+"""`lock`"""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from xpusetup.install.entries import lock_entries
+from xpusetup.install.lockfile import SCHEMA, read_lock, require_lock_name, write_lock
+from xpusetup.install.pythons import named_python
+from xpusetup.planning.locks import lock_changes, merge, share
+from xpusetup.records import names
+from xpusetup.records.errors import RequestError
+from xpusetup.records.lock import Entry, Lock, LockTable
+from xpusetup.records.matrix import VersionText
+from xpusetup.records.outcome import Outcome
+from xpusetup.records.request import Request
+from xpusetup.records.stack import Choice
+from xpusetup.records.text import count, without_credentials
+from xpusetup.records.versions import Platform, driver_build, minor
+from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
+from xpusetup.workflows.context import Context
+from xpusetup.workflows.lock_requests import as_recorded, from_environment, merged, snapshot
+from xpusetup.workflows.selection import describe, find_target, read_wishes, select
+from xpusetup.workflows.settling import settle
+
+
+def lock(
+    context: Context,
+    given: Request,
+    path: Path,
+    without: Sequence[str],
+    source: Path | None,
+    upgrade: bool,
+    upgrade_packages: Sequence[str],
+    check: bool,
+    dry_run: bool,
+) -> Outcome:
+    require_lock_name(path)
+    old, folder = read_lock(path) if path.exists() or check else None, path.absolute().parent
+    base = from_environment(context, source) if source else old and old.table.request
+    request = merged(base or Request(), given, without, folder if old and not source else Path())
+    wishes = read_wishes(context, request)
+    recorded, lines = as_recorded(request, folder), snapshot(wishes, folder)
+    same = bool(old and (old.table.request, old.table.requirements) == (recorded, lines))
+    if old and (check or (same and not upgrade and not upgrade_packages)):
+        return _compare(old, same, lines)
+
+    locked = old.table.python if old else None
+    python = named_python(request.python).version if request.python else locked
+    target = find_target(context, request, python and minor(python))
+    if not request.platforms:
+        target = dataclasses.replace(target, systems=("linux", "windows"), any_system=True)
+    # The lock is for the team's machines, so this one's glibc and driver have no say.
+    target = dataclasses.replace(target, glibc=None, driver=request.driver)
+    selection = select(context, request, wishes, target)
+
+    moving = set(map(canonicalize_name, upgrade_packages))
+    _require_locked(moving, old)
+    kept = _kept(old, moving) if old and not upgrade and not source else {}
+    stack_moves = not kept or moving & (context.matrix.member_names | context.matrix.runtime_names)
+
+    def options(choice: Choice, platform: Platform) -> list[str]:
+        glibc = context.matrix.header.lock_glibc.replace(".", "_")
+        triple = "x86_64-pc-windows-msvc" if platform == "windows" else f"x86_64-manylinux_{glibc}"
+        return ["--python-version", choice.python, "--python-platform", triple]
+
+    pins = {
+        on: [f"{n}=={e['version']}" for n, e in es.items() if "version" in e]
+        for on, es in kept.items()
+    }
+    settled = settle(
+        context, selection, options, pins, None if stack_moves or not old else old.table.stack
+    )
+    choice = settled.choice
+    known = kept if old and old.table.python == choice.python else {}
+    entries = merge(
+        {
+            on: list(
+                lock_entries(
+                    context.installer,
+                    each,
+                    known.get(on, {}),
+                    on,
+                    choice.python,
+                    options(choice, on),
+                    folder,
+                )
+            )
+            for on, each in settled.resolutions.items()
+        }
+    )
+    outcome = describe(context, selection, choice)
+    assert outcome.stack
+    gpus = recorded.gpus or tuple(gpu.slug for gpu in choice.gpus)
+    urls = {e["index"] for e in entries if "index" in e}
+    candidates = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
+    table = LockTable(
+        SCHEMA,
+        context.matrix.header.revision,
+        choice.stack.title,
+        choice.stack.framework,
+        VersionText(choice.python),
+        choice.platforms,
+        dataclasses.replace(recorded, gpus=gpus),
+        gpus=tuple(gpu.slug for gpu in choice.gpus),
+        drivers=_drivers(context, choice),
+        untested=outcome.stack.untested,
+        requirements=lines,
+        indexes={
+            name: plain for name, url in candidates if (plain := without_credentials(url)) in urls
+        },
+    )
+    if not dry_run:
+        write_lock(Lock(path, table, entries))
+    closing = [
+        f"{'Would write' if dry_run else 'Wrote'} {path} with {count(len(entries), 'package')}."
+    ]
+    if choice.stack.framework == names.TENSORFLOW:
+        closing.append(
+            "Install it with `xpusetup sync`: plain uv and pip leave out TensorFlow's runtime link."
+        )
+    return dataclasses.replace(
+        outcome,
+        changes=lock_changes(old.entries, entries) if old else None,
+        findings=(*(outcome.findings or ()), *settled.findings),
+        closing=tuple(closing),
+        data={"lock": str(path)},
+    )
+
+
+def _compare(old: Lock, same: bool, lines: tuple[str, ...]) -> Outcome:
+    data = {"lock": str(old.path)}
+    if same:
+        return Outcome(changes=(), closing=(f"{old.path} is up to date.",), data=data)
+    before = old.table.requirements
+    steps = [f"Now required: {line}" for line in lines if line not in before]
+    steps += [f"No longer required: {line}" for line in before if line not in lines]
+    closing = (f"{old.path} no longer matches its requirements. Run `xpusetup lock`.",)
+    return Outcome(1, steps=tuple(steps or ["The options differ"]), closing=closing, data=data)
+
+
+def _require_locked(packages: Collection[str], old: Lock | None) -> None:
+    for name in set(packages) - {entry["name"] for entry in old.entries} if old else ():
+        raise RequestError(f"`{name}` is not in the lock", f"To add it, use `--with {name}`.")
+
+
+def _kept(old: Lock, moving: Collection[str]) -> dict[Platform, dict[str, Entry]]:
+    return {
+        platform: {
+            name: entry for name, entry in share(old, platform).items() if name not in moving
+        }
+        for platform in old.table.platforms
+    }
+
+
+def _drivers(context: Context, choice: Choice) -> dict[Platform, VersionText]:
+    needs: dict[Platform, str | None] = {
+        "linux": max(
+            (gpu.min_driver for gpu in choice.gpus if gpu.min_driver),
+            key=driver_build,
+            default=None,
+        ),
+        "windows": windows_minimum(choice.stack.version(names.TORCH), context.matrix)
+        if takes_arc_driver(choice.gpus, context.matrix)
+        else None,
+    }
+    return {
+        on: VersionText(driver) for on, driver in needs.items() if driver and on in choice.platforms
+    }

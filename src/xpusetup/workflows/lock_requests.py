@@ -1,0 +1,135 @@
+"""The request that a lock records: how it is extended, and kept free of this machine."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.environment.observe import observe
+from xpusetup.install.entries import relative_to
+from xpusetup.install.guard import path_of
+from xpusetup.install.pythons import named_python
+from xpusetup.install.requirements import parse_line
+from xpusetup.records import names
+from xpusetup.records.environment import Inventory
+from xpusetup.records.errors import RequestError
+from xpusetup.records.findings import errors
+from xpusetup.records.request import Line, Request, Wishes
+from xpusetup.records.text import without_credentials
+from xpusetup.records.versions import applicable, exact_pin, minor
+from xpusetup.resolver.triage import name_of
+from xpusetup.workflows.context import Context
+from xpusetup.workflows.doctor import examine
+
+
+def merged(base: Request, given: Request, without: Sequence[str], folder: Path) -> Request:
+    """The recorded request, whose paths start from `folder`, with this run's options on top."""
+    packages = [_rebased(parse_line(text), folder) for text in base.packages]
+    files = [Path(os.path.normpath(folder / each)) for each in base.files]
+    ipex = base.ipex
+    for name in without:
+        size = len(packages) + len(files) + ipex
+        packages = [text for text in packages if canonicalize_name(name) not in (_name(text), text)]
+        files = [each for each in files if each.resolve() != Path(name).resolve()]
+        ipex = ipex and canonicalize_name(name) not in ("ipex", names.IPEX)
+        if size == len(packages) + len(files) + ipex:
+            hint = "It removes what `--with`, `-r` or `--ipex` added. For a line of a file, edit the file."
+            raise RequestError(f"`--without {name}`: the lock's request does not name it", hint)
+    replaced = {_name(text) for text in given.packages}
+    options = {key: value for key, value in vars(given).items() if value}
+    options["packages"] = (
+        *(text for text in packages if _name(text) not in replaced),
+        *given.packages,
+    )
+    options["files"] = tuple({each.resolve(): each for each in (*files, *given.files)}.values())
+    return dataclasses.replace(base, **{"ipex": ipex, **options})
+
+
+def as_recorded(request: Request, folder: Path) -> Request:
+    return dataclasses.replace(
+        request,
+        python=request.python and minor(named_python(request.python).version),
+        packages=tuple(sorted(_portable(parse_line(text), folder) for text in request.packages)),
+        files=tuple(Path(relative_to(each.absolute(), folder)) for each in request.files),
+    )
+
+
+def snapshot(wishes: Wishes, folder: Path) -> tuple[str, ...]:
+    lines = (*wishes.stack, *wishes.others)
+    return tuple(sorted({"-c " * line.constraint + _portable(line, folder) for line in lines}))
+
+
+def from_environment(context: Context, path: Path) -> Request:
+    python = query(locate(path))
+    context.reporter.environment(str(python.address))
+    environment = observe(python, context.host, context.matrix)
+    findings = examine(context, environment, skip_machine=True).findings or ()
+    if wrong := errors(findings, "environment") + [
+        each for each in findings if each.id in _NO_STACK
+    ]:
+        raise RequestError(
+            f"{python.address} is not a working environment", "Mend it first.", wrong
+        )
+    inventory, packages = environment.inventory, []
+    for name, each in inventory.by_name.items():
+        # The wheels' own metadata chooses these, and differently on each system.
+        follows = names.is_xpu_triton(name) or (
+            name in context.matrix.runtime_names and name in _required(inventory)
+        )
+        if each.origin == "environment" and not follows:
+            editable = each.url and each.url.startswith("-e")
+            packages.append(
+                each.url or ""
+                if editable
+                else f"{name} @ {each.url}"
+                if each.url
+                else f"{name}=={each.version}"
+            )
+    return Request(
+        python=minor(python.version),
+        packages=tuple(packages),
+        platforms=(python.platform,),
+        exact=True,
+    )
+
+
+_NO_STACK = ("no-stack", "torch-wrong-build")
+
+
+def _required(inventory: Inventory) -> set[str]:
+    """The packages that another one pins exactly."""
+    needs = (
+        need for each in inventory.own for need in applicable(each.requires, inventory.markers)
+    )
+    return {name for name, requirement in needs if exact_pin(requirement)}
+
+
+def _name(text: str) -> str:
+    return name_of(parse_line(text)) or text
+
+
+def _local_path(line: Line) -> Path | None:
+    location = (
+        line.requirement.url
+        if line.requirement
+        else re.sub(r"^(--editable|-e)[\s=]*", "", line.text)
+    )
+    if not location or (re.match(r"[\w+]{2,}:", location) and not location.startswith("file:")):
+        return None
+    return path_of(location) if location.startswith("file:") else Path(location)
+
+
+def _portable(line: Line, folder: Path) -> str:
+    if path := _local_path(line):
+        return f"./{relative_to(path.absolute(), folder)}"
+    return without_credentials(line.text)
+
+
+def _rebased(line: Line, folder: Path) -> str:
+    relative = not line.requirement and line.text.startswith("./")
+    return os.path.normpath(folder / line.text) if relative else line.text

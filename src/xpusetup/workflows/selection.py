@@ -1,0 +1,176 @@
+"""From a request to the stacks that could meet it. Nothing here needs a network."""
+
+import dataclasses
+import datetime
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xpusetup.diagnosis.catalog import finding
+from xpusetup.diagnosis.drivers import is_windows_driver, judge_driver
+from xpusetup.install.requirements import gather
+from xpusetup.records import names
+from xpusetup.records.errors import RequestError
+from xpusetup.records.findings import Finding
+from xpusetup.records.machine import Adapter, Host, Machine
+from xpusetup.records.matrix import Gpu, Matrix
+from xpusetup.records.outcome import Outcome, PackageSummary, StackSummary
+from xpusetup.records.request import Line, Request, Target, Wishes
+from xpusetup.records.stack import Choice
+from xpusetup.records.versions import Platform, allows, minor
+from xpusetup.resolver.choose import choose, override_pins
+from xpusetup.resolver.gpus import find_gpus, main_adapters
+from xpusetup.resolver.triage import name_of, triage
+from xpusetup.workflows.context import Context
+
+_MATRIX_LIFE = datetime.timedelta(days=90)
+
+
+@dataclass(frozen=True)
+class Selection:
+    request: Request
+    wishes: Wishes
+    target: Target
+    matrix: Matrix  # With the untested release, if one was asked for.
+    best: Choice
+
+    def choices(self) -> Iterator[Choice]:
+        return choose(self.request, self.wishes, self.target, self.matrix)
+
+    def also(self, line: Line) -> "Selection":
+        wishes = dataclasses.replace(self.wishes, stack=(*self.wishes.stack, line))
+        best = next(choose(self.request, wishes, self.target, self.matrix))
+        return dataclasses.replace(self, wishes=wishes, best=best)
+
+
+def read_wishes(context: Context, request: Request, more: Sequence[Line] = ()) -> Wishes:
+    lines, sources = gather(request)
+    return triage(request, [*lines, *more], sources, context.matrix)
+
+
+def find_target(
+    context: Context, request: Request, python: str | None, need_gpu: bool = True
+) -> Target:
+    host, matrix = context.host, context.matrix
+    gpus = tuple(dict.fromkeys(gpu for text in request.gpus for gpu in find_gpus(text, matrix)))
+    if request.driver and not re.fullmatch(r"\d{1,6}(\.\d{1,6}){1,3}", request.driver):
+        hint = "Give it as Device Manager shows it: four numbers with dots between."
+        raise RequestError(f"`--driver {request.driver}` is not a driver version", hint)
+    here = not request.platforms
+    if here and not host.supported:
+        message = f"Intel GPU stacks need x86-64 Windows, or Linux with glibc, and this is {host.description}"
+        raise RequestError(message, "To plan for another machine, give `--platform`.")
+    # Under WSL2 finding the adapters starts PowerShell, which a named GPU can spare.
+    detected = (
+        main_adapters(context.adapters, matrix)
+        if not gpus or (here and host.system != "linux")
+        else []
+    )
+    gpus = gpus or tuple(dict.fromkeys(gpu for _, gpu in detected))
+    if need_gpu and not gpus:
+        hint = "Name the GPU that it is for with `--gpu NAME`. `xpusetup gpus` lists the names."
+        raise RequestError("Found no Intel GPU on this machine", hint)
+    drivers = [a.windows_driver for a, gpu in detected if here and set(gpu.pci_ids) & _ids(gpus)]
+    return Target(
+        tuple(dict.fromkeys(request.platforms)) or (host.system,),
+        gpus,
+        python,
+        glibc=host.glibc if here else None,
+        driver=request.driver or next(filter(None, drivers), None),
+    )
+
+
+def _ids(gpus: tuple[Gpu, ...]) -> set[str]:
+    return {pci_id for gpu in gpus for pci_id in gpu.pci_ids}
+
+
+def select(context: Context, request: Request, wishes: Wishes, target: Target) -> Selection:
+    matrix = _with_untested(context, wishes) if request.allow_untested else context.matrix
+    wishes = override_pins(wishes, target, matrix)
+    return Selection(request, wishes, target, matrix, next(choose(request, wishes, target, matrix)))
+
+
+def _with_untested(context: Context, wishes: Wishes) -> Matrix:
+    matrix = context.matrix
+    lines = [line for line in wishes.stack if name_of(line) == names.TORCH and line.requirement]
+    wanted = next(
+        (
+            str(ln.requirement.specifier)
+            for ln in lines
+            if ln.requirement and ln.requirement.specifier
+        ),
+        "",
+    )
+    if any(allows(wanted, release.version) for release in matrix.torch.release):
+        return matrix
+    from xpusetup.install.discovery import newer_releases
+
+    context.reporter.progress("Reading the release from the index")
+    found = tuple(
+        newer_releases(context.installer.client, context.indexes["pytorch"], matrix, wanted)
+    )
+    if not found:
+        hint = "`xpusetup stacks` lists the releases that the matrix has."
+        raise RequestError(
+            f"The index has no XPU build of torch{wanted} that is newer than the matrix", hint
+        )
+    torch = dataclasses.replace(matrix.torch, release=matrix.torch.release + found)
+    return dataclasses.replace(matrix, torch=torch)
+
+
+def describe(
+    context: Context, selection: Selection, choice: Choice, provisional: bool = False
+) -> Outcome:
+    stack, matrix = choice.stack, context.matrix
+    untested = (
+        stack.product.package == names.TORCH and stack.releases[0] not in matrix.torch.release
+    )
+    rows: dict[tuple[str, str, str | None, bool], list[Platform]] = {}
+    for platform in choice.platforms:
+        pins = choice.recipe(platform).pins
+        for name, version, index in itertools.chain(
+            (
+                (pin.name, pin.version or "", pin.index and context.indexes[pin.index])
+                for pin in pins
+            ),
+            ((name, version, None) for name, version in stack.runtime(platform).items()),
+        ):
+            rows.setdefault(
+                (name, version, index, name in selection.matrix.runtime_names), []
+            ).append(platform)
+    findings = [*choice.findings, *_driver_findings(selection, choice), *selection.wishes.findings]
+    if untested:
+        summary = f"{stack.title} is newer than the matrix, so this stack is untested"
+        findings.append(finding("stack-untested", "warning", summary, fix="xpusetup doctor --run"))
+    return Outcome(
+        stack=StackSummary(
+            stack.title,
+            stack.framework,
+            minor(choice.python),
+            choice.systems,
+            tuple(gpu.slug for gpu in choice.gpus),
+            matrix.header.revision,
+            ("It was read from the index's own metadata.",) if untested else choice.reasons,
+            provisional,
+            untested,
+        ),
+        packages=tuple(PackageSummary(n, v, tuple(on), i, r) for (n, v, i, r), on in rows.items()),
+        findings=(*findings, *matrix_age(matrix)),
+    )
+
+
+def _driver_findings(selection: Selection, choice: Choice) -> Iterator[Finding]:
+    """What is known against the driver that `--driver` names."""
+    driver, torch = selection.request.driver, choice.stack.version(names.TORCH)
+    for gpu in choice.gpus if driver else ():
+        for system in choice.systems:
+            if driver and (system == "windows") == is_windows_driver(driver):
+                adapter, machine = Adapter(gpu.pci_ids[0]), Machine(Host(system))
+                yield from judge_driver(driver, adapter, gpu, torch, machine, selection.matrix)
+
+
+def matrix_age(matrix: Matrix) -> tuple[Finding, ...]:
+    age = datetime.date.today() - matrix.header.date
+    summary = f"The matrix is {age.days} days old: upgrade xpusetup for newer releases"
+    return (finding("matrix-old", "note", summary),) if age > _MATRIX_LIFE else ()

@@ -1,0 +1,211 @@
+"""`sync`"""
+
+import dataclasses
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from xpusetup.diagnosis.catalog import finding
+from xpusetup.diagnosis.fixes import windows_driver
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.install import fresh, journal
+from xpusetup.install.hook import tensorflow_link
+from xpusetup.install.lockfile import read_lock, render
+from xpusetup.planning.locks import drift, share
+from xpusetup.records import names
+from xpusetup.records.environment import Interpreter, Inventory
+from xpusetup.records.errors import RequestError
+from xpusetup.records.findings import Finding
+from xpusetup.records.lock import Entry, Lock
+from xpusetup.records.outcome import Outcome, StackSummary
+from xpusetup.records.text import listing
+from xpusetup.records.versions import driver_build, minor, platform_of
+from xpusetup.resolver.gpus import main_adapters
+from xpusetup.workflows.context import Context
+
+
+def check(context: Context, folder: Path, lock_path: Path) -> Outcome:
+    lock = read_lock(lock_path)
+    entries = share(lock, platform_of(context.host.system))
+    context.reporter.environment(str(folder))
+    steps, inventory = ["The environment does not exist"], Inventory("linux", lock.table.python)
+    if not fresh.is_free(folder):
+        python = _suited(query(locate(folder)), lock)
+        inventory = take_inventory(python, context.host.variables)
+        steps = list(tensorflow_link(python).steps) if names.ITEX in entries else []
+        steps += ["A change was cut off"] if journal.unfinished(python.root) else []
+    changes = drift(entries, inventory, context.matrix)
+    differs = bool(changes or steps)
+    closing = (
+        f"It differs from {lock.path}. Run `xpusetup sync`."
+        if differs
+        else f"It matches {lock.path}."
+    )
+    return Outcome(
+        int(differs), str(folder), changes=changes, steps=tuple(steps), closing=(closing,)
+    )
+
+
+def sync(
+    context: Context,
+    folder: Path,
+    lock_path: Path,
+    python: str | None,
+    dry_run: bool,
+    guarded: bool,
+) -> Outcome:
+    lock = read_lock(lock_path)
+    table, platform = lock.table, platform_of(context.host.system)
+    entries = share(lock, platform)
+    summary = StackSummary(
+        table.stack,
+        table.framework,
+        table.python,
+        table.platforms,
+        table.gpus,
+        table.matrix,
+        untested=table.untested,
+    )
+    planned = Outcome(
+        environment=str(folder), stack=summary, findings=tuple(_warnings(context, lock))
+    )
+    if fresh.is_free(folder):
+        return _build(context, folder, lock, entries, python, dry_run, guarded, planned)
+    return _update(context, folder, lock, entries, dry_run, guarded, planned)
+
+
+def _build(
+    context: Context,
+    folder: Path,
+    lock: Lock,
+    entries: dict[str, Entry],
+    python: str | None,
+    dry_run: bool,
+    guarded: bool,
+    planned: Outcome,
+) -> Outcome:
+    from xpusetup.install.pythons import named_python, pick
+    from xpusetup.workflows.create import build, find_pythons
+
+    context.reporter.environment(str(folder))
+    base = named_python(python or lock.table.python)
+    if minor(base.version) != lock.table.python:
+        raise RequestError(
+            f"{lock.path} is for Python {lock.table.python}, not {base.version}",
+            "Leave out `--python`.",
+        )
+    if dry_run:
+        changes = drift(entries, Inventory("linux", lock.table.python), context.matrix)
+        return dataclasses.replace(planned, changes=changes, closing=("Nothing was changed.",))
+    base = base if base.path else pick(base.version, find_pythons(context))
+    return build(
+        context,
+        folder,
+        "sync",
+        base,
+        lambda new: _install(context, lock, [*entries.values()], new),
+        guarded,
+        planned,
+    )
+
+
+def _update(
+    context: Context,
+    folder: Path,
+    lock: Lock,
+    entries: dict[str, Entry],
+    dry_run: bool,
+    guarded: bool,
+    planned: Outcome,
+) -> Outcome:
+    from xpusetup.diagnosis.diagnose import diagnose
+    from xpusetup.environment.observe import observe
+    from xpusetup.planning.changes import package_plan
+    from xpusetup.records.plan import Package
+    from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
+    from xpusetup.workflows.doctor import after, examine
+    from xpusetup.workflows.fitting import fittings_for
+
+    with opened(context, folder, dry_run) as python:
+        environment = observe(_suited(python, lock), context.host, context.matrix)
+        require_changeable(context, environment)
+        if python.prefix.resolve() == Path(sys.prefix).resolve():
+            raise RequestError(
+                "xpusetup runs from this environment, and would remove itself",
+                "Install it elsewhere, with `uv tool install`.",
+            )
+        inventory = environment.inventory
+        known = diagnose(environment, context.host, None, context.matrix)
+        broken = {n: f.id for f in known if f.id in _REINSTALL for n in f.packages if n in entries}
+        differing = {
+            change.name for change in drift(entries, inventory, context.matrix)
+        } | broken.keys()
+        wanted = [entries[name] for name in sorted(differing) if name in entries]
+        packages = [Package(entry["name"], entry.get("version"), entry["name"]) for entry in wanted]
+        plan = package_plan(packages, differing - entries.keys(), inventory, broken)
+        plan = dataclasses.replace(
+            plan, fittings=fittings_for(context, python, inventory, plan.changes, guarded)
+        )
+        planned = with_plan(planned, plan, environment)
+        if dry_run:
+            return dataclasses.replace(planned, closing=("Nothing was changed.",))
+        if not plan:
+            outcome = after(planned, examine(context, environment))
+            return dataclasses.replace(outcome, closing=(f"It matches {lock.path} already.",))
+        return carry_out(
+            context,
+            environment,
+            known,
+            plan,
+            "sync",
+            lambda stage: _install(context, lock, wanted, python, stage),
+            planned,
+        )
+
+
+_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
+
+
+def _install(
+    context: Context,
+    lock: Lock,
+    entries: Sequence[Entry],
+    python: Interpreter,
+    stage: Path | None = None,
+) -> None:
+    from xpusetup.install.entries import located, remote_files
+    from xpusetup.install.uv import Job
+
+    installer = context.installer
+    placed = located(installer, lock, entries, context.mirrors)
+    # uv takes credentials from the indexes that it is told of, although it asks none of them.
+    sources = installer.sources()
+    sources = dataclasses.replace(sources, extra=(*sources.extra, *context.mirrors.values()))
+    installer.install(
+        Job(sources=sources, pylock=render(lock.table, placed)), python, stage, remote_files(placed)
+    )
+
+
+def _suited(python: Interpreter, lock: Lock) -> Interpreter:
+    if minor(python.version) != lock.table.python:
+        message = f"{lock.path} is for Python {lock.table.python}, and {python.address} has {python.version}"
+        raise RequestError(message, "Sync to a new folder, or lock again with `--python`.")
+    return python
+
+
+def _warnings(context: Context, lock: Lock) -> Iterator[Finding]:
+    table, matrix = lock.table, context.matrix
+    locked = [gpu for gpu in matrix.gpus.gpu if gpu.slug in table.gpus]
+    for adapter, gpu in main_adapters(context.adapters, matrix):
+        if gpu.slug not in table.gpus and gpu.torch not in {each.torch for each in locked}:
+            summary = f"The lock was made for {listing(table.gpus)}, and this machine has the {gpu.names[0]}"
+            options = " ".join(f"--gpu {slug}" for slug in (*table.gpus, gpu.slug))
+            yield finding("lock-unsuited", "warning", summary, fix=f"xpusetup lock {options}")
+        have, need = adapter.windows_driver, table.drivers.get("windows")
+        if have and need and driver_build(have) < driver_build(need):
+            summary = f"The lock asks for driver {need} or later, not {have}"
+            yield finding("driver-too-old", "warning", summary, fix=windows_driver(matrix))
+    if table.untested:
+        yield finding("stack-untested", "warning", f"{table.stack} was locked as untested")
