@@ -50,9 +50,10 @@ def overview(
         area("Driver", (", ".join(_drivers(machine)) or "none found") if machine else None),
     ]
     if live:
-        text = f"a matrix product on {live.devices[0]} matches the CPU's" if live.devices else ""
+        passed = live.outcome == "passed"
         failure = "no GPU was listed" if live.outcome == "no-device" else f"failed at {live.step}"
-        areas.append(area("Live test", text if live.outcome == "passed" else failure))
+        text = f"a matrix product on {live.devices[0]} matches the CPU's" if passed else failure
+        areas.append(Area("Live test", "ok" if passed else "error", text))
     return tuple(areas)
 
 

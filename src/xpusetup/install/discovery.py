@@ -67,13 +67,13 @@ def accepted_torch(declared: dict[str, Requirement]) -> str:
     return ",".join(public(str(each)) for each in torch.specifier) if torch else ""
 
 
-def newer_releases(
+def unknown_releases(
     client: Client, index: str, matrix: Matrix, wanted: str = ""
 ) -> Iterator[Release]:
-    """Each release on the index that is newer than the matrix, and that `wanted` allows."""
-    newest = version(matrix.torch.release[-1].version)
+    """Each release on the index that the matrix lacks, and that `wanted` allows."""
+
     for found, files in xpu_builds(client.files(index, names.TORCH)).items():
-        if version(found) > newest and allows(wanted, found) and coverage(files)[0]:
+        if not matrix.torch.find(found) and allows(wanted, found) and coverage(files)[0]:
             yield _release(client, index, found, files, matrix)
 
 

@@ -18,7 +18,7 @@ from xpusetup.records.matrix import Gpu, Matrix
 from xpusetup.records.outcome import Outcome, PackageSummary, StackSummary
 from xpusetup.records.request import Line, Request, Target, Wishes
 from xpusetup.records.stack import Choice
-from xpusetup.records.versions import Platform, allows, minor
+from xpusetup.records.versions import Platform, allows, minor, version
 from xpusetup.resolver.choose import choose, override_pins
 from xpusetup.resolver.gpus import find_gpus, main_adapters
 from xpusetup.resolver.triage import name_of, triage
@@ -104,18 +104,19 @@ def _with_untested(context: Context, wishes: Wishes) -> Matrix:
     )
     if any(allows(wanted, release.version) for release in matrix.torch.release):
         return matrix
-    from xpusetup.install.discovery import newer_releases
+    from xpusetup.install.discovery import unknown_releases
 
     context.reporter.progress("Reading the release from the index")
     found = tuple(
-        newer_releases(context.installer.client, context.indexes["pytorch"], matrix, wanted)
+        unknown_releases(context.installer.client, context.indexes["pytorch"], matrix, wanted)
     )
     if not found:
         hint = "`xpusetup stacks` lists the releases that the matrix has."
         raise RequestError(
             f"The index has no XPU build of torch{wanted} that is newer than the matrix", hint
         )
-    torch = dataclasses.replace(matrix.torch, release=matrix.torch.release + found)
+    releases = sorted(matrix.torch.release + found, key=lambda release: version(release.version))
+    torch = dataclasses.replace(matrix.torch, release=tuple(releases))
     return dataclasses.replace(matrix, torch=torch)
 
 
@@ -129,15 +130,15 @@ def describe(
     rows: dict[tuple[str, str, str | None, bool], list[Platform]] = {}
     for platform in choice.platforms:
         pins = choice.recipe(platform).pins
-        for name, version, index in itertools.chain(
+        for name, pinned, index in itertools.chain(
             (
                 (pin.name, pin.version or "", pin.index and context.indexes[pin.index])
                 for pin in pins
             ),
-            ((name, version, None) for name, version in stack.runtime(platform).items()),
+            ((name, pinned, None) for name, pinned in stack.runtime(platform).items()),
         ):
             rows.setdefault(
-                (name, version, index, name in selection.matrix.runtime_names), []
+                (name, pinned, index, name in selection.matrix.runtime_names), []
             ).append(platform)
     findings = [*choice.findings, *_driver_findings(selection, choice), *selection.wishes.findings]
     if untested:

@@ -1,0 +1,225 @@
+"""Time xpusetup against its baselines, in one run, and print each ratio beside its target.
+
+Linux only. It uses the stand-in index with Intel's real runtime wheels, and a warm cache.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from standin import Index
+
+UV, PYTHON = find_uv_bin(), str(Path(sys.executable).resolve())
+XPUSETUP = str(Path(sys.executable).with_name("xpusetup"))
+Action = Callable[[], object]
+Row = tuple[str, float, float, str]  # What, our figure, the baseline's, the target.
+
+
+def run(*command: str | Path, statuses: tuple[int, ...] = (0,)) -> str:
+    finished = subprocess.run(command, capture_output=True, text=True)
+    if finished.returncode not in statuses:
+        sys.exit(f"{command} failed:\n{finished.stdout}{finished.stderr}")
+    return finished.stdout
+
+
+def pad(environment: Path, total: int) -> None:
+    """Fill an environment up with distributions of 8 requirements and 200 files each."""
+    (site,) = environment.glob("lib/*/site-packages")
+    for n in range(len(list(site.glob("*.dist-info"))), total):
+        info = site / f"filler{n}-1.0.dist-info"
+        info.mkdir()
+        requires = "".join(f"Requires-Dist: filler{total - 1 - k}>=1\n" for k in range(8))
+        head = f"Metadata-Version: 2.1\nName: filler{n}\nVersion: 1.0\n{requires}"
+        (info / "METADATA").write_text(f"{head}\n{'A line of description. ' * 200}")
+        (info / "WHEEL").write_text("Wheel-Version: 1.0\nTag: py3-none-any\n")
+        (info / "RECORD").write_text(
+            "".join(f"filler{n}/m{k}.py,sha256={'A' * 43},1\n" for k in range(200))
+        )
+
+
+class Benchmark:
+    def __init__(self, index: Index, runs: int, real_torch: str) -> None:
+        self.index, self.runs, self.real_torch = index, runs, real_torch
+        self._numbers = itertools.count()
+        self.choice = ["--gpu", "arc-a770", "--python", f"3.{sys.version_info.minor}"]
+
+    def medians(
+        self, *actions: Action, before: Action = lambda: None, runs: int = 0
+    ) -> list[float]:
+        """The actions take turns, so that a busy moment slows them alike. The first turn warms up."""
+        times: list[list[float]] = [[] for _ in actions]
+        for _ in range((runs or self.runs) + 1):
+            for action, taken in zip(actions, times, strict=True):
+                before()
+                started = time.perf_counter()
+                action()
+                taken.append(time.perf_counter() - started)
+        return [statistics.median(taken[1:]) for taken in times]
+
+    def fresh(self) -> Path:
+        return Path(f"env{next(self._numbers)}").absolute()
+
+    def create(self) -> Path:
+        run(XPUSETUP, "create", folder := self.fresh(), *self.choice)
+        return folder
+
+    def seeded(self) -> Path:
+        run(UV, "venv", "--seed", "--python", PYTHON, folder := self.fresh())
+        return folder
+
+    def creating(self) -> Iterator[Row]:
+        plan = json.loads(run(XPUSETUP, "create", "--dry-run", "--json", *self.choice))
+        pins = [f"{each['name']}=={each['version']}" for each in plan["packages"] if each["index"]]
+        extra = ["--extra-index-url", self.index.url("pytorch")]
+        Path("uv-by-hand.toml").write_text(
+            f'[[index]]\nurl = "{extra[1]}"\nignore-error-codes = [403]\n'
+        )
+
+        def by_hand() -> None:
+            run(
+                UV,
+                "pip",
+                "install",
+                "--config-file",
+                "uv-by-hand.toml",
+                "--python",
+                self.seeded(),
+                *pins,
+            )
+
+        def with_pip() -> None:
+            run(PYTHON, "-m", "venv", folder := self.fresh())
+            run(folder / "bin/pip", "install", "--isolated", *extra, *pins)
+            shutil.rmtree(folder)
+
+        ours, uv = self.medians(self.create, by_hand)
+        yield "`create` / `uv venv --seed` and `uv pip install`", ours, uv, "at most 2"
+        yield "`create` / `venv` and `pip install`", ours, self.medians(with_pip, runs=1)[0], "none"
+        dry_run, typer = self.medians(
+            lambda: run(XPUSETUP, "create", "--dry-run", *self.choice[:2]),
+            lambda: run(sys.executable, "-c", "import typer"),
+            runs=4 * self.runs,
+        )
+        yield '`create --dry-run` / `python -c "import typer"`', dry_run, typer, "at most 3"
+
+    def diagnosing(self) -> Iterator[Row]:
+        small, large, real = self.create(), self.create(), self.seeded()
+        run(real / "bin/pip", "install", self.real_torch)
+        for folder, total in ((small, 300), (large, 3000), (real, 300)):
+            pad(folder, total)
+
+        def doctor(folder: Path) -> Action:
+            return lambda: run(XPUSETUP, "doctor", folder, statuses=(0, 1))
+
+        ours, many, pip, on_real, collect = self.medians(
+            doctor(small),
+            doctor(large),
+            lambda: run(small / "bin/pip", "check", statuses=(0, 1)),
+            doctor(real),
+            lambda: run(real / "bin/python", "-m", "torch.utils.collect_env"),
+        )
+        yield "`doctor` / `pip check`, at 300 distributions", ours, pip, "at most 1/2"
+        yield "`doctor` / `collect_env`, at 300", ours, collect, "at most 1/6"
+        yield "the same, with `doctor` on the real torch too", on_real, collect, "at most 1/6"
+        yield "`doctor` at 3,000 / at 300", many, ours, "at most 10"
+        (library,) = small.glob("lib/*/site-packages/torch/lib/libtorch_cpu.so")
+        data = library.read_bytes()
+        library.unlink()  # It is a hard link into uv's cache.
+        library.write_bytes(data)
+        os.truncate(library, 2 * 1024**3)
+        child = subprocess.Popen([XPUSETUP, "doctor", small], stdout=subprocess.DEVNULL)
+        yield (
+            "`doctor`'s peak MB with a 2 GB library / 150",
+            os.wait4(child.pid, 0)[2].ru_maxrss / 1024,
+            150,
+            "under 1",
+        )
+
+    def repairing(self) -> Iterator[Row]:
+        folder, verifying = self.create(), []
+        cpu = ["--default-index", self.index.url("cpu"), "--reinstall", "--no-deps", "torch"]
+        faults = {
+            "a CPU torch": lambda: run(UV, "pip", "install", "--python", folder, *cpu),
+            "a missing SYCL runtime": lambda: run(
+                UV, "pip", "uninstall", "--python", folder, "intel-sycl-rt"
+            ),
+        }
+
+        def repair() -> None:
+            result = json.loads(run(XPUSETUP, "repair", folder, "--yes", "--json"))
+            if len(result["changes"]) != 1:
+                sys.exit(f"The repair changed more than the package at fault: {result['changes']}")
+            verifying.append(result["verify_seconds"])
+
+        for name, fault in faults.items():
+            verifying.clear()
+            ours, create = self.medians(repair, self.create, before=fault)
+            yield f"`repair` of {name} / `create`", ours, create, "at most 2"
+            yield (
+                "of which verifying the staged files / `repair`",
+                statistics.median(verifying),
+                ours,
+                "none",
+            )
+            repair()
+
+    def syncing(self) -> Iterator[Row]:
+        run(XPUSETUP, "lock", *self.choice)
+        run(XPUSETUP, "sync", synced := self.fresh())
+        ours, uv, check, doctor = self.medians(
+            lambda: run(XPUSETUP, "sync", self.fresh()),
+            lambda: run(UV, "pip", "sync", "--python", self.seeded(), "pylock.toml"),
+            lambda: run(XPUSETUP, "sync", synced, "--check"),
+            lambda: run(XPUSETUP, "doctor", synced, statuses=(0, 1)),
+        )
+        yield "`sync` / `uv venv --seed` and `uv pip sync`", ours, uv, "at most 2"
+        yield "`sync --check` / `doctor`", check, doctor, "at most 1"
+
+    def explaining(self) -> Iterator[Row]:
+        line = "12:00:01 INFO step 41 of torch 2.7.1 on xpu took 0.25 s, see C:\\logs\\run_41.txt"
+        for shape, end in (("many lines", "\n"), ("one line", " ")):
+            for megabytes in (3, 30):
+                text = (line + end) * (megabytes * 10**6 // len(line))
+                Path(f"{megabytes}.log").write_text(f"{text}Torch not compiled with XPU enabled")
+            large, small = self.medians(
+                lambda: run(XPUSETUP, "explain", "30.log"),
+                lambda: run(XPUSETUP, "explain", "3.log"),
+                runs=3,
+            )
+            yield f"`explain` on 30 MB / on 3 MB, {shape}", large, small, "at most 15"
+
+
+def main() -> None:
+    parts = ("creating", "diagnosing", "repairing", "syncing", "explaining")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--real-torch", default="torch", help="what pip installs for collect_env")
+    options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' Pythons keep their bytecode.
+    with Index() as index, tempfile.TemporaryDirectory(prefix="xpusetup-benchmark-") as folder:
+        os.environ |= index.variables
+        os.chdir(folder)
+        benchmark = Benchmark(index, options.runs, options.real_torch)
+        print("| Ratio | xpusetup | Baseline | Result | Target |\n| --- | --- | --- | --- | --- |")
+        for part in options.only or parts:
+            for what, ours, baseline, target in getattr(benchmark, part)():
+                print(
+                    f"| {what} | {ours:.2f} | {baseline:.2f} | {ours / baseline:.2f} | {target} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Write the pages of docs/ that follow from the matrix and the code."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer.main
+
+import xpusetup.cli.commands  # noqa: F401
+from xpusetup.cli.app import app
+from xpusetup.diagnosis.catalog import CATALOG
+from xpusetup.matrix.load import load_matrix
+from xpusetup.records import names
+from xpusetup.records.versions import SYSTEM_NAMES, public
+from xpusetup.resolver.gpus import stack_status
+from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+NOTICE = "<!-- Written by `python scripts/run.py generate-docs`. -->"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
+
+
+def compatibility() -> Iterator[str]:
+    matrix = load_matrix()
+    stacks = installable(matrix)
+    yield "# Compatibility"
+    yield (
+        f"Matrix {matrix.header.revision}. The files in `matrices/` give each fact's source and "
+        "confidence. Windows driver minimums are second-hand: they steer the default choice, and "
+        "never block an explicit one."
+    )
+    yield "## Stacks"
+    yield table(
+        ["Stack", "torchvision", "torchaudio", "triton", "SYCL runtime", "Python", "Systems", "Windows driver"],
+        (
+            [
+                stack.title,
+                *(public(stack.version(name) or "") for name in names.COMPANIONS),
+                *[p.version or "" for n, p in stack.pins("linux").items() if names.is_xpu_triton(n)] or [""],
+                stack.runtime("linux").get(names.SYCL_RUNTIME)
+                or stack.runtime("linux").get("dpcpp-cpp-rt")
+                or stack.version("dpcpp-cpp-rt")
+                or "",
+                " to ".join(dict.fromkeys([stack.pythons[0], stack.pythons[-1]])),
+                ", ".join(SYSTEM_NAMES[s] for s in stack.systems if not stack.unavailable(s)),
+                windows_minimum(stack.version(names.TORCH), matrix) or "",
+            ]
+            for stack in stacks
+        ),
+    )
+    yield "## Recognised, but not installed"
+    yield "`doctor`, `explain` and `repair --drop-ipex` understand these."
+    reasons = ((s, next(filter(None, map(s.unavailable, s.systems)), "")) for s in all_stacks(matrix))
+    yield table(["Stack", "Why"], ([stack.title, why] for stack, why in reasons if why))
+    yield f"## GPUs under {stacks[0].title}"
+    yield (
+        "`unsupported`, `jit_partial` and `dropped` are refused. `unlisted` and `experimental` get "
+        "a warning. `xpusetup stacks --gpu NAME` shows the other stacks."
+    )
+    yield table(
+        ["`--gpu`", "Name", "Linux", "WSL2", "Windows"],
+        (
+            [f"`{gpu.slug}`", gpu.names[0], *(stack_status(gpu, stacks[0], s, matrix) for s in stacks[0].systems)]
+            for gpu in matrix.gpus.gpu
+        ),
+    )
+
+
+def findings() -> Iterator[str]:
+    yield "# Findings"
+    yield (
+        "Every id that xpusetup reports, root causes first. The scope says where the fault lies: "
+        "`environment` (what `repair` mends), `shell` (a variable or the working folder) or "
+        "`machine` (the fix is printed, never run). The scope given here is the usual one."
+    )
+    rows = ([f"`{name}`", cause.scope, cause.meaning, cause.remedy] for name, cause in CATALOG.items())
+    yield table(["Id", "Scope", "Meaning", "Remedy"], rows)
+
+
+def commands() -> Iterator[str]:
+    group: Any = typer.main.get_command(app)
+    yield "# Commands"
+    yield "[Reference](reference.md) has the exit statuses, the JSON and the variables."
+    for name, command in group.commands.items():
+        summary, _, example = command.help.partition("\n\nExample: ")
+        yield f"## {name}\n\n{summary}\n\n```sh\n{example}\n```"
+        rows = []
+        for each in command.params:
+            options = ", ".join(option for option in each.opts if option.startswith("-"))
+            rows.append([f"`{' '.join(filter(None, [options, each.metavar]))}`", each.help])
+        yield table(["Argument", "Meaning"], rows)
+
+
+def pages() -> dict[Path, str]:
+    makers = (compatibility, findings, commands)
+    return {DOCS / f"{make.__name__}.md": "\n\n".join([NOTICE, *make()]) + "\n" for make in makers}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8", newline="\n")

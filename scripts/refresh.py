@@ -1,0 +1,145 @@
+"""Compare the matrix with the indexes, and propose the torch releases that it lacks.
+
+Only project pages and metadata are read. GPU support and driver minimums are left to a person.
+"""
+
+import argparse
+import datetime
+import difflib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from xpusetup.cli.console import Console
+from xpusetup.cli.text import show_error
+from xpusetup.install.discovery import accepted_torch, requirements_of, unknown_releases
+from xpusetup.matrix.load import SHIPPED
+from xpusetup.planning.wheels import fits
+from xpusetup.records import names
+from xpusetup.records.errors import XpusetupError
+from xpusetup.records.matrix import IndexName, Release, on_platform
+from xpusetup.records.stack import Pin, Stack
+from xpusetup.records.versions import Platform, allows, platform_of
+from xpusetup.resolver.stacks import installable
+from xpusetup.workflows.context import Context
+
+
+def inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {inline(each)}" for key, each in value.items()) + " }"
+    return json.dumps(value)
+
+
+def as_toml(release: Release) -> str:
+    values = {key: value for key, value in vars(release).items() if value}
+    values["sources"] = {key: vars(source) for key, source in release.sources.items()}
+    tables = {key: values.pop(key, {}) for key in ("packages", "runtime", "sources")}
+    lines = ["", "[[release]]", *(f"{key} = {inline(value)}" for key, value in values.items())]
+    for name, table in tables.items():
+        lines += ["", f"[release.{name}]", *(f"{k} = {inline(v)}" for k, v in table.items())]
+    return "\n".join(lines) + "\n"
+
+
+def proposal(context: Context, folder: Path) -> dict[Path, str]:
+    """New releases are appended, so that everything a person wrote stays as it is."""
+    found = list(
+        unknown_releases(context.installer.client, context.indexes["pytorch"], context.matrix)
+    )
+    if not found:
+        return {}
+    today = datetime.date.today()
+    revision, old = f"{today:%Y.%m.%d}", context.matrix.header.revision
+    if old.startswith(revision):
+        revision += f".{int(old.removeprefix(revision).lstrip('.') or 0) + 1}"
+    header, torch = folder / "matrix.toml", folder / "torch.toml"
+    dated = re.sub(r"(?m)^date = .*", f"date = {today}", header.read_text(encoding="utf-8"))
+    return {
+        header: re.sub(r"(?m)^revision = .*", f'revision = "{revision}"', dated),
+        torch: torch.read_text(encoding="utf-8") + "".join(map(as_toml, found)),
+    }
+
+
+class Audit:
+    """What the matrix claims, and the index does not bear out."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.client = context, context.installer.client
+        self.page = cache(self.client.files)
+        self.status = cache(self.client.status)
+
+    def problems(self) -> Iterator[str]:
+        for stack in installable(self.context.matrix):
+            usable = (system for system in stack.systems if not stack.unavailable(system))
+            for platform in dict.fromkeys(map(platform_of, usable)):
+                for pin in stack.pins(platform).values():
+                    yield from self.check(stack, pin, platform) if pin.index else ()
+
+    def check(self, stack: Stack, pin: Pin, platform: Platform) -> Iterator[str]:
+        assert pin.index
+        page = self.page(self.context.indexes[pin.index], pin.name)
+        files = []
+        for python in stack.pythons:
+            fitting = [file for file in page if fits(file.name, platform, python, pin.version)]
+            files += fitting
+            if not fitting:
+                yield f"{pin} has no wheel for Python {python} on {platform}"
+        if refused := [file for file in files if self.status(file.url) not in (200, 206)]:
+            yield from (f"{file.name} answers {self.status(file.url)}" for file in refused)
+            return
+        declared = requirements_of(self.client, files, platform, stack.pythons[-1]) or {}
+        torch = stack.version(names.TORCH) or ""
+        if pin.name in names.COMPANIONS and not allows(accepted_torch(declared), torch):
+            yield f"{pin} does not accept torch {torch}"
+        if release := stack.release_of(pin.name):
+            claimed = on_platform(release.packages | release.runtime, platform)
+            for name in claimed.keys() & declared.keys():
+                if not allows(declared[name].specifier, claimed[name]):
+                    yield f"{pin} needs {name}{declared[name].specifier}, not {claimed[name]}"
+            for name in declared.keys() - claimed.keys():
+                if names.is_xpu_triton(name):
+                    yield f"{pin} needs {name} on {platform}, which the matrix does not pin"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--write", action="store_true", help="apply the diff")
+    action.add_argument("--check", action="store_true", help="exit 1 if the matrix is wrong")
+    parser.add_argument("--matrix", type=Path, default=os.environ.get("XPUSETUP_MATRIX", SHIPPED))
+    for name in ("pytorch", "intel"):
+        parser.add_argument(
+            f"--index-{name}", default=os.environ.get(f"XPUSETUP_INDEX_{name.upper()}")
+        )
+    options = parser.parse_args()
+    mirrors: dict[IndexName, str] = {"pytorch": options.index_pytorch, "intel": options.index_intel}
+    context = Context(
+        Console(), options.matrix, {name: url for name, url in mirrors.items() if url}
+    )
+
+    if options.check:
+        problems = dict.fromkeys(Audit(context).problems())
+        print("\n".join(problems) or "The matrix agrees with the indexes.")
+        return 1 if problems else 0
+    edits = proposal(context, options.matrix)
+    for path, text in edits.items():
+        before = path.read_text(encoding="utf-8").splitlines(keepends=True)
+        sys.stdout.writelines(
+            difflib.unified_diff(before, text.splitlines(True), path.name, path.name)
+        )
+        if options.write:
+            path.write_text(text, encoding="utf-8", newline="\n")
+    written = "Written." if options.write else "Run again with --write to apply it."
+    print(written if edits else "The index has no release that the matrix lacks.")
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except XpusetupError as error:
+        show_error(Console().err, error)
+        sys.exit(error.status)

@@ -1,0 +1,67 @@
+"""Run xpusetup, its tests or one of its scripts from a fresh clone, with only Python installed.
+
+    python scripts/run.py xpusetup create      the tool itself
+    python scripts/run.py test [PYTEST OPTIONS]
+    python scripts/run.py lint
+    python scripts/run.py demo | benchmark | refresh | hardware | generate-docs
+
+Put `--oldest` first to use the oldest dependencies that pyproject.toml allows.
+What it installs goes into .tools/, so that .venv stays free for `xpusetup create`.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "generate-docs")
+LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+
+
+def tools(development: bool, oldest: bool) -> Path:
+    """The scripts folder of an environment that is up to date with pyproject.toml."""
+    import tomllib
+
+    settings = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+    project = tomllib.loads(settings)
+    name = f"{'dev' if development else 'app'}-{sys.platform}-3.{sys.version_info.minor}"
+    folder = ROOT / ".tools" / (name + "-oldest" * oldest)
+    scripts = folder / ("Scripts" if os.name == "nt" else "bin")
+    stamp, state = folder / "built-from.txt", f"{ROOT}\n{settings}"
+    if not stamp.exists() or stamp.read_text(encoding="utf-8") != state:
+        print(f"Setting up {folder.relative_to(ROOT)} (once)", file=sys.stderr)
+        venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
+        wanted = project["dependency-groups"]["dev"] if development else []
+        if oldest:
+            wanted += [each.replace(">=", "==") for each in project["project"]["dependencies"]]
+        pip = [str(scripts / "python"), "-m", "pip", "install", "-q", "--disable-pip-version-check"]
+        if subprocess.call([*pip, "-e", str(ROOT), *wanted], stdout=sys.stderr):
+            sys.exit("error: pip could not install xpusetup's dependencies")
+        stamp.write_text(state, encoding="utf-8")
+    return scripts
+
+
+def main(arguments: list[str]) -> int:
+    oldest = arguments[:1] == ["--oldest"]
+    task, *rest = arguments[oldest:] or [""]
+    if task not in ("xpusetup", "test", "lint", *SCRIPTS):
+        sys.exit(__doc__)
+    scripts = tools(task in ("test", "lint"), oldest)
+    python = str(scripts / "python")
+    signal.signal(signal.SIGINT, lambda *_: None)  # The child gets Ctrl-C too, and tidies up.
+    if task == "xpusetup":
+        return subprocess.call([str(scripts / task), *rest])
+    if task == "test":
+        return subprocess.call([python, "-m", "pytest", "-n", "auto", *rest], cwd=ROOT)
+    if task == "lint":
+        return max(subprocess.call([scripts / name, *args], cwd=ROOT) for name, *args in LINTERS)
+    return subprocess.call([python, ROOT / "scripts" / f"{task.replace('-', '_')}.py", *rest])
+
+
+if __name__ == "__main__":
+    if sys.version_info[:2] < (3, 11):  # noqa: UP036
+        sys.exit("error: xpusetup needs Python 3.11 or later")
+    sys.exit(main(sys.argv[1:]))
