@@ -35,12 +35,25 @@ def compatibility() -> Iterator[str]:
     )
     yield "## Stacks"
     yield table(
-        ["Stack", "torchvision", "torchaudio", "triton", "SYCL runtime", "Python", "Systems", "Windows driver"],
+        [
+            "Stack",
+            "torchvision",
+            "torchaudio",
+            "triton",
+            "SYCL runtime",
+            "Python",
+            "Systems",
+            "Windows driver",
+        ],
         (
             [
                 stack.title,
                 *(public(stack.version(name) or "") for name in names.COMPANIONS),
-                *[p.version or "" for n, p in stack.pins("linux").items() if names.is_xpu_triton(n)] or [""],
+                "".join(
+                    p.version or ""
+                    for n, p in stack.pins("linux").items()
+                    if names.is_xpu_triton(n)
+                ),
                 stack.runtime("linux").get(names.SYCL_RUNTIME)
                 or stack.runtime("linux").get("dpcpp-cpp-rt")
                 or stack.version("dpcpp-cpp-rt")
@@ -54,7 +67,9 @@ def compatibility() -> Iterator[str]:
     )
     yield "## Recognised, but not installed"
     yield "`doctor`, `explain` and `repair --drop-ipex` understand these."
-    reasons = ((s, next(filter(None, map(s.unavailable, s.systems)), "")) for s in all_stacks(matrix))
+    reasons = (
+        (s, next(filter(None, map(s.unavailable, s.systems)), "")) for s in all_stacks(matrix)
+    )
     yield table(["Stack", "Why"], ([stack.title, why] for stack, why in reasons if why))
     yield f"## GPUs under {stacks[0].title}"
     yield (
@@ -64,7 +79,11 @@ def compatibility() -> Iterator[str]:
     yield table(
         ["`--gpu`", "Name", "Linux", "WSL2", "Windows"],
         (
-            [f"`{gpu.slug}`", gpu.names[0], *(stack_status(gpu, stacks[0], s, matrix) for s in stacks[0].systems)]
+            [
+                f"`{gpu.slug}`",
+                gpu.names[0],
+                *(stack_status(gpu, stacks[0], s, matrix) for s in stacks[0].systems),
+            ]
             for gpu in matrix.gpus.gpu
         ),
     )
@@ -77,7 +96,9 @@ def findings() -> Iterator[str]:
         "`environment` (what `repair` mends), `shell` (a variable or the working folder) or "
         "`machine` (the fix is printed, never run). The scope given here is the usual one."
     )
-    rows = ([f"`{name}`", cause.scope, cause.meaning, cause.remedy] for name, cause in CATALOG.items())
+    rows = (
+        [f"`{name}`", cause.scope, cause.meaning, cause.remedy] for name, cause in CATALOG.items()
+    )
     yield table(["Id", "Scope", "Meaning", "Remedy"], rows)
 
 

@@ -1,6 +1,7 @@
 """Outcomes as JSON. docs/reference.md describes the keys, which programs rely on."""
 
 import json
+from pathlib import Path
 
 from xpusetup.records.errors import XpusetupError
 from xpusetup.records.outcome import Outcome
@@ -12,7 +13,7 @@ SCHEMA = 1
 def outcome_json(outcome: Outcome) -> str:
     result: dict[str, object] = {"schema": SCHEMA, "ok": outcome.status == 0}
     if outcome.environment:
-        result["environment"] = outcome.environment
+        result["environment"] = str(Path(outcome.environment).absolute())
     if outcome.findings is not None:
         keys: tuple[str, ...] = ("id", "severity", "scope", "summary", "evidence", "fix")
         result["findings"] = [

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.catalog import finding
+from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.records import names
 from xpusetup.records.environment import Distribution, Environment
 from xpusetup.records.findings import Finding
@@ -103,11 +104,13 @@ def own_state(environment: Environment, host: Host, matrix: Matrix) -> Iterator[
     elif guard.missing:
         evidence = (f"{path} does not exist" for path in guard.missing)
         yield finding("guard-stale", "warning", "The pip guard makes `pip install` fail", evidence)
-    elif moved := [
-        f"It pins {name} {pinned}, and {installed(name)} is installed"
-        for name, pinned in guard.pins.items()
-        if matrix.in_stack(name) and installed(name) not in (pinned, None)
-    ]:
+    elif runs_on_xpu(environment.inventory) and (
+        moved := [
+            f"It pins {name} {pinned}, and {installed(name)} is installed"
+            for name, pinned in guard.pins.items()
+            if matrix.in_stack(name) and installed(name) not in (pinned, None)
+        ]
+    ):
         yield finding("guard-stale", "warning", "The pip guard holds other versions", moved[:3])
 
 

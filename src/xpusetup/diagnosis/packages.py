@@ -9,6 +9,7 @@ from xpusetup.records import names
 from xpusetup.records.environment import Distribution, Inventory
 from xpusetup.records.findings import Finding, Severity
 from xpusetup.records.matrix import Matrix
+from xpusetup.records.text import listing
 from xpusetup.records.versions import allows, applicable, label, minor, public, version
 
 
@@ -46,7 +47,9 @@ def runs_on_xpu(inventory: Inventory) -> bool:
 
 def torch_build(inventory: Inventory, matrix: Matrix, has_gpu: bool) -> Iterator[Finding]:
     torch, signs = inventory.torch, xpu_signs(inventory, matrix)
-    evidence = [f"{sign} is installed, which is for Intel GPUs" for sign in signs[:3]]
+    evidence = [f"Made for Intel GPUs, and installed here: {listing(map(str, signs))}"] * bool(
+        signs
+    )
     if torch and torch.build in ("CPU", "CUDA", "ROCm"):
         summary = f"torch {torch.version} is the {torch.build} build, which cannot use an Intel GPU"
         where = [f"It is in {torch.location}"] if torch.location else []

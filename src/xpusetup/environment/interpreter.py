@@ -26,8 +26,10 @@ def query(executable: Path) -> Interpreter:
     paths, hook = answer["paths"], answer["hook"]
     kind = _kind(answer)
     sites = (Path(paths[name]).resolve() for name in ("purelib", "platlib"))
+    address = Path(answer["executable" if kind in ("system", "store") else "prefix"])
     return Interpreter(
         executable=Path(answer["executable"]),
+        address=address.relative_to(Path.cwd()) if Path.cwd() in address.parents else address,
         version=answer["version"],
         platform="windows" if answer["windows"] else "linux",
         kind=kind,

@@ -27,6 +27,7 @@ class Hook:
 @dataclass(frozen=True)
 class Interpreter:
     executable: Path
+    address: Path  # The PATH that names it in a command, from the working folder.
     version: str
     platform: Platform
     kind: Kind
@@ -49,11 +50,6 @@ class Interpreter:
     @property
     def state(self) -> Path:
         return self.root / names.STATE_FOLDER
-
-    @property
-    def address(self) -> Path:
-        """The PATH that names this environment in a command."""
-        return self.prefix if self.kind in ("venv", "conda", "embedded") else self.executable
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""Recorded machines, and a fake Level Zero."""
+
+import subprocess
+
+from support.tools import program
+
+# FAKE_GPUS lists devices as "pci id:integrated", or says how to misbehave.
+LEVEL_ZERO = r"""
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static unsigned ids[4], integrated[4], count;
+uint32_t zeInit(int flags) {
+    const char *gpus = getenv("FAKE_GPUS");
+    if (!strcmp(gpus, "crash")) abort();
+    if (!strcmp(gpus, "hang")) sleep(600);
+    count = sscanf(gpus, "%x:%u,%x:%u", ids, integrated, ids + 1, integrated + 1) / 2;
+    return count ? 0 : 0x78000001;
+}
+uint32_t zelLoaderGetVersions(size_t *n, char *table) {
+    *n = 1;
+    if (table) { strcpy(table, "loader"); memcpy(table + 68, (uint32_t[]){1, 32, 0}, 12); }
+    return 0;
+}
+uint32_t zeDriverGet(uint32_t *n, void **drivers) { *n = 1; if (drivers) *drivers = ids; return 0; }
+uint32_t zeDriverGetProperties(void *driver, uint32_t *p) { p[8] = 0x01030000 + 39395; return 0; }
+uint32_t zeDeviceGet(void *driver, uint32_t *n, void **devices) {
+    *n = count;
+    for (unsigned i = 0; devices && i < count; i++) devices[i] = ids + i;
+    return 0;
+}
+uint32_t zeDeviceGetProperties(unsigned *device, uint32_t *p) {
+    if (p[0] != 3) abort();
+    p[4] = 1; p[5] = 0x8086; p[6] = *device; p[7] = integrated[device - ids];
+    sprintf((char *)(p + 28), "Fake GPU %x", *device);
+    return 0;
+}
+"""
+
+
+def fake_level_zero(folder, gpus="56a0:0"):
+    """The variables under which the loader is the fake one."""
+    folder.mkdir(exist_ok=True)
+    command = [program("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", folder / "libze_loader.so.1"]
+    subprocess.run(command, input=LEVEL_ZERO.encode(), check=True)
+    return {"LD_LIBRARY_PATH": str(folder), "FAKE_GPUS": gpus}
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text, encoding="utf-8")
+    return root
+
+
+def card(pci_id, slot=3, driver="i915", vendor="0x8086", kind="0x030000", bar=16 << 30, node=True):
+    """The files of one PCI device."""
+    folder, name = f"sys/bus/pci/devices/0000:0{slot}:00.0", f"renderD{125 + slot}"
+    start = 0x6000000000
+    rows = [(0x82000000, 0x82FFFFFF), (0, 0), (start, start + bar - 1)]
+    return {
+        f"{folder}/vendor": f"{vendor}\n",
+        f"{folder}/device": f"0x{pci_id}\n",
+        f"{folder}/class": f"{kind}\n",
+        f"{folder}/uevent": f"DRIVER={driver}\n" if driver else "",
+        f"{folder}/resource": "".join(f"{a:#018x} {b:#018x} {0x14220C:#018x}\n" for a, b in rows),
+        f"{folder}/drm/{name}/dev": "226:128\n",
+        **({f"dev/dri/{name}": ""} if node else {}),
+    }
+
+
+def system(kernel="6.14.0-15-generic", distribution="ubuntu", release="24.04", driver="1.17.39395"):
+    """A system with the GPU drivers installed, unless `driver` is None."""
+    files = {
+        "proc/sys/kernel/osrelease": f"{kernel}\n",
+        "etc/os-release": f'PRETTY_NAME="A Linux"\nID={distribution}\nVERSION_ID="{release}"\n',
+        "usr/include/level_zero/ze_api.h": "",
+    }
+    if driver:
+        files |= {
+            f"usr/lib/x86_64-linux-gnu/libze_intel_gpu.so.{driver}": "",
+            "etc/OpenCL/vendors/intel.icd": "/usr/lib/intel-opencl/libigdrcl.so\n",
+            "usr/lib/intel-opencl/libigdrcl.so": "",
+        }
+    return files
+
+
+def lay_out(root, files):
+    write(root, files)
+    for library in root.glob("usr/lib/*/libze_intel_gpu.so.1.*"):
+        library.with_name("libze_intel_gpu.so.1").symlink_to(library.name)
+    return root

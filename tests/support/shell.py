@@ -1,0 +1,192 @@
+"""Run xpusetup, uv and Python as a user would."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from support.tools import PYTHON
+from xpusetup.install.journal import tree
+
+XPUSETUP = [sys.executable, "-m", "xpusetup"]
+# The release with the smallest runtime, which most tests install.
+SMALL = ["--gpu", "arc-a770", "--torch", "2.7", "--python", PYTHON]
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def ids(self, *severities, machine=False):
+        return [
+            each["id"]
+            for each in self.json.get("findings", ())
+            if each["severity"] in (severities or ("error", "warning"))
+            and (machine or each["scope"] != "machine")
+        ]
+
+    def finding(self, name):
+        return next(each for each in self.json["findings"] if each["id"] == name)
+
+    @property
+    def versions(self):
+        return {each["name"]: each["version"] for each in self.json["packages"]}
+
+    @property
+    def changes(self):
+        return {each["name"]: (each["from"], each["to"]) for each in self.json["changes"]}
+
+
+def run(*command, status=0, env=None, stdin=b"", cwd=None, timeout=900):
+    """`status=None` accepts any. A variable set to None is removed."""
+    variables = {k: str(v) for k, v in {**os.environ, **(env or {})}.items() if v is not None}
+    done = subprocess.run(
+        list(map(str, command)),
+        env=variables,
+        input=stdin,
+        capture_output=True,
+        cwd=cwd,
+        timeout=timeout,
+    )
+    result = Result(
+        done.returncode, *(each.decode(errors="replace") for each in (done.stdout, done.stderr))
+    )
+    assert status in (None, result.status), f"exit {result.status}\n{brief(result.text)}"
+    return result
+
+
+def brief(text):
+    text = re.sub(r'(?ms)^  "(packages|areas|stack)": .*?^  [\]}],?\n|^ \+ [^\n]*\n', "", text)
+    return re.sub(r"\n {4,}", " ", text)
+
+
+def checked(result, arguments):
+    assert "xpusetup has a bug" not in result.text
+    assert "check-failed" not in result.text
+    if "--json" in arguments:
+        assert result.json["ok"] == (result.status == 0)
+    return result
+
+
+def xpusetup(*arguments, **options):
+    return checked(run(*XPUSETUP, *arguments, **options), arguments)
+
+
+def uv(*arguments, **options):
+    return run(find_uv_bin(), *arguments, **options)
+
+
+class Env:
+    def __init__(self, path):
+        self.path = Path(path).absolute()
+
+    @classmethod
+    def create(cls, *options, path="env", **settings):
+        env = cls(path)
+        env.created = xpusetup("create", path, "--json", *(options or SMALL), **settings)
+        return env
+
+    @classmethod
+    def empty(cls, *options, path="env", python=PYTHON):
+        uv("venv", "--python", python, *options, Path(path).absolute())
+        return cls(path)
+
+    def __fspath__(self):
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    @property
+    def python(self):
+        return self.path / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    @property
+    def site(self):
+        return (
+            self.path / "Lib/site-packages"
+            if os.name == "nt"
+            else min(self.path.glob("lib/python3.*[0-9][0-9]/site-packages"), default=None)
+            or next(self.path.glob("lib/*/site-packages"))
+        )
+
+    def install(self, *arguments, index=None, **options):
+        """Install with uv, behind xpusetup's back. With an index, only what is named."""
+        source = ["--no-deps", "--default-index", index] if index else []
+        return uv("pip", "install", "--python", self.python, *source, *arguments, **options)
+
+    def uninstall(self, *names):
+        uv("pip", "uninstall", "--python", self.python, *names)
+
+    def pip(self, *arguments, **options):
+        return run(self.python, "-m", "pip", *arguments, **options)
+
+    def execute(self, code, **options):
+        return run(self.python, "-B", "-c", code, **options)
+
+    def doctor(self, *arguments, **options):
+        return xpusetup(
+            "doctor", self, "--json", "--skip-machine", *arguments, status=None, **options
+        )
+
+    def repair(self, *arguments, **options):
+        return xpusetup("repair", self, "--json", "--yes", *arguments, **options)
+
+    def add(self, *arguments, **options):
+        return xpusetup("add", "--env", self, "--json", *arguments, **options)
+
+    def undo(self, *arguments, **options):
+        return xpusetup("undo", self, "--json", "--yes", *arguments, **options)
+
+    @property
+    def installed(self):
+        return installed(self.site)
+
+
+def installed(site):
+    pairs = (info.stem.split("-") for info in site.glob("*.dist-info"))
+    return {name.lower().replace("_", "-"): version for name, version in pairs}
+
+
+def snapshot(folder, state=True):
+    """Every file, link and folder. A large file is known by its size and its identity on disk."""
+    root, found = Path(folder), {}
+    for parent, folders, _ in os.walk(root):
+        found |= dict.fromkeys(
+            (str(Path(parent, name).relative_to(root)) for name in folders), "folder"
+        )
+    for path in tree(root):
+        about = path.lstat()
+        if path.is_symlink():
+            content = str(path.readlink())
+        else:
+            content = (
+                about.st_ino
+                if about.st_size > 200_000
+                else hashlib.sha256(path.read_bytes()).hexdigest()
+            )
+        found[str(path.relative_to(root))] = (about.st_mode, about.st_size, content)
+    return {
+        name: value for name, value in found.items() if state or not name.startswith(".xpusetup")
+    }
+
+
+def replace(path, data):
+    """Change a file without changing its twin in uv's cache."""
+    path.unlink()
+    path.write_bytes(data)

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import pytest
+
+from support.machines import write
+from xpusetup.install.requirements import gather
+from xpusetup.records.errors import RequestError
+from xpusetup.records.request import Request
+from xpusetup.resolver.triage import triage
+
+APPLICATION = """\
+# Dépendances, 依赖
+--extra-index-url https://download.pytorch.org/whl/cu121
+--extra-index-url=https://packages.example.invalid/simple
+-r base/more.txt
+-c limits.txt
+--no-cache-dir
+
+torch==2.7.1+cu121  # CUDA
+TorchVision \\
+    --hash=sha256:00
+triton
+triton-windows; sys_platform == "win32"
+xformers==0.0.31
+nvidia-cublas-cu12==12.6.4.1
+nvidia-ml-py
+flash_attn @ https://example.invalid/flash_attn-2.8.0-cp312-cp312-linux_x86_64.whl
+https://example.invalid/cupy_cuda12x-13.0-cp312-cp312-win_amd64.whl
+onnxruntime-gpu
+-e ./mine
+tool @ git+https://example.invalid/tool.git#subdirectory=x
+"""
+
+
+def wishes_of(path, matrix):
+    request = Request(files=(Path(path),))
+    return triage(request, *gather(request), matrix)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"),
+    [
+        ("utf-8", "\n"),
+        ("utf-8-sig", "\r\n"),
+        ("utf-16", "\r\n"),
+        ("utf-16-le", "\r\n"),
+        ("gb18030", "\r\n"),
+    ],
+)
+def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, newline):
+    write(Path(), {"base/more.txt": "numpy>=1.26\n-r ../app.txt\n", "limits.txt": "pillow<12\n"})
+    Path("app.txt").write_text(APPLICATION, encoding=encoding, newline=newline)
+    wishes = wishes_of("app.txt", matrix)
+    assert [str(line.requirement) for line in wishes.stack] == ["torch==2.7.1", "torchvision"]
+    assert [(line.text, line.constraint) for line in wishes.others] == [
+        ("numpy>=1.26", False),
+        ("pillow<12", True),
+        ("nvidia-ml-py", False),
+        ("-e ./mine", False),
+        ("tool @ git+https://example.invalid/tool.git#subdirectory=x", False),
+    ]
+    assert wishes.sources.extra == ("https://packages.example.invalid/simple",)
+    (note,) = wishes.findings
+    assert len(note.evidence) == 8
+    assert "`xformers==0.0.31` (app.txt line 13): it works only with CUDA" in note.evidence
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("numpy\ntorch = 2.7\n", "(app.txt line 2) is not a requirement"),
+        ("pip install torch\n", "is not a requirement"),
+        ("--frobnicate\n", "unknown option `--frobnicate`"),
+        ("-r absent.txt\n", "Cannot read absent.txt"),
+        ("x; " + "(" * 5000, "not one plain requirement"),
+        ("x" * 200_000, "longer than 100,000"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_line_is_named(matrix, text, message):
+    Path("app.txt").write_text(text)
+    with pytest.raises(RequestError) as refusal:
+        wishes_of("app.txt", matrix)
+    assert message in refusal.value.message
