@@ -60,7 +60,7 @@ def test_the_wheels_metadata_chooses_the_runtime_not_the_matrix(own_matrix):
 @pytest.mark.parametrize("metadata", [True, False])
 def test_each_wheel_is_downloaded_once(index, metadata):
     index.metadata = index.hashes = metadata
-    release = {**catalog.PUBLISHED["torch"][2], "requires": []}
+    release = {**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}
     index.publish("pytorch", catalog.xpu_release(release))
     Env.create(env={"UV_CACHE_DIR": Path("cache").absolute()})
     assert sorted(Counter(index.downloads).values()) == [1, 1, 1]
@@ -90,7 +90,10 @@ def test_no_setting_brings_in_another_torch(index):
 def test_everything_else_comes_from_the_users_mirror(index, setting):
     mirror = index.url("private")
     index.publish(
-        "pytorch", catalog.xpu_release({**catalog.PUBLISHED["torch"][2], "requires": ["only-here"]})
+        "pytorch",
+        catalog.xpu_release(
+            {**catalog.PUBLISHED["torch"][2], "requires": ["only-here"], "sycl": None}
+        ),
     )
     index.publish("private", [Wheel("only-here"), Wheel("pip", "99")])
     write(Path(), {"uv.toml": f'[pip]\nindex-url = "{mirror}"\n'} if setting == "uv.toml" else {})

@@ -181,6 +181,7 @@ def snapshot(folder, state=True):
                 else hashlib.sha256(path.read_bytes()).hexdigest()
             )
         found[str(path.relative_to(root))] = (about.st_mode, about.st_size, content)
+    found.pop(".xpusetup", None)  # Our own folder comes and goes with what it holds.
     return {
         name: value for name, value in found.items() if state or not name.startswith(".xpusetup")
     }

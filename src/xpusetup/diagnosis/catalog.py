@@ -138,7 +138,8 @@ def root_causes(findings: Iterable[Finding]) -> tuple[Finding, ...]:
             cause = kept[position]
             detail = each.evidence[: None if each.id in (cause.id, "live-test-failed") else 1]
             said = dict.fromkeys([cause.summary, *cause.evidence, each.summary, *detail])
-            kept[position] = dataclasses.replace(cause, evidence=tuple(said)[1:])
+            packages = cause.packages + each.packages
+            kept[position] = dataclasses.replace(cause, evidence=tuple(said)[1:], packages=packages)
     return tuple(kept)
 
 

@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 
 from xpusetup.diagnosis.catalog import finding
 from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Inventory
+from xpusetup.records.environment import Distribution, Inventory, TorchCopy
 from xpusetup.records.findings import Finding, Severity
 from xpusetup.records.matrix import Matrix
 from xpusetup.records.text import listing
@@ -43,6 +43,12 @@ def runs_on_xpu(inventory: Inventory) -> bool:
     torch = inventory.torch
     intels = bool(torch and torch.build == "unknown" and names.IPEX in inventory.by_name)
     return bool(torch and torch.build == "XPU") or intels
+
+
+def _is_intels_own(torch: TorchCopy) -> bool:
+    return torch.build == "unknown" or (
+        bool(label(torch.version)) and TorchCopy.build_of(torch.version) == "unknown"
+    )
 
 
 def torch_build(inventory: Inventory, matrix: Matrix, has_gpu: bool) -> Iterator[Finding]:
@@ -82,7 +88,7 @@ def ipex_pairing(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     needed = str(release.packages[names.TORCH]) if release else minor(ipex)
     # Older IPEX links against Intel's patched torch, and fails with upstream's of the same number.
     patched = release and label(needed) != names.XPU_LABEL
-    if minor(needed) != minor(torch.version) or (patched and torch.build != "unknown"):
+    if minor(needed) != minor(torch.version) or (patched and not _is_intels_own(torch)):
         summary = f"IPEX {ipex} needs torch {needed}, but torch {torch.version} is installed"
         severity: Severity = "error" if is_gpu_ipex(ipex, matrix) else "warning"
         yield finding("ipex-torch-mismatch", severity, summary, packages=[names.IPEX])
@@ -99,15 +105,14 @@ def companions(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
         if needed and not allows(",".join(map(public, map(str, needed.specifier))), torch.version):
             summary = f"{companion} needs {needed}, but torch {torch.version} is installed"
             # Intel's own builds were published with companions that name upstream's versions.
-            if torch.build == "XPU" or minor(torch.version) not in str(needed.specifier):
+            if not _is_intels_own(torch) or minor(torch.version) not in str(needed.specifier):
                 yield finding("companion-mismatch", "error", summary, packages=[name])
 
 
 def triton(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     installed = inventory.by_name
-    if not runs_on_xpu(inventory) or names.TORCH not in installed:
+    if not (torch := installed.get(names.TORCH)):
         return
-    torch = installed[names.TORCH]
     asked = {n: r for n, r in requirements(torch, inventory).items() if names.is_xpu_triton(n)}
     present = [
         distribution
@@ -115,12 +120,12 @@ def triton(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
         if (names.is_xpu_triton(name) or name in names.OTHER_TRITONS)
         and distribution.origin == torch.origin
     ]
-    strangers = [each for each in present if each.name not in asked]
-    if strangers and (asked or len(present) > 1):
+    ours = {*asked} or {each.name for each in present if names.is_xpu_triton(each.name)}
+    if ours and (strangers := [each for each in present if each.name not in ours]):
         summary = f"{strangers[-1]} has taken the place of the XPU triton"
         evidence = [f"{each} writes the `triton` folder" for each in present]
         evidence += [f"{torch} needs {requirement}" for requirement in asked.values()]
-        yield finding("triton-conflict", "error", summary, evidence, packages=[*asked])
+        yield finding("triton-conflict", "error", summary, evidence, packages=ours)
     for name, requirement in asked.items():
         have = inventory.version(name)
         if not allows(requirement.specifier, have) if have else inventory.complete:

@@ -12,6 +12,7 @@ NETWORK_HINT = (
     "Check the network and HTTPS_PROXY. Behind a company proxy, point SSL_CERT_FILE at its "
     "certificate. `--index-pytorch` and `--index-intel` name a mirror."
 )
+LOGIN_HINT = "Check the index's URL, and put your user name and password in it."
 HASH_HINT = (
     "This index is known to replace files under the same name. If you trust the new file, "
     "run `xpusetup lock --upgrade-package NAME`."
@@ -29,12 +30,10 @@ def from_output(output: str, routed: Iterable[str], findings: Iterable[Finding])
     if "Hash mismatch" in output:
         return OperationError(f"A file does not match its hash.\n{said}", HASH_HINT)
     if refused or "could not be queried" in output:
-        hint = "Check the index's URL, and give it credentials in the URL or in a .netrc file."
-        return OperationError(f"An index refused the request.\n{said}", hint, found)
+        return OperationError(f"An index refused the request.\n{said}", LOGIN_HINT, found)
     if re.search(r"Failed to fetch|error sending request|[Nn]etwork|Failed to download `", output):
         return OperationError(f"An index cannot be reached.\n{said}", NETWORK_HINT, found)
-    absent = "|".join(map(re.escape, routed))
-    if absent and re.search(rf"no version of ({absent})\W|\b({absent}) was not found", output):
+    if any(is_absent(name, output) for name in routed):
         hint = "If it is a mirror, it may be incomplete. Otherwise try another `--torch`."
         return OperationError(f"The index lacks a package of the stack.\n{said}", hint, found)
     if "No solution found" in output or "conflicting" in output:
@@ -44,6 +43,10 @@ def from_output(output: str, routed: Iterable[str], findings: Iterable[Finding])
         return RequestError(f"uv cannot use a requirement.\n{said}", "Correct it, and try again.")
     hint = "Check the free disk space. `--verbose` shows each uv command."
     return OperationError(f"uv failed.\n{said}", hint, found)
+
+
+def is_absent(name: str, output: str) -> bool:
+    return bool(re.search(rf"no version of {name}==| {name} was not found", output))
 
 
 def refused_file(filename: str, status: int) -> OperationError:

@@ -16,7 +16,7 @@ import httpx
 import truststore
 
 from xpusetup import __version__
-from xpusetup.install.failures import HASH_HINT, NETWORK_HINT, refused_file
+from xpusetup.install.failures import HASH_HINT, LOGIN_HINT, NETWORK_HINT, refused_file
 from xpusetup.machine.files import file_sha256, replace_file
 from xpusetup.records.errors import OperationError
 from xpusetup.records.lock import IndexFile
@@ -53,6 +53,8 @@ class Client:
         with self._open("GET", url, {"Accept": "text/html", "Accept-Encoding": "gzip"}) as response:
             if response.status_code in (403, 404):  # PyTorch's index says 403 for "not here".
                 return []
+            if response.status_code == 401:
+                raise OperationError(f"The index refused the request for {url}", LOGIN_HINT)
             response.raise_for_status().read()
             return parse_page(response.text, without_credentials(str(response.url)))
 

@@ -127,6 +127,10 @@ class Installer:
         from xpusetup.matrix.load import load_signatures
 
         routed = [pin.name for pin in job.recipe.pins if pin.index]
+        # uv reports an index that wants a password as one that lacks the package. A request tells.
+        for pin in job.recipe.pins if "No solution found" in output else ():
+            if pin.index and failures.is_absent(pin.name, output):
+                self.client.files(self.uv.indexes[pin.index], pin.name)
         found = explain(output, load_signatures(), self.matrix)
         # uv's indexes were ours to set, so only what the text proves about them is of use.
         proven = [f for f in found if f.severity == "error" and f.id != "index-misconfigured"]

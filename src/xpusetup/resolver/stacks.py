@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xpusetup.records import names
 from xpusetup.records.matrix import Gpu, Matrix, Product, Release
 from xpusetup.records.stack import Pin, Stack
-from xpusetup.records.versions import Platform, allows, version
+from xpusetup.records.versions import Platform, allows, public, version
 
 
 def all_stacks(matrix: Matrix) -> list[Stack]:
@@ -51,7 +51,9 @@ def versions_of(name: str, stack: Stack, platform: Platform, matrix: Matrix) -> 
 
 def windows_minimum(torch: str | None, matrix: Matrix) -> str | None:
     """A release that states no minimum driver inherits the previous one's."""
-    earlier = [r for r in matrix.torch.release if version(r.version) <= version(torch or "0")]
+    earlier = [
+        r for r in matrix.torch.release if version(public(r.version)) <= version(torch or "0")
+    ]
     return next((r.windows_driver for r in reversed(earlier) if r.windows_driver), None)
 
 

@@ -1,0 +1,136 @@
+"""`add`, and the guard that holds pip to the stack."""
+
+from pathlib import Path
+
+import pytest
+
+from standin import Wheel
+from support.machines import write
+from support.shell import Env, snapshot
+from support.tools import linux
+
+pytestmark = linux
+WORKS = (
+    "import torch; from triton._C.libtriton import intel; assert torch.__version__ == '2.7.1+xpu'"
+)
+
+
+def test_it_installs_and_upgrades_with_the_stack_held(env, private):
+    private(Wheel("app", "1", ["torch", "triton>=3", "torchaudio"]))
+    assert env.add("app").changes == {"app": (None, "1"), "torchaudio": (None, "2.7.1+xpu")}
+    private(Wheel("app", "2", ["torch", "triton"]))
+    assert env.add("app").changes == {}
+    Path("requirements.txt").write_text("app\ntorch\ntorchvision\nxformers\n")
+    assert env.add("-U", "-r", "requirements.txt").changes == {"app": ("1", "2")}
+    env.execute(WORKS)
+    env.pip("check")
+
+
+def test_an_editable_stays_editable(env):
+    write(
+        Path(),
+        {"mine/pyproject.toml": '[project]\nname = "mine"\nversion = "3"\n', "mine/mine.py": ""},
+    )
+    env.add("-e", "mine")
+    assert env.execute("import mine; print(mine.__file__)", cwd="/").out.strip() == str(
+        Path("mine/mine.py").absolute()
+    )
+
+
+@pytest.mark.parametrize(
+    ("asked", "torch"),
+    [("picky", "2.9.1"), ("torch==2.8.0", "2.8.0"), ("intel-extension-for-pytorch", "2.8.0")],
+)
+def test_what_needs_another_torch_is_refused_with_the_command(env, private, asked, torch):
+    private(Wheel("picky", requires=["torch>=2.9,<2.10"]))
+    before = snapshot(env)
+    assert (
+        f"`xpusetup repair env --torch {torch}`" in env.add(asked, status=2).json["error"]["hint"]
+    )
+    assert snapshot(env) == before
+
+
+def test_an_old_release_is_not_taken_silently(env, private):
+    private(Wheel("picky", "5", ["torch>=2.9"]), Wheel("picky", "0.1"))
+    assert env.add("picky").ids() == ["package-held-back"]
+
+
+def test_it_does_not_break_what_is_there(env, private):
+    private(
+        Wheel("base", "1"),
+        Wheel("base", "2"),
+        Wheel("user", "1", ["base<2"]),
+        Wheel("new", "1", ["base"]),
+        Wheel("new", "2", ["base>=2"]),
+    )
+    env.add("user")
+    assert env.add("new").changes == {"new": (None, "1")}
+
+
+@pytest.mark.parametrize("asked", ["torch==2.7.1", "app"])
+def test_an_environment_with_no_stack_gets_one(private, asked):
+    private(Wheel("app", requires=["torch==2.7.1"]))
+    env = Env.empty()
+    assert "--gpu" in env.add("torch", status=2).json["error"]["hint"]
+    env.add(asked, "--gpu", "a770")
+    env.execute(WORKS)
+    assert not [name for name in env.installed if "nvidia" in name]
+
+
+def test_a_broken_stack_is_sent_to_repair(env, index):
+    env.install("torch==2.15.0", index=index.url("cpu"))
+    assert "xpusetup repair env" in env.add("six", status=2).json["error"]["hint"]
+
+
+class TestGuard:
+    @pytest.mark.parametrize(
+        ("arguments", "status"),
+        [
+            ("-U torch", 0),
+            ("--force-reinstall torch", 1),
+            ("-r requirements.txt --upgrade", 0),
+            ("-U triton", 0),
+            ("triton-windows", 1),
+        ],
+    )
+    def test_pip_cannot_replace_the_stack(self, env, index, arguments, status):
+        index.publish("cuda", [Wheel("app", requires=["torch", "triton>=3"])])
+        Path("requirements.txt").write_text("torch\ntorchvision\ntriton\napp\n")
+        env.pip("install", "--index-url", index.url("cuda"), *arguments.split(), status=status)
+        env.execute(WORKS)
+        assert env.doctor().ids() == []
+
+    def test_without_it_pip_does(self, env, index):
+        assert env.repair("--no-guard").json["steps"] == ["Remove pip's guard"]
+        assert not (env.path / "pip.conf").exists()
+        env.pip("install", "--index-url", index.url("cuda"), "-U", "torch")
+        env.execute(WORKS, status=1)
+
+    @pytest.mark.parametrize(
+        "own",
+        [
+            "",
+            "# Mine.\n[global]\ntimeout = 7\n",
+            "[install]\n# Mine.\nconstraint = {limits}\n\n[list]\nformat = freeze\n",
+        ],
+    )
+    def test_the_users_settings_keep_working(self, index, own):
+        index.publish("private", [Wheel("helper", "1"), Wheel("helper", "2")])
+        limits = Path("limits.txt").absolute()
+        write(Path.home(), {".config/pip/pip.conf": f"[global]\nconstraint = {limits}\n"})
+        env, own = Env.empty("--seed"), own.format(limits=limits)
+        write(env.path, {"pip.conf": own, limits: "helper<2\n"})
+        env.add("torch==2.7.1", "--gpu", "a770")
+        env.pip("install", "helper", "--index-url", index.url("private"))
+        env.pip("install", "-U", "torch", "--index-url", index.url("cuda"))
+        assert (env.installed["helper"], env.installed["torch"]) == ("1", "2.7.1+xpu")
+        env.repair("--no-guard")
+        assert not own or (env.path / "pip.conf").read_text() == own
+
+    def test_a_moved_environment_is_mended(self, env):
+        moved = Env(env.path.rename("new place"))
+        moved.pip("install", "pip", status=1)
+        assert "was moved" in moved.doctor().finding("guard-stale")["summary"]
+        moved.repair()
+        moved.pip("install", "pip")
+        assert moved.doctor().ids() == []

@@ -1,0 +1,266 @@
+"""Recorded machines, read by the real observers and judged by the real checks."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+
+from support.machines import card, fake_level_zero, lay_out, system, write
+from support.tools import from_conda, linux
+from xpusetup.cli.console import Console
+from xpusetup.diagnosis.catalog import root_causes
+from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.machine import level_zero, wsl
+from xpusetup.machine.host import find_adapters, observe_host
+from xpusetup.machine.survey import survey
+from xpusetup.planning.run import plan_launch
+from xpusetup.records.environment import Environment, Interpreter, Inventory, TorchCopy
+from xpusetup.records.machine import Adapter, Device, Host, LevelZero, Machine
+from xpusetup.records.request import Request
+from xpusetup.workflows.context import Context
+from xpusetup.workflows.selection import find_target
+
+HERE = Path("env")
+PYTHON = Interpreter(HERE, HERE, "3.12.1", "linux", "venv", HERE, HERE, HERE, (), HERE, ())
+WSL = {"proc/sys/kernel/osrelease": "6.6.87.2-microsoft-standard-WSL2\n"}
+DXG = {"dev/dxg": "", "usr/lib/wsl/lib/libdxcore.so": ""}
+A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
+
+
+def recorded(files, gpus="56a0:0", **variables):
+    root = lay_out(Path("root").absolute(), files)
+    fake = fake_level_zero(Path("ze").absolute(), gpus) if gpus is not None else {}
+    host = observe_host(root, {"PATH": "/usr/bin", **fake, **variables})
+    return survey(host, find_adapters(host, root), root)
+
+
+def judge(machine, matrix, torch="2.15.0+xpu"):
+    inventory = Inventory("linux", "3.12.1", torches=(TorchCopy(torch, "XPU"),))
+    found = root_causes(diagnose(Environment(PYTHON, inventory), machine.host, machine, matrix))
+    return {each.id: each for each in found if each.severity != "note"}
+
+
+@linux
+@pytest.mark.parametrize(
+    ("files", "slugs"),
+    [
+        (A770 | NVIDIA | card("a780", slot=2), ["arc-a770"]),
+        (card("7d55", slot=2) | NVIDIA, ["arc-meteor-lake"]),
+        (card("56c1", kind="0x038000"), ["flex-140"]),
+        (card("ffff") | card("a780", slot=2), ["0xffff"]),
+        (card("643e", kind="0x120000") | card("e20b", slot=4), ["arc-b580"]),
+    ],
+)
+def test_detection_on_linux(files, slugs):
+    context = Context(Console())
+    context.adapters = find_adapters(Host("linux"), lay_out(Path("root"), files))
+    assert [gpu.slug for gpu in find_target(context, Request(), None).gpus] == slugs
+
+
+ARC = {
+    "Name": "Intel(R) Arc(TM) 140V GPU (16GB)",
+    "PNPDeviceID": r"PCI\VEN_8086&DEV_64A0&REV_04",
+    "DriverVersion": "32.0.101.8801",
+}
+
+
+@linux
+@pytest.mark.parametrize("answer", [ARC, [{"Name": "Remote Display", "PNPDeviceID": None}, ARC]])
+def test_detection_under_wsl_asks_windows(answer):
+    write(Path(), {"bin/powershell.exe": f"#!/bin/sh\ncat <<'END'\n{json.dumps(answer)}\nEND\n"})
+    Path("bin/powershell.exe").chmod(0o755)
+    context = Context(Console())
+    context.host = observe_host(lay_out(Path("root"), WSL), {"PATH": str(Path("bin").absolute())})
+    target = find_target(context, Request(), None)
+    assert (target.systems, target.gpus[0].slug, target.driver) == (
+        ("wsl",),
+        "arc-140v",
+        "32.0.101.8801",
+    )
+
+
+@linux
+def test_without_interop_wsl_asks_level_zero():
+    host = Host("wsl", variables={"PATH": "", **fake_level_zero(Path("ze").absolute(), "e20b:0")})
+    assert [each.pci_id for each in wsl.adapters(host)] == ["e20b"]
+
+
+@linux
+@pytest.mark.parametrize(
+    ("cause", "files", "gpus", "variables", "fix"),
+    [
+        (None, system() | A770, "56a0:0", {}, ""),
+        (
+            None,
+            system() | A770 | card("a780", slot=2),
+            "56a0:0,a780:1",
+            {"ONEAPI_DEVICE_SELECTOR": "level_zero:0", "ZE_AFFINITY_MASK": "0"},
+            "",
+        ),
+        (None, system() | card("7d55", bar=256 << 20), "7d55:1", {}, ""),
+        (None, system() | WSL | DXG, "56a0:0", {}, ""),
+        ("gpu-not-found", system() | NVIDIA, "none", {}, ""),
+        ("gpu-unsupported", system() | card("a780"), "a780:1", {}, "xpusetup gpus"),
+        ("gpu-driver-missing", system("6.1.0") | card("e20b", driver=None), "none", {}, "6.12"),
+        (
+            "gpu-driver-missing",
+            system() | card("56a0", driver="vfio-pci"),
+            "none",
+            {},
+            "virtual machine",
+        ),
+        ("gpu-driver-missing", system(driver=None) | A770, "none", {}, "ppa:kobuk-team"),
+        (
+            "gpu-driver-missing",
+            system(driver=None, distribution="fedora") | A770,
+            "none",
+            {},
+            "dnf install",
+        ),
+        ("gpu-driver-missing", system(driver=None, release="22.04") | A770, "none", {}, "jammy"),
+        (
+            "gpu-not-passed",
+            system() | card("56a0", node=False) | {".dockerenv": ""},
+            "none",
+            {},
+            "--device /dev/dri",
+        ),
+        ("gpu-not-passed", system() | WSL, "none", {}, "wsl --update"),
+        ("level-zero-missing", system(driver=None) | WSL | DXG, None, {}, "libze1"),
+        (
+            "driver-too-old",
+            system(driver="1.3.27642") | card("e20b", driver="xe"),
+            "none",
+            {},
+            "libze-intel-gpu1",
+        ),
+        ("driver-too-old", system(driver="1.3.24595") | A770, "none", {}, "24.09.28717"),
+        ("driver-known-bad", system("6.8.0-40-generic") | A770, "56a0:0", {}, "6.8.0-44"),
+        (
+            "rebar-disabled",
+            system() | card("e20b", driver="xe", bar=256 << 20),
+            "none",
+            {},
+            "Resizable BAR",
+        ),
+        ("rebar-disabled", system() | card("56a0", bar=1 << 30), "56a0:0", {}, "Resizable BAR"),
+        (
+            "opencl-missing",
+            system() | A770 | {"etc/OpenCL/vendors/intel.icd": "/gone/libigdrcl.so"},
+            "56a0:0",
+            {},
+            "intel-opencl-icd",
+        ),
+        (
+            "opencl-icd-hidden",
+            system() | A770,
+            "56a0:0",
+            {"OCL_ICD_VENDORS": ""},
+            "unset OCL_ICD_VENDORS",
+        ),
+        (
+            "device-hidden",
+            system() | A770,
+            "56a0:0",
+            {"ONEAPI_DEVICE_SELECTOR": "opencl:*", "SHELL": "/bin/fish"},
+            "set -e",
+        ),
+        (
+            "device-hidden",
+            system() | A770,
+            "56a0:0",
+            {"ONEAPI_DEVICE_SELECTOR": "level_zero:1"},
+            "unset",
+        ),
+        (
+            "device-hidden",
+            system() | A770,
+            "none",
+            {"ZE_AFFINITY_MASK": "1"},
+            "unset ZE_AFFINITY_MASK",
+        ),
+        ("no-device", system() | A770, "crash", {}, "libze1"),
+    ],
+)
+def test_the_first_finding_is_the_cause(matrix, cause, files, gpus, variables, fix):
+    found = judge(recorded(files, gpus, **variables), matrix)
+    assert next(iter(found), None) == cause
+    assert len([each for each in found.values() if each.severity == "error"]) <= 1
+    assert not cause or fix in found[cause].fix
+
+
+@linux
+def test_a_render_node_that_may_not_be_opened(matrix, monkeypatch):
+    monkeypatch.setattr(
+        "os.access", lambda path, mode: "renderD" not in str(path)
+    )  # root may open anything.
+    machine = recorded(system() | A770, "none")
+    (found,) = judge(machine, matrix).values()
+    assert found.id == "render-permission"
+    assert f"usermod -aG {machine.adapters[0].node_group} $USER" in found.fix
+
+
+@linux
+def test_an_old_stack_with_two_gpus_needs_a_selector(matrix):
+    machine = recorded(system() | A770 | card("a780", slot=2), "a780:1,56a0:0")
+    assert list(judge(machine, matrix, "2.6.0+xpu")) == ["igpu-conflict"]
+    assert not judge(machine, matrix, "2.7.0+xpu")
+    inventory = Inventory("linux", "3.12", torches=(TorchCopy("2.6.0+xpu", "XPU"),))
+    assert (
+        plan_launch(PYTHON, inventory, machine, {}, matrix).variables["ONEAPI_DEVICE_SELECTOR"]
+        == "level_zero:1"
+    )
+
+
+@linux
+def test_a_gpu_that_is_newer_than_torch(matrix):
+    machine = recorded(system("6.17.0") | card("b080", driver="xe"), "b080:1")
+    assert "--torch" in judge(machine, matrix, "2.8.0+xpu")["torch-too-old-for-gpu"].fix
+    assert not judge(machine, matrix, "2.10.0+xpu")
+
+
+@linux
+def test_a_missing_compiler_is_only_a_note(matrix):
+    machine = recorded(system() | A770, PATH="")
+    assert machine.compile_missing == ("a C++ compiler",)
+    assert not judge(machine, matrix)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "causes"),
+    [
+        (Adapter("56a0", windows_driver="32.0.101.9033"), []),
+        (Adapter("56a0", windows_driver="32.0.101.8626"), ["driver-too-old"]),
+        (Adapter("56a0"), ["gpu-driver-missing"]),
+        (Adapter("56a0", windows_driver="32.0.101.9033", stopped=True), ["gpu-driver-missing"]),
+        (Adapter("46a6", windows_driver="32.0.101.7088"), ["gpu-unsupported"]),
+    ],
+)
+def test_windows_adapters(matrix, adapter, causes):
+    probe = LevelZero(
+        "ok", loader="1.32.0", devices=(Device(adapter.pci_id, "", False, "1.3.39500"),)
+    )
+    machine = Machine(Host("windows", shell="powershell"), (adapter,), probe)
+    assert list(judge(machine, matrix)) == causes
+    hidden = dataclasses.replace(machine.host, variables={"ONEAPI_DEVICE_SELECTOR": "opencl:*"})
+    found = judge(dataclasses.replace(machine, host=hidden), matrix)
+    assert found["device-hidden"].fix == "Remove-Item Env:ONEAPI_DEVICE_SELECTOR"
+
+
+@linux
+def test_the_probe_reads_devices_and_survives_a_hang():
+    variables = fake_level_zero(Path("ze").absolute(), "a780:1,56a0:0")
+    devices = (
+        Device("a780", "Fake GPU a780", True, "1.3.39395"),
+        Device("56a0", "Fake GPU 56a0", False, "1.3.39395"),
+    )
+    assert level_zero.probe(variables) == LevelZero("ok", "", "1.32.0", devices)
+    assert level_zero.probe(variables | {"FAKE_GPUS": "hang"}, timeout=1).outcome == "hung"
+
+
+@linux
+@pytest.mark.slow
+def test_the_real_loader_with_no_driver():
+    probe = level_zero.probe({"LD_LIBRARY_PATH": str(from_conda("level-zero=1.21.2") / "lib")})
+    assert (probe.outcome, probe.detail) == ("failed", "zeInit returned 0x78000001")
