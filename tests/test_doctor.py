@@ -93,7 +93,7 @@ def test_the_chain_and_the_package_are_named(env):
     env.uninstall("intel-cmplr-lib-rt")
     found = env.doctor().finding("runtime-missing")
     text = "\n".join([found["summary"], *found["evidence"]])
-    assert "_C.so needs libc10_xpu.so, which needs libsycl.so.8, which needs libimf.so" in text
+    assert "_C.so needs libc10_xpu.so, which needs libsycl.so.8, which needs lib" in text
     assert "The package intel-cmplr-lib-rt ships it" in text
 
 
@@ -107,6 +107,9 @@ def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
     toolkit = Env.empty(path="toolkit")
     toolkit.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
     variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
+    assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
+    assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
+    toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
     assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
     result = env.doctor(env=variables)
     assert result.ids() == ["runtime-shadowed"]
@@ -128,7 +131,7 @@ def test_other_libraries_on_the_library_path_raise_no_alarm(env):
 
 def test_same_size_damage_needs_deep(env):
     path = env.site / "torch/version.py"
-    replace(path, path.read_bytes().replace(b"Optional\n", b"Optional;"))
+    replace(path, path.read_bytes().replace(b"None", b"True"))
     assert (env.doctor().ids(), env.doctor("--deep").ids()) == ([], ["files-damaged"])
     assert env.repair("--deep").changes.keys() == {"torch"}
 

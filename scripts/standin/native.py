@@ -18,8 +18,9 @@ Needs = Mapping[str, Sequence[str]]
 
 @cache
 def compiler(system: str) -> str | None:
-    native = (system == "windows") == (sys.platform == "win32")
-    return shutil.which("gcc") if native else shutil.which(MINGW) if system == "windows" else None
+    """Libraries are built on Linux only. Without them a stand-in is plain Python."""
+    programs = {"linux": "gcc", "windows": MINGW} if sys.platform == "linux" else {}
+    return shutil.which(programs[system]) if system in programs else None
 
 
 def library(

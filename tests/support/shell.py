@@ -30,6 +30,13 @@ class Result:
         return self.out + self.err
 
     @property
+    def brief(self):
+        text = re.sub(
+            r'(?ms)^  "(packages|areas|stack)": .*?^  [\]}],?\n|^ \+ [^\n]*\n', "", self.text
+        )
+        return re.sub(r"\n {4,}", " ", text)
+
+    @property
     def json(self):
         return json.loads(self.out)
 
@@ -67,13 +74,8 @@ def run(*command, status=0, env=None, stdin=b"", cwd=None, timeout=900):
     result = Result(
         done.returncode, *(each.decode(errors="replace") for each in (done.stdout, done.stderr))
     )
-    assert status in (None, result.status), f"exit {result.status}\n{brief(result.text)}"
+    assert status in (None, result.status), f"exit {result.status}\n{result.brief}"
     return result
-
-
-def brief(text):
-    text = re.sub(r'(?ms)^  "(packages|areas|stack)": .*?^  [\]}],?\n|^ \+ [^\n]*\n', "", text)
-    return re.sub(r"\n {4,}", " ", text)
 
 
 def checked(result, arguments):
@@ -118,12 +120,9 @@ class Env:
 
     @property
     def site(self):
-        return (
-            self.path / "Lib/site-packages"
-            if os.name == "nt"
-            else min(self.path.glob("lib/python3.*[0-9][0-9]/site-packages"), default=None)
-            or next(self.path.glob("lib/*/site-packages"))
-        )
+        return next(
+            self.path.glob("Lib/site-*" if os.name == "nt" else "lib/*/site-packages")
+        ).resolve()
 
     def install(self, *arguments, index=None, **options):
         """Install with uv, behind xpusetup's back. With an index, only what is named."""

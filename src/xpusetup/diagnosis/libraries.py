@@ -32,12 +32,17 @@ def toolkit_needed(inventory: Inventory, matrix: Matrix) -> str | None:
 
 def links(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     judges = {"missing": _missing, "off-path": _off_path, "symbol": _symbol, "shadowed": _shadowed}
+    foreign = {each.library: each for each in environment.links if each.kind == "shadowed"}
     for problem in environment.links:
         chain = " needs ".join(problem.chain[:2]) + "".join(
             f", which needs {name}" for name in problem.chain[2:]
         )
         if problem.entry.role == "addon":
             yield from _addon(problem, chain, matrix)
+        elif problem.kind != "shadowed" and (through := foreign.keys() & problem.chain[:-1]):
+            # What a stranger's library cannot find is no fault of the environment.
+            evidence = [chain, *problem.symbols[:1]]
+            yield _foreign(foreign[min(through)], "error", evidence, environment, host)
         elif problem.kind == "execstack":
             summary = f"glibc {host.glibc} refuses {problem.library}: it wants an executable stack"
             fix = fixes.command("repair", environment.interpreter, "--drop-ipex")

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -82,17 +83,17 @@ def _damaged_packages(stage: Path, python: Interpreter) -> list[str]:
 
 
 def _mend_scripts(stage: Path, python: Interpreter) -> None:
-    """For a relocatable venv, uv joins the script's folder to the interpreter's absolute path."""
+    """For a relocatable venv, uv gives each script the way from the stage to the interpreter."""
     scripts = stage / python.scripts.relative_to(python.root)
-    wrong = _RELOCATABLE + os.fsencode(python.executable.parent) + b"/"
+    wrong = re.compile(re.escape(_RELOCATABLE) + rb"[^\n]*/(?=python[\d.]*')")
     mended = {}
     for script in (scripts / name for name in children(scripts)):
         if (
             script.is_file()
             and script.stat().st_size < 100_000
-            and wrong in (text := script.read_bytes())
+            and wrong.search(text := script.read_bytes())
         ):
-            _rewrite(script, text.replace(wrong, _RELOCATABLE))
+            _rewrite(script, wrong.sub(_RELOCATABLE, text, 1))
             mended[script] = [record_hash(script), str(script.stat().st_size)]
     for info in _infos(stage, python) if mended else ():
         rows = csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines())

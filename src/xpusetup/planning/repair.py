@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.diagnosis.catalog import CATALOG
-from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.diagnosis.packages import is_gpu_ipex
 from xpusetup.records import names
 from xpusetup.records.environment import Environment, Hook, Interpreter, Inventory
@@ -114,10 +113,10 @@ def to_remove(recipe: Recipe, inventory: Inventory) -> Iterator[tuple[str, str]]
             yield each.name, "plain torch replaces it"
 
 
-def hook_for(environment: Environment, found: Sequence[Finding], matrix: Matrix) -> Hook:
+def hook_for(environment: Environment, found: Sequence[Finding]) -> Hook:
     """The present hook, with what it takes to reach the libraries that are out of reach."""
     python, ids = environment.interpreter, {each.id for each in found}
-    toolkit = toolkit_needed(environment.inventory, matrix)
+
     folders, preload = list(python.hook.folders), list(python.hook.preload)
 
     def stored(path: Path) -> str:
@@ -128,7 +127,8 @@ def hook_for(environment: Environment, found: Sequence[Finding], matrix: Matrix)
             continue
         place = problem.found.place
         linked = problem.entry.package == names.ITEX and place == "environment"
-        if problem.kind == "off-path" and not linked and (place != "toolkit" or toolkit):
+        wanted = "library-off-path" if place != "toolkit" else "oneapi-not-activated"
+        if problem.kind == "off-path" and not linked and wanted in ids:
             if python.windows:
                 folders.append(stored(problem.found.path.parent))
             else:

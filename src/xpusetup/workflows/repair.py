@@ -73,7 +73,7 @@ def repair(
         hook = (
             Hook(view.interpreter.hook.user_site_last)
             if planned.stack
-            else planning.hook_for(view, found, context.matrix)
+            else planning.hook_for(view, found)
         )
         leftovers = environment.leftovers
         fittings = hook_fittings(python, hook) | Fittings(

@@ -1,0 +1,56 @@
+import re
+import shlex
+
+import generate_docs
+import pytest
+import typer.main
+
+from support.shell import run
+from support.tools import ROOT, from_conda, linux
+from xpusetup.cli.app import app
+from xpusetup.diagnosis.catalog import CATALOG
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = sorted((ROOT / "src").rglob("*.py"))
+
+
+def text_of(paths):
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def test_the_generated_pages_are_current():
+    for path, text in generate_docs.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "run `python scripts/run.py generate-docs`"
+
+
+def test_every_documented_command_and_option_is_real():
+    commands = typer.main.get_command(app).commands
+    code = re.findall(r"(?s)```(?:sh|yaml|dockerfile)\n(.*?)```", text_of(PAGES))
+    spans = re.findall(r"`(xpusetup [^`\n]*)`", text_of(PAGES + SOURCES))
+    lines = re.findall(r"(?m)(?:^|[ |] ?)xpusetup ([a-z][^#`\n]*)", "\n".join(code + spans))
+    assert len(lines) > 80
+    for line in lines:
+        name, *words = shlex.split(line.partition(" -- ")[0].replace('"', ""))
+        known = {option for each in commands[name].params for option in each.opts}
+        assert {word for word in words if word.startswith("-")} <= known, line
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_every_finding_that_is_named_is_in_the_catalog():
+    named = re.findall(r'finding\(\s*"([\w-]+)"', text_of(SOURCES))
+    named += [each for cause in CATALOG.values() for each in cause.explains.split()]
+    named += re.findall(r"`([a-z]+(?:-[a-z]+)+)`", text_of([ROOT / "docs/troubleshooting.md"]))
+    assert set(named) <= CATALOG.keys()
+
+
+@linux
+@pytest.mark.slow
+def test_the_workflows_pass_actionlint():
+    workflows = list((ROOT / ".github/workflows").glob("*.yml"))
+    assert len(workflows) == 2
+    run(from_conda("actionlint") / "bin/actionlint", *workflows)

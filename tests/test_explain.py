@@ -1,0 +1,163 @@
+import textwrap
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from support.shell import xpusetup
+from support.tools import shared
+from xpusetup.diagnosis.catalog import CATALOG
+from xpusetup.diagnosis.text.explain import explain
+from xpusetup.matrix.load import load_matrix, load_signatures
+
+SIGNATURES, MATRIX = load_signatures(), load_matrix()
+SITE = r"D:\ai\venv\Lib\site-packages"
+
+
+def read(text):
+    return [f"{each.severity} {each.id}" for each in explain(text, SIGNATURES, MATRIX)]
+
+
+def test_the_public_reports():
+    folder = shared("reports")
+    decisive, likely, quiet = [], [], []
+    for name, case in tomllib.loads((folder / "expected.toml").read_text()).items():
+        found = [
+            each.split() for each in read((folder / f"{name}.txt").read_text(encoding="utf-8"))
+        ]
+        causes = [cause for severity, cause in found if severity != "note"]
+        decisive += [set(causes[:1]) & set(case["causes"])] * case["decisive"]
+        (likely if case["causes"] else quiet).append(
+            set(causes[:3]) & set(case["causes"]) if case["causes"] else not causes
+        )
+        assert all(cause in case["causes"] for severity, cause in found if severity == "error"), (
+            name
+        )
+    assert [(sum(map(bool, each)), len(each)) for each in (decisive, likely, quiet)] == [
+        (19, 19),
+        (32, 32),
+        (4, 4),
+    ]
+
+
+def test_signatures_name_known_clues_and_causes():
+    used = {clue for each in SIGNATURES.signature for clue in (*each.when, *each.unless)}
+    derived = {"runtime-library-missing", "toolkit-stack", "wheel-stack"}
+    assert used == SIGNATURES.phrases.keys() | SIGNATURES.patterns.keys() | derived
+    assert {cause for each in SIGNATURES.signature for cause in each.causes} <= CATALOG.keys()
+
+
+CASES = [
+    ("error torch-wrong-build", "AssertionError: Torch not compiled with XPU enabled"),
+    ("error runtime-shadowed", "ImportError: /opt/intel/oneapi/2025.0/lib/libsycl.so.8: undefined symbol: urBindlessImagesMapExp, version LIBUR_LOADER_0.11"),
+    ("error ipex-torch-mismatch", "ERROR! Intel® Extension for PyTorch* needs to work with PyTorch 2.7.*, but PyTorch 2.9.0 is found."),
+    ("error companion-mismatch", "OSError: /v/torchaudio/lib/libtorchaudio.so: undefined symbol: _ZN2at4_ops5zeros4callE"),
+    ("error driver-too-old", "libur_adapter_level_zero.so.0: undefined symbol: zeDeviceGetRootDevice"),
+    ("error numpy-abi", "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.1\n  File intel_extension_for_pytorch/__init__.py"),
+    ("error rebar-disabled", "WARNING: Small BAR detected for device 0000:03:00.0"),
+    ("error wheel-unavailable", "ERROR: HTTP error 403 while getting https://files.invalid/ipex_stable/xpu/x.whl"),
+    ("error wsl-driver-abort", "Abort was called at 62 line in file:\n../shared/source/os_interface/os_interface.h"),
+    ("error cuda-hard-coded", "Device: xpu\n    model = model.cuda()\nAssertionError: Torch not compiled with CUDA enabled"),
+    ("error compile-toolchain-missing", "main.cpp:9:10: fatal error: 'level_zero/ze_api.h' file not found"),
+    ("warning cuda-hard-coded", "AssertionError: Torch not compiled with CUDA enabled"),
+    ("warning render-permission", "UserWarning: XPU device count is zero!\nAssertionError: Torch not compiled with CUDA enabled"),
+    ("warning driver-too-new", "RuntimeError: Triton Error [ZE]: 0x78000011"),
+    ("warning igpu-conflict", "RuntimeError: could not create an engine"),
+    ("warning runtime-missing", f'OSError: [WinError 126] Le module spécifié est introuvable. Error loading "{SITE}\\torch\\lib\\c10_xpu.dll"'),
+    ("warning files-damaged", f'OSError: [WinError 193] Error loading "{SITE}\\intel_extension_for_pytorch\\bin\\x.dll"'),
+    ("warning runtime-mismatch", "ImportError: libsycl.so.8: cannot open shared object file: No such file or directory"),
+    ("note harmless-output", "UserWarning: Failed to load image Python extension: ''"),
+]  # fmt: skip
+MANGLINGS = {
+    "plain": lambda text: text,
+    "wrapped": lambda text: "\r\n".join(textwrap.wrap(text, 23, break_long_words=True)),
+    "run together": lambda text: text.replace("\n", " "),
+    "markdown": lambda text: "> " + text.replace("__", "").replace("\\", "").replace("_", r"\_"),
+    "notebook": lambda text: "\x1b[0;31m---> 1\x1b[0m " + text.replace(" ", " \x1b[38;5;21m"),
+    "shouted": str.upper,
+}
+
+
+@pytest.mark.parametrize("mangle", MANGLINGS.values(), ids=MANGLINGS)
+def test_each_kind_however_it_is_mangled(mangle):
+    assert [read(mangle(text))[0] for _, text in CASES] == [expected for expected, _ in CASES]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Package Version\n------- ---\ntorch   2.7.1\ntorchvision 0.22.1+xpu\n",
+            ["error torch-wrong-build"],
+        ),
+        (
+            "mpmath==1.3.0\ntorch==2.9.1+xpu\npytorch-triton-xpu==3.5.0\ntriton==3.5.1\n",
+            ["error triton-conflict"],
+        ),
+        (
+            "torch   2.8.0+xpu   pypi_0   pypi\nintel-extension-for-pytorch 2.7.10+xpu pypi_0 pypi\n",
+            ["error ipex-torch-mismatch"],
+        ),
+        (
+            "PyTorch version: 2.8.0+xpu\n[pip3] torch==2.8.0\n[pip3] torchaudio==2.6.0+xpu\n",
+            ["error companion-mismatch"],
+        ),
+        ("torch 2.13.0+xpu\nintel-sycl-rt 2025.3.2\n", ["error runtime-mismatch"]),
+        (
+            "torch 2.1.0.post3+cxx11.abi\nintel_extension_for_pytorch 2.1.40+xpu\nsetuptools 75.1.0\n",
+            ["error setuptools-too-new"],
+        ),
+        (
+            "PyTorch version: 2.15.0+xpu\nIntel(R) Arc(TM) 140V GPU, driver 32.0.101.8626",
+            ["warning driver-too-old"],
+        ),
+        # A requirements file, and a list from before and after, prove nothing.
+        ("torch==2.7.1\nintel-extension-for-pytorch==2.7.10+xpu\n", ["warning torch-wrong-build"]),
+        (
+            "torch 2.7.1+xpu\ntorchvision 0.22.1+xpu\nthen:\ntorch 2.9.0+cpu\n",
+            ["warning torch-wrong-build"],
+        ),
+        ("torch 2.14.0+xpu\ntorchaudio 2.11.0+xpu\ntriton-xpu 3.8.0\ntriton 3.8.0+xpusetup\n", []),
+        ("torch 2.6.0+xpu\nintel-extension-for-pytorch 2.6.10+xpu\nintel-sycl-rt 2025.0.4\n", []),
+        (
+            "torch 2.6.0+xpu requires intel-sycl-rt==2025.0.2, but you have intel-sycl-rt 2025.0.4 which is incompatible.",
+            [],
+        ),
+        ("torch 9.0.0+xpu\ntorchvision 1.5.0+xpu\n", []),
+        ("torch 2.7.1+cu126\ntriton 3.3.1\n", []),
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 MiB", []),
+        ("ImportError: libcudnn.so.9: cannot open shared object file", []),
+        ("Segmentation fault (core dumped)", []),
+    ],
+)
+def test_versions_are_judged_by_doctors_checks(text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
+def test_a_file_in_any_encoding_is_quoted(encoding):
+    line = f'OSError: [WinError 126] 找不到指定的模块。 Error loading "{SITE}\\torch\\lib\\c10_xpu.dll" or one of its dependencies.'
+    Path("error.txt").write_text(
+        f"Traceback (most recent call last):\n{line}\n", encoding=encoding, newline="\r\n"
+    )
+    first = xpusetup("explain", "error.txt", "--json").json["findings"][0]
+    assert (first["id"], first["evidence"], first["fix"]) == (
+        "runtime-missing",
+        [line],
+        "xpusetup doctor --run",
+    )
+
+
+def test_nothing_recognised_is_said_plainly():
+    for data in (b"", b"hello", bytes(range(256))):
+        assert "Nothing in this text" in xpusetup("explain", stdin=data).out
+
+
+def test_a_long_line_is_quoted_briefly_and_a_huge_file_is_refused():
+    text = "filler " * 50_000 + "Torch not compiled with XPU enabled" + " filler" * 50_000
+    (quote,) = explain(text, SIGNATURES, MATRIX)[0].evidence
+    assert "not compiled with XPU" in quote
+    assert len(quote) < 300
+    with Path("huge.log").open("wb") as stream:
+        stream.truncate(64 * 1024**2 + 1)
+    assert "limit of 64 MB" in xpusetup("explain", "huge.log", status=2).err

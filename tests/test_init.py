@@ -1,0 +1,85 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from standin import Wheel
+from support.shell import Env, uv, xpusetup
+from support.tools import PYTHON
+
+PROJECT = """\
+# My project.
+[project]
+name = "mine"
+version = "1"
+requires-python = ">=3.11"
+dependencies = [
+    "six",  # Old, but needed.
+    "torch>=2",
+]
+
+[tool.other]
+kept = true
+"""
+PATH = Path("pyproject.toml")
+INIT = ["init", "--gpu", "a770", "--torch", "2.7"]
+
+
+def test_uv_keeps_the_xpu_build_after_it(private):
+    PATH.write_text(PROJECT)
+    assert '+    "torch==2.7.1",' in xpusetup(*INIT, "--dry-run").out
+    assert PATH.read_text() == PROJECT
+    xpusetup(*INIT)
+    edited = PATH.read_text()
+    assert edited.startswith("# My project.\n")
+    assert '    "six",  # Old, but needed.\n    "torch==2.7.1",\n' in edited
+    assert not xpusetup("init", "--gpu", "a770", "--json").json["changed"]
+    assert PATH.read_text() == edited
+
+    private(Wheel("app", requires=["torch", "triton"]))
+    uv("sync", "--python", PYTHON)
+    uv("add", "app", "torchaudio")
+    assert (
+        uv("run", "python", "-c", "import torchaudio; print(torchaudio.__version__)").out.strip()
+        == "2.7.1+xpu"
+    )
+    assert not [
+        name for name in Env(".venv").installed if name.startswith("nvidia") or name == "triton"
+    ]
+    locked = tomllib.loads(Path("uv.lock").read_text())["package"]
+    assert sorted(each["version"] for each in locked if each["name"] == "torch") == [
+        "2.7.1",
+        "2.7.1+xpu",
+    ]
+    assert not [each for each in locked if each["name"].startswith("nvidia")]
+
+
+def test_it_moves_to_another_release_and_keeps_the_line_ends():
+    PATH.write_text(PROJECT, newline="\r\n")
+    xpusetup(*INIT)
+    xpusetup("init", "--gpu", "a770", "--torch", "2.12")
+    assert "pytorch-triton-xpu" not in PATH.read_text()
+    assert "triton-xpu==3.7.1" in PATH.read_text()
+    assert PATH.read_bytes().count(b"\n") == PATH.read_bytes().count(b"\r\n")
+
+
+@pytest.mark.parametrize(
+    "routing",
+    [
+        '[tool.uv.sources]\ntorch = { index = "cu" }\n[[tool.uv.index]]\nname = "cu"\nurl = "URL"\nexplicit = true\n',
+        '[[tool.uv.index]]\nurl = "URL"\n',
+    ],
+)
+def test_another_routing_is_reported_and_left(index, routing):
+    PATH.write_text(text := PROJECT + routing.replace("URL", index.url("cuda")))
+    assert "whl/cu128" in xpusetup(*INIT, status=2).err
+    assert PATH.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "text", [None, "", "[project", '[project]\ndependencies = "torch"', "[project]\n[tool]\nuv = 1"]
+)
+def test_what_is_no_project_is_refused(text):
+    if text is not None:
+        PATH.write_text(text)
+    assert "pyproject.toml" in xpusetup(*INIT, status=2).err

@@ -1,0 +1,326 @@
+"""`lock`, `sync` and `bundle`."""
+
+import dataclasses
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from packaging.pylock import Pylock
+
+from standin import Index, Wheel, catalog
+from support.machines import write
+from support.shell import SMALL, Env, run, snapshot, uv, xpusetup
+from support.tools import MINOR, PYTHON, linux, python_of
+from xpusetup.cli.console import Console
+from xpusetup.records.machine import Adapter
+from xpusetup.workflows.context import Context
+from xpusetup.workflows.sync import sync
+
+LOCK = Path("pylock.toml")
+TINY = {**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}
+NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
+
+
+def lock(*arguments, **options):
+    return xpusetup("lock", "--json", *arguments, **options)
+
+
+def locked(path=LOCK):
+    return {each["name"]: each["version"] for each in tomllib.loads(path.read_text())["packages"]}
+
+
+def synced(path="env", *arguments, **options):
+    xpusetup("sync", path, *arguments, **options)
+    return Env(path)
+
+
+def real(env):
+    return {name: each for name, each in env.installed.items() if "xpusetup" not in each}
+
+
+@pytest.fixture
+def tiny(index):
+    """A torch with no runtime, for the tests that start from an empty cache."""
+    index.publish("pytorch", catalog.xpu_release(TINY))
+
+
+def test_it_writes_a_standard_lock_for_both_systems():
+    lock(*SMALL, "--gpu", "b580")
+    data = tomllib.loads(LOCK.read_text())
+    Pylock.from_dict(data)
+    assert all(wheel["hashes"]["sha256"] for each in data["packages"] for wheel in each["wheels"])
+    runtimes = {
+        each["version"]: each["marker"]
+        for each in data["packages"]
+        if each["name"] == "intel-sycl-rt"
+    }
+    assert ("linux" in runtimes["2025.0.4"], "win32" in runtimes["2025.0.5"]) == (True, True)
+    table = data["tool"]["xpusetup"]
+    assert table["request"] == {"gpus": ["arc-a770", "b580"], "python": MINOR, "torch": "2.7"}
+    assert (table["schema"], table["gpus"], table["drivers"]["linux"]) == (
+        1,
+        ["arc-a770", "arc-b580"],
+        "24.31.30508.5",
+    )
+    assert table["matrix"] in xpusetup("--version").out
+
+
+@linux
+def test_one_lock_gives_the_same_packages_to_xpusetup_uv_and_pip():
+    lock(*SMALL)
+    first, second = synced("first"), synced("second")
+    first.execute("import torchvision")
+    uv("pip", "sync", "--python", (by_uv := Env.empty(path="uv")).python, LOCK)
+    run(
+        first.python,
+        "-m",
+        "pip",
+        "--python",
+        (by_pip := Env.empty(path="pip")).python,
+        "install",
+        "--no-compile",
+        "-r",
+        LOCK,
+    )
+    assert real(first) == real(second) == by_uv.installed == by_pip.installed
+    assert (first.path / "pip.conf").exists()
+
+
+def test_pins_move_only_when_they_are_told_to(private, index):
+    private(Wheel("one", "1"), Wheel("two", "1"), Wheel("three", "1", ["two"]))
+    Path("requirements.txt").write_text("one\n")
+    lock(*SMALL, "-r", "requirements.txt", "--with", "two")
+    first = LOCK.read_bytes()
+    private(Wheel("one", "2"), Wheel("two", "2"))
+    index.requests.clear()
+    lock()
+    lock("--check")
+    assert (LOCK.read_bytes(), index.requests) == (first, [])
+    assert lock("--with", "three").changes == {"three": (None, "1")}
+    assert lock("--without", "three").changes == {"three": ("1", None)}
+    assert LOCK.read_bytes() == first
+    assert lock("--upgrade-package", "Two").changes == {"two": ("1", "2")}
+    assert lock("--upgrade").changes == {"one": ("1", "2")}
+    Path("requirements.txt").write_text("one<2\n")
+    assert lock("--check", status=1).json["steps"] == [
+        "Now required: one<2",
+        "No longer required: one",
+    ]
+    assert lock().changes == {"one": ("2", "1")}
+    assert "does not name it" in lock("--without", "absent", status=2).out
+
+
+def test_adding_a_package_keeps_a_stack_that_is_no_longer_the_newest(private, own_matrix):
+    private(Wheel("one"))
+    whole = (path := own_matrix / "torch.toml").read_text(encoding="utf-8")
+    path.write_text(whole[: whole.index('[[release]]\nversion = "2.8.0')], encoding="utf-8")
+    lock("--gpu", "a770", "--python", MINOR)
+    path.write_text(whole, encoding="utf-8")
+    assert lock("--with", "one").changes.keys() == {"one"}
+    assert lock("--upgrade-package", "torch").changes["torch"][0] == "2.7.1+xpu"
+
+
+def test_only_the_hashless_files_that_it_needs_are_downloaded_and_once(index):
+    index.hashes = False
+    lock(*SMALL)
+    lock("--upgrade")
+    assert sorted(Counter(index.downloads).values()) == [1] * 6
+    assert all(f"cp{MINOR.replace('.', '')}" in name for name in index.downloads)
+
+
+def test_it_holds_no_credentials_and_no_absolute_path(index):
+    index.password, wheel = "me:hunter2", Wheel("mine")
+    index.publish("private", [Wheel("secret")])
+    pytorch, extra = (
+        index.url(each).replace("://", "://me:hunter2@") for each in ("pytorch", "private")
+    )
+    Path(wheel.filename).write_bytes(wheel.content)
+    Path("r.txt").write_text(f"--extra-index-url {extra}\nsecret\n")
+    lock(
+        *SMALL,
+        "--index-pytorch",
+        pytorch,
+        "-r",
+        Path("r.txt").absolute(),
+        "--with",
+        Path(wheel.filename).absolute(),
+    )
+    assert "hunter2" not in LOCK.read_text()
+    assert Path.cwd().parent.name not in LOCK.read_text()
+    Path("elsewhere").mkdir()
+    lock("--check", "-o", "../pylock.toml", cwd="elsewhere")
+    assert {"mine", "secret"} <= synced("env", "--index-pytorch", pytorch).installed.keys()
+
+
+def test_a_failure_names_its_cause_and_leaves_the_old_lock():
+    lock(*SMALL)
+    before = snapshot(Path())
+    write(Path.home(), {"mine/pyproject.toml": '[project]\nname = "mine"\nversion = "3"\n'})
+    assert "mine is a local folder" in lock("--with", Path.home() / "mine", status=2).out
+    assert snapshot(Path()) == before
+
+
+@linux
+def test_it_locks_what_a_working_environment_holds(env, private, index):
+    private(Wheel("one", "1"))
+    env.add("one")
+    env.uninstall("torchvision")
+    private(Wheel("one", "2"))
+    lock("--from", env, "--gpu", "a770")
+    assert locked() == real(env)
+    env.uninstall("umf")
+    assert lock("--from", env, "--gpu", "a770", status=2).ids() == ["runtime-missing"]
+
+
+@linux
+def test_sync_brings_an_environment_to_the_lock_and_undo_takes_it_back(env, index, private):
+    private(Wheel("stray"), Wheel("wanted"))
+    lock(*SMALL, "--with", "wanted")
+    env.install("stray", "pip==24.0")
+    env.install("torch==2.15.0", "triton==3.9.0", index=index.url("cuda"))
+    before, _ = snapshot(env), index.requests.clear()
+    drift = xpusetup("sync", env, "--check", "--json", status=1).changes
+    assert drift == {
+        "stray": ("1.0", None),
+        "torch": ("2.15.0", "2.7.1+xpu"),
+        "triton": ("3.9.0", None),
+        "wanted": (None, "1.0"),
+    }
+    assert (snapshot(env), index.requests) == (before, [])
+    assert xpusetup("sync", env, "--json").ids() == []
+    assert env.installed["pip"] == "24.0"
+    env.execute("from triton._C.libtriton import intel")
+    xpusetup("sync", env, "--check")
+    env.undo()
+    assert snapshot(env) == before
+
+
+def test_a_replaced_file_stops_sync_with_nothing_changed(index, tiny):
+    lock(*SMALL)
+    index.publish(
+        "pytorch", [dataclasses.replace(w, files={"x": "x"}) for w in catalog.xpu_release(TINY)]
+    )
+    env, cache = Env.empty(), {"UV_CACHE_DIR": Path("cache").absolute()}
+    before = snapshot(env)
+    for command in (["sync", env], ["sync", "new"], ["bundle", "wheels"]):
+        assert "known to replace files" in xpusetup(*command, status=3, env=cache).err
+    assert (snapshot(env), Path("new").exists()) == (before, False)
+
+
+def test_mirrors_serve_the_files_by_name_and_old_locks_need_no_matrix_entry(own_matrix):
+    with Index() as origin:
+        origin.publish("pytorch", catalog.xpu_release(TINY))
+        origin.publish("private", [Wheel("pip", "99")])
+        lock(*SMALL, env={**origin.variables, "UV_DEFAULT_INDEX": origin.url("private")})
+    path = own_matrix / "torch.toml"
+    path.write_text(
+        path.read_text(encoding="utf-8").replace('version = "2.7.1+', 'version = "2.7.9+'),
+        encoding="utf-8",
+    )
+    with Index() as mirror:
+        mirror.wheels = origin.wheels
+        variables = {**mirror.variables, "UV_DEFAULT_INDEX": mirror.url("private")}
+        assert synced(env=variables).installed["pip"] == "99"
+        xpusetup("bundle", "wheels", env=variables)
+    assert "cannot be reached" in xpusetup("sync", "other", status=3, env=NO_MIRRORS).err.replace(
+        "Cannot fetch", "cannot be reached"
+    )
+
+
+def test_sync_warns_about_another_gpu_and_an_old_driver():
+    lock("--gpu", "a770", "--torch", "2.15")
+    context = Context(Console())
+    for adapter, expected in [
+        (Adapter("56a1", windows_driver="32.0.101.9033"), []),
+        (Adapter("e20b", windows_driver="32.0.101.8801"), ["lock-unsuited", "driver-too-old"]),
+    ]:
+        context.adapters = (adapter,)
+        assert [
+            each.id for each in sync(context, Path("env"), LOCK, None, True, True).findings
+        ] == expected
+
+
+@linux
+def test_a_bundle_installs_with_no_index_and_no_cache():
+    with Index() as index:
+        lock(*SMALL, env=index.variables)
+        xpusetup("bundle", "made", env=index.variables)
+    Path("made").rename("moved here")
+    assert {path.suffix for path in Path("moved here").iterdir()} == {".whl", ".toml", ".txt"}
+    offline = {"UV_CACHE_DIR": Path("cache").absolute(), "UV_OFFLINE": 1, **index.variables}
+    env = synced("env", "--lock", "moved here/pylock.toml", env=offline)
+    env.execute("import torchvision")
+    run(PYTHON, "-m", "venv", "plain")
+    Env("plain").pip(
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--no-compile",
+        "--find-links",
+        ".",
+        "-r",
+        "requirements.txt",
+        cwd="moved here",
+    )
+    Env("plain").execute("import torchvision")
+    next(Path("moved here").glob("umf*")).unlink()
+    assert "is missing" in xpusetup("sync", "other", "--lock", "moved here", status=2).err
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_bundle_for_another_system_resumes(index, tiny, ranges):
+    lock(*SMALL)
+    index.truncated, index.ranges = {"torch"}, ranges
+    xpusetup("bundle", "wheels", "--platform", "windows", status=3)
+    assert list(Path("wheels").glob("*.part"))
+    index.truncated = set()
+    index.downloads.clear()
+    xpusetup("bundle", "wheels", "--platform", "windows")
+    assert sorted(name.split("-")[0] for name in index.downloads) == ["torch"] * (not ranges) + [
+        "torchvision"
+    ]
+    assert len(list(Path("wheels").glob("*win_amd64.whl"))) == 3
+
+
+def test_a_bundle_overwrites_nothing_of_the_users(tiny):
+    lock(*SMALL)
+    assert "would overwrite" in xpusetup("bundle", ".", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[[packages]]", "<<<<<<< HEAD\n[[packages]]", "merge-conflict markers"),
+        ("schema = 1", "schema = 2", "has schema 2"),
+        ('lock-version = "1.0"', 'lock-version = "2.0"', "not a valid lock"),
+        ("tool.xpusetup", "tool.other", "no [tool.xpusetup]"),
+        ('name = "torch-2', 'name = "../torch-2', "unsafe name"),
+        ('name = "torch-2', 'name = "C:torch-2', "unsafe name"),
+        ("sha256", "md5", "without a name or a SHA-256"),
+    ],
+)
+def test_a_bad_lock_exits_2_with_the_cause(tiny, old, new, message):
+    lock(*SMALL)
+    LOCK.write_text(LOCK.read_text().replace(old, new))
+    for command in (["sync"], ["bundle", "wheels"], ["lock"]):
+        assert message in xpusetup(*command, status=2).err
+
+
+@linux
+def test_a_lock_for_another_platform_or_python_is_refused(tiny):
+    lock(*SMALL, "--platform", "windows")
+    assert "is for Windows, not for Linux" in xpusetup("sync", status=2).err
+    lock("--platform", "linux")
+    assert (
+        f"is for Python {MINOR}"
+        in xpusetup("sync", Env.empty(python=python_of("3.8")), status=2).err
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_line_ends_and_a_byte_order_mark_make_no_difference(tiny, encoding):
+    lock(*SMALL)
+    LOCK.write_text(LOCK.read_text(), encoding=encoding, newline="\r\n")
+    lock("--check")
+    assert synced().installed["torch"] == "2.7.1+xpu"
