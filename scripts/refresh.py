@@ -90,7 +90,8 @@ class Audit:
         if refused := [file for file in files if self.status(file.url) not in (200, 206)]:
             yield from (f"{file.name} answers {self.status(file.url)}" for file in refused)
             return
-        declared = requirements_of(self.client, files, platform, stack.pythons[-1]) or {}
+        read = (requirements_of(self.client, files, platform, python) for python in stack.pythons)
+        declared = next((each for each in read if each is not None), {})
         torch = stack.version(names.TORCH) or ""
         if pin.name in names.COMPANIONS and not allows(accepted_torch(declared), torch):
             yield f"{pin} does not accept torch {torch}"

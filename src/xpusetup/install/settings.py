@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from xpusetup.machine.files import read_text, read_toml
+from xpusetup.machine.files import read_text, read_toml, well_formed
 from xpusetup.records.errors import RequestError
 from xpusetup.records.request import Sources
 from xpusetup.records.text import matches, redact
@@ -37,8 +37,10 @@ class Settings:
 
 
 def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> Settings:
-    uv, pip = list(_uv_tables(variables)), pip_settings(variables, prefix)
-    indexes = [index for table in uv for index in _indexes(table, variables)]
+    with well_formed("A uv.toml or pyproject.toml"):
+        uv = list(_uv_tables(variables))
+        indexes = [index for table in uv for index in _indexes(table, variables)]
+    pip = pip_settings(variables, prefix)
     defaults = [
         *(
             _unnamed(variables.get(name, ""), variables)

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -44,6 +46,16 @@ def parse_toml(text: str, path: Path, hint: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise RequestError(f"{path} is not valid TOML: {error}", hint) from None
+
+
+@contextmanager
+def well_formed(what: object) -> Iterator[None]:
+    """Around code that walks another tool's settings, whose whole schema is not ours to check."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        message = f"{what} has a setting in a form that uv does not take ({error})"
+        raise RequestError(message, "Correct it. Any uv command there names the line.") from None
 
 
 def peek(path: Path) -> str:

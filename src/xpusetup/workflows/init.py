@@ -5,10 +5,12 @@ import difflib
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import SpecifierSet
+
 from xpusetup.install.project import allows_minor, other_routing, routed
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import parse_line
-from xpusetup.machine.files import parse_toml, read_text, replace_file
+from xpusetup.machine.files import parse_toml, read_text, replace_file, well_formed
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
 from xpusetup.records.outcome import Outcome
@@ -28,25 +30,30 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
     project = data.get("project")
     if not isinstance(project, dict) or "dependencies" in project.get("dynamic", ()):
         raise RequestError(f"{path} has no [project] table with its own `dependencies`", _HINT)
-    if clashes := list(
-        other_routing(data.get("tool", {}).get("uv", {}), context.indexes, context.matrix)
-    ):
+    with well_formed(path):
+        uv = data.get("tool", {}).get("uv", {})
+        clashes = list(other_routing(uv, context.indexes, context.matrix))
+        lines, stated = _lines(project, path), SpecifierSet(project.get("requires-python", ""))
+    if clashes:
         message = "\n".join([f"{path} already routes torch elsewhere:", *clashes])
         raise RequestError(
             message,
             "Remove those settings if the project is moving to Intel GPUs, and run it again.",
         )
 
-    wishes = read_wishes(context, request, _lines(project, path))
+    wishes = read_wishes(context, request, lines)
     python = named_python(request.python).version if request.python else None
     target = find_target(context, request, python and minor(python))
     target = dataclasses.replace(
         target, systems=("linux", "windows"), any_system=True, glibc=None, driver=request.driver
     )
     selection = select(context, request, wishes, target)
-    stated = project.get("requires-python", "")
     choice = next(
-        (c for c in selection.choices() if any(allows_minor(stated, p) for p in c.stack.pythons)),
+        (
+            c
+            for c in selection.choices()
+            if any(allows_minor(str(stated), p) for p in c.stack.pythons)
+        ),
         None,
     )
     if not choice:
@@ -59,7 +66,8 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
         )
 
     before = text.replace("\r\n", "\n")
-    edited = routed(before, choice, context.indexes)
+    with well_formed(path):
+        edited = routed(before, choice, context.indexes)
     outcome = dataclasses.replace(
         describe(context, selection, choice), data={"changed": edited != before}
     )
