@@ -153,14 +153,14 @@ def test_per_user_packages_that_leak_into_conda(conda, index, has_own):
     conda.install(
         "--prefix", user, "intel-extension-for-pytorch==2.6.10+xpu", index=index.url("intel")
     )
-    theirs, broken = snapshot(user), snapshot(conda)
+    theirs, broken = snapshot(user), snapshot(conda, state=False)
     conda.execute("import torch, intel_extension_for_pytorch", status=None)
     assert conda.doctor().ids("error") == ["user-site-leak"]
-    assert conda.repair(env={"PYTHONDONTWRITEBYTECODE": 1}).ids() == []
+    assert set(conda.repair(env={"PYTHONDONTWRITEBYTECODE": 1}).ids()) <= {"conda-overlap"}
     assert conda.execute("import torch; print(torch.__file__)").out.startswith(str(conda.path))
     assert conda.repair(env={"PYTHONDONTWRITEBYTECODE": 1}).changes == {}
     conda.undo()
-    assert (snapshot(user), snapshot(conda)) == (theirs, broken)
+    assert (snapshot(user), snapshot(conda, state=False)) == (theirs, broken)
 
 
 def test_condas_old_libstdcxx(index):

@@ -23,7 +23,7 @@ NEXT = {
     "torchaudio": ["0.0.1+xpu", "torch==1"],
     "triton": ["future-triton-xpu", "8.0.0"],
 }
-NEXT["requires"] = [*NEXT["requires"][:-1], "future-triton-xpu==8.0.0"]
+NEXT["requires"] = [*NEXT["requires"][:-1], "future-triton-xpu~=8.0.0"]
 
 
 def script(name, *arguments, **options):

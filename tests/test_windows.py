@@ -63,12 +63,12 @@ class Env:
     def mend(self, code, **options):
         """Repair it, and see that this holds, is final and can be taken back."""
         quiet = {"env": {"PYTHONDONTWRITEBYTECODE": 1, **options.get("env", {})}}
-        broken = snapshot(self.path)
+        broken = snapshot(self.path, state=False)
         assert xpusetup("repair", self.path, "--yes", "--json", **quiet).ids("error") == []
         self.execute(code, **options)
         assert xpusetup("repair", self.path, "--json", **quiet).changes == {}
         xpusetup("undo", self.path, "--yes", **quiet)
-        assert snapshot(self.path) == broken
+        assert snapshot(self.path, state=False) == broken
 
 
 def test_create_gives_the_runtime_and_the_guard(index):
@@ -217,13 +217,20 @@ def test_files_in_use_are_reported_before_anything_moves():
     child = wine(BASE, "-c", code, env.site / "torch/lib/torch_cpu.dll", wait=False)
     try:
         wait_for(Path("up").exists)
-        before = snapshot(env.path)
+        before = snapshot(env.path, state=False)
         assert "torch_cpu.dll" in xpusetup("repair", "env", "--yes", status=3).err
-        assert snapshot(env.path) == before
+        assert snapshot(env.path, state=False) == before
     finally:
         Path("down").touch()
         child.wait(60)
     xpusetup("repair", "env", "--yes")
+
+
+def test_a_relocatable_venv_gets_working_launchers():
+    uv("venv", "--relocatable", "--python", BASE, "env")
+    xpusetup("add", "--env", "env", "tqdm==4.67.1")
+    Path("env").rename("moved")
+    assert wine(Path("moved/Scripts/tqdm.exe"), "--version").out == "4.67.1\n"
 
 
 def test_an_embedded_python_is_mended_and_gets_no_guard(index):

@@ -40,7 +40,7 @@ _REPAIR = "`xpusetup repair`"
 CATALOG = {
     "operation-unfinished": _environment("A change to the environment was cut off", f"{_REPAIR} takes it back. After a `create`, run `create` again", f"no-stack duplicate-install files-damaged guard-stale {_PAIRING} {_LOADING}"),
     "no-stack": _unrepaired("Neither torch nor Intel's TensorFlow extension is installed", "`xpusetup add torch`"),
-    "user-site-leak": _environment("Per-user packages or libraries are used in place of the environment's own", f"{_REPAIR} puts them behind the environment's own", f"torch-wrong-build {_PAIRING} {_LOADING}"),
+    "user-site-leak": _environment("Per-user packages or libraries are used in place of the environment's own", f"{_REPAIR} puts them behind the environment's own", f"torch-wrong-build numpy-abi setuptools-too-new {_PAIRING} {_LOADING}"),
     "torch-wrong-build": _environment("torch is a CPU or CUDA build", f"{_REPAIR} installs the XPU build", f"files-damaged {_PAIRING} {_LOADING}"),
     "torch-shadowed": _shell("Another torch comes first on the import path", "Take it off `PYTHONPATH` or leave its folder. `xpusetup run` avoids the variable"),
     "duplicate-install": _environment("A package is installed twice, or half removed", f"{_REPAIR} installs it once, whole", "files-damaged"),

@@ -32,7 +32,9 @@ def overview(
     def area(name: str, text: str | None) -> Area:
         found = {each.severity for each in findings if _area_of(each) == name}
         if text is None:
-            return Area(name, "skipped", "not checked")
+            return Area(
+                name, "skipped", "nothing to follow" if name == "Libraries" else "not checked"
+            )
         return Area(
             name, "error" if "error" in found else "warning" if "warning" in found else "ok", text
         )

@@ -110,8 +110,15 @@ def _release(
             requirements_of(client, files, platform, pythons[0]) or {}
         ).items():
             pin = exact_pin(requirement)
-            if pin and "triton" in name:
-                packages[name][platform] = pin
+            if "triton" in name:  # Its range can be open, and its wheels have no label.
+                wheels = client.files(index, name)
+                listed = {
+                    str(parse_wheel_filename(w.name)[1])
+                    for w in wheels
+                    if fits(w.name, platform, pythons[0])
+                }
+                if newest := max(requirement.specifier.filter(listed), key=version, default=pin):
+                    packages[name][platform] = newest
             elif pin and (name in matrix.runtime_names or name.startswith(("intel-", "one"))):
                 runtime[name][platform] = pin
     glibc = [f"{a}.{b}" for f in files for a, b in re.findall(r"manylinux_(\d+)_(\d+)", f.name)]

@@ -18,7 +18,10 @@ from xpusetup.records.errors import OperationError
 from xpusetup.records.plan import Fittings
 from xpusetup.records.text import listing
 
-_RELOCATABLE = b""""$(dirname -- "$(realpath -- "$0")")"/'"""
+# The folder before the interpreter's name, in a relocatable venv's shell script or launcher.
+_WAY_TO_PYTHON = re.compile(
+    rb"""(?<=\$0"\)"\)"/')[^\n]*/(?=python[\d.]*')|(?<![!\\])(?:\.\.\\)+Scripts\\(?=pythonw?\.exe)"""
+)
 
 
 def stage_packages(
@@ -85,15 +88,14 @@ def _damaged_packages(stage: Path, python: Interpreter) -> list[str]:
 def _mend_scripts(stage: Path, python: Interpreter) -> None:
     """For a relocatable venv, uv gives each script the way from the stage to the interpreter."""
     scripts = stage / python.scripts.relative_to(python.root)
-    wrong = re.compile(re.escape(_RELOCATABLE) + rb"[^\n]*/(?=python[\d.]*')")
     mended = {}
     for script in (scripts / name for name in children(scripts)):
         if (
             script.is_file()
-            and script.stat().st_size < 100_000
-            and wrong.search(text := script.read_bytes())
+            and script.stat().st_size < 500_000
+            and _WAY_TO_PYTHON.search(text := script.read_bytes())
         ):
-            _rewrite(script, wrong.sub(_RELOCATABLE, text, 1))
+            _rewrite(script, _WAY_TO_PYTHON.sub(_same_folder, text, 1))
             mended[script] = [record_hash(script), str(script.stat().st_size)]
     for info in _infos(stage, python) if mended else ():
         rows = csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines())
@@ -103,6 +105,11 @@ def _mend_scripts(stage: Path, python: Interpreter) -> None:
             for name, *rest in rows
         )
         _rewrite(info / "RECORD", record.getvalue().encode())
+
+
+def _same_folder(way: re.Match[bytes]) -> bytes:
+    """A launcher holds the path in a field of fixed length, so there it is padded."""
+    return b".".ljust(len(way[0]), b"\\") if way[0].endswith(b"\\") else b""
 
 
 def _rewrite(path: Path, data: bytes) -> None:

@@ -1,13 +1,13 @@
-"""The display adapters that are present on Windows, from the configuration manager."""
+"""The display adapters that are present on Windows, from SetupAPI and the registry."""
 
+import contextlib
 import re
 import sys
 
 from xpusetup.records.machine import Adapter
 
-_DISPLAY_CLASS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
-_FILTER_PRESENT_OF_CLASS = 0x100 | 0x200
-_HAS_PROBLEM = 0x400
+_DISPLAY_CLASS = bytes.fromhex("68e9364d25e3ce11bfc108002be10318")  # {4d36e968-e325-11ce-...}
+_PRESENT, _HAS_PROBLEM, _DEVICE_INFO_SIZE = 0x2, 0x400, 32
 
 
 def intel_pci_id(instance: str) -> str | None:
@@ -16,40 +16,49 @@ def intel_pci_id(instance: str) -> str | None:
 
 
 def adapters() -> tuple[Adapter, ...]:
-    if sys.platform != "win32":
-        return ()
-    import ctypes
-    import winreg
-
-    def value(key: str, name: str) -> str:
-        try:
-            with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"SYSTEM\CurrentControlSet\{key}") as k:
-                return str(winreg.QueryValueEx(k, name)[0])
-        except OSError:
-            return ""
-
-    # The registry alone would not do: the keys of removed cards stay there.
-    manager, length = ctypes.WinDLL("cfgmgr32"), ctypes.c_ulong()
-    flags = _FILTER_PRESENT_OF_CLASS
-    manager.CM_Get_Device_ID_List_SizeW(ctypes.byref(length), _DISPLAY_CLASS, flags)
-    instances = ctypes.create_unicode_buffer(length.value + 1)
-    manager.CM_Get_Device_ID_ListW(_DISPLAY_CLASS, instances, length, flags)
-
     found = []
-    for instance in "".join(instances[:]).split("\0"):
+    for instance, stopped in _present_displays():
         if pci_id := intel_pci_id(instance):
-            node, status, problem = ctypes.c_ulong(), ctypes.c_ulong(), ctypes.c_ulong()
-            manager.CM_Locate_DevNodeW(ctypes.byref(node), instance, 0)
-            manager.CM_Get_DevNode_Status(ctypes.byref(status), ctypes.byref(problem), node, 0)
-            driver = "Control\\Class\\" + value(rf"Enum\{instance}", "Driver")
+            driver = "Control\\Class\\" + _registry(rf"Enum\{instance}", "Driver")
             # Without Intel's driver, Microsoft's basic one takes the card.
-            intels = "microsoft" not in value(driver, "ProviderName").lower()
-            found.append(
-                Adapter(
-                    pci_id,
-                    name=value(driver, "DriverDesc"),
-                    windows_driver=(value(driver, "DriverVersion") or None) if intels else None,
-                    stopped=bool(status.value & _HAS_PROBLEM),
-                )
-            )
+            intels = "microsoft" not in _registry(driver, "ProviderName").lower()
+            version = _registry(driver, "DriverVersion") if intels else None
+            found.append(Adapter(pci_id, _registry(driver, "DriverDesc"), version or None, stopped))
     return tuple(found)
+
+
+def _present_displays() -> list[tuple[str, bool]]:
+    """The registry alone would not do: the keys of removed cards stay there."""
+    found: list[tuple[str, bool]] = []
+    if sys.platform == "win32":
+        import ctypes
+
+        setup = ctypes.WinDLL("setupapi")
+        setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
+        devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(_DISPLAY_CLASS, None, None, _PRESENT))
+        info = (ctypes.c_uint32 * 8)(_DEVICE_INFO_SIZE)  # SP_DEVINFO_DATA
+        instance, status, problem = (
+            ctypes.create_unicode_buffer(400),
+            ctypes.c_ulong(),
+            ctypes.c_ulong(),
+        )
+        while setup.SetupDiEnumDeviceInfo(devices, len(found), info):
+            setup.SetupDiGetDeviceInstanceIdW(devices, info, instance, len(instance), None)
+            status.value = 0
+            setup.CM_Get_DevNode_Status(ctypes.byref(status), ctypes.byref(problem), info[5], 0)
+            found.append((instance.value, bool(status.value & _HAS_PROBLEM)))
+        setup.SetupDiDestroyDeviceInfoList(devices)
+    return found
+
+
+def _registry(key: str, name: str) -> str:
+    if sys.platform == "win32":
+        import winreg
+
+        path = rf"SYSTEM\CurrentControlSet\{key}"
+        with (
+            contextlib.suppress(OSError),
+            winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as opened,
+        ):
+            return str(winreg.QueryValueEx(opened, name)[0])
+    return ""

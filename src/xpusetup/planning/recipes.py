@@ -8,7 +8,7 @@ from xpusetup.records import names
 from xpusetup.records.environment import Inventory
 from xpusetup.records.matrix import IndexName, Matrix
 from xpusetup.records.stack import Pin, Recipe
-from xpusetup.records.versions import exact_pin, label, public
+from xpusetup.records.versions import allows, label, public
 from xpusetup.resolver.stacks import all_stacks
 
 
@@ -39,9 +39,7 @@ def held(inventory: Inventory, matrix: Matrix, replace: Collection[str] = ()) ->
     copies = [d for d in inventory.own if d.name == names.TORCH]
     live = next((d for d in copies if d.version == torch.version), copies[0])
     versions[names.TORCH] = live.version
-    for name, needed in requirements(live, inventory).items():
-        if names.is_xpu_triton(name) and (pin := exact_pin(needed)):
-            versions[name] = pin
+
     ipex = matrix.ipex.find(own.get(names.IPEX, "0"))
     known = [s for s in all_stacks(matrix) if s.version(names.TORCH) == live.version]
     fitting = {name: pin for s in known for name, pin in s.pins(inventory.platform).items()}
@@ -49,6 +47,11 @@ def held(inventory: Inventory, matrix: Matrix, replace: Collection[str] = ()) ->
     twice = {name for name in names.COMPANIONS if sum(d.name == name for d in inventory.own) > 1}
     misfits = {*replace, *twice}
     pins = [Pin(n, v, index_of(n, v)) for n, v in versions.items() if n not in misfits]
+    for name, needed in requirements(live, inventory).items():
+        if names.is_xpu_triton(name):
+            offered = (own.get(name), fitting[name].version if name in fitting else None)
+            fits = (each for each in offered if each and allows(needed.specifier, each))
+            pins.append(Pin(name, next(fits, None), "pytorch"))
     return Recipe(
         (*pins, *(pin for pin in optional if pin.name in misfits)),
         ipex.requires if ipex else (),

@@ -167,7 +167,7 @@ def carry_out(
         )
         planned = dataclasses.replace(planned, findings=(*(planned.findings or ()), overlap))
     closing = (
-        f"Done. The backup takes {size(applied.backup)}.",
+        f"Done. The backup takes {size(applied.backup)}." if applied.backup else "Done.",
         f"  To go back:  {fixes.command('undo', python)}",
         f"  To drop it:  {fixes.command('undo', python, '--discard')}",
     )
