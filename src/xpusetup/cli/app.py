@@ -62,6 +62,20 @@ def _root(
     pass
 
 
+def dispatch(arguments: list[str]) -> int:
+    # Typer builds every command that it knows of, and only the one that is named is needed.
+    named = [each for each in app.registered_commands if each.name == arguments[0]]
+    app.registered_commands = named or app.registered_commands
+    console = Console(as_json="--json" in arguments and arguments[0] != "run")
+    try:
+        return int(app(arguments, prog_name="xpusetup", standalone_mode=False))
+    except typer.TyperException as error:
+        usage = getattr(getattr(error, "ctx", None), "command_path", "xpusetup")
+        return _fail(console, RequestError(error.format_message(), f"See `{usage} --help`."))
+    except XpusetupError as error:
+        return _fail(console, error)
+
+
 def command(
     group: str,
     example: str,
@@ -123,7 +137,7 @@ def _run(function: Function, values: dict[str, Any], arguments: dict[str, Any]) 
     except (Exception, KeyboardInterrupt) as error:
         if console.verbose and not isinstance(error, XpusetupError):
             console.err.write(traceback.format_exc(), wrap=False)
-        return fail(console, _as_failure(error))
+        return _fail(console, _as_failure(error))
     if console.as_json:
         Page(sys.stdout).raw(outcome_json(outcome))
     else:
@@ -131,7 +145,7 @@ def _run(function: Function, values: dict[str, Any], arguments: dict[str, Any]) 
     return outcome.status
 
 
-def fail(console: Console, error: XpusetupError) -> int:
+def _fail(console: Console, error: XpusetupError) -> int:
     if console.as_json:
         Page(sys.stdout).raw(error_json(error, console.plan))
     else:

@@ -3,17 +3,23 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from xpusetup.environment.interpreter import is_store, query
 from xpusetup.environment.locate import locate
-from xpusetup.install.uv import Uv
+from xpusetup.install.settings import Settings, harmless
+from xpusetup.install.uv import Uv, UvError
 from xpusetup.machine.files import children
-from xpusetup.records.errors import RequestError
+from xpusetup.records.errors import OperationError, RequestError
 from xpusetup.records.matrix import Matrix
+from xpusetup.records.outcome import Reporter
+from xpusetup.records.request import Sources
 from xpusetup.records.versions import minor, version
+
+_USABLE = ("cpython", "default", "x86_64")
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,28 @@ def named_python(text: str) -> Python:
     return Python(interpreter.version, interpreter.executable)
 
 
-def installed_pythons(uv: Uv, matrix: Matrix) -> list[Python]:
-    """Those that we would choose unasked, newest first."""
-    found = [
-        Python(each["version"], Path(each["path"]))
-        for each in uv.pythons(os.pathsep.join(_search_path()))
-        if (each["implementation"], each["variant"], each["arch"])
-        == ("cpython", "default", "x86_64")
-        and not version(each["version"]).is_prerelease
-        and not matrix.avoids_python(each["version"])
-        and not is_store(Path(each["path"]))
-    ]
-    return sorted(found, key=lambda python: version(python.version), reverse=True)
+def look_for_pythons(reporter: Reporter) -> Callable[[Matrix], list[Python]]:
+    """Start uv's search now. The result gives those that we would choose unasked, newest first."""
+    uv = Uv(Settings(Sources(), {}, harmless(os.environ)), {}, reporter)
+    search = ThreadPoolExecutor(1).submit(uv.pythons, os.pathsep.join(_search_path()))
+
+    def result(matrix: Matrix) -> list[Python]:
+        try:
+            listed = search.result()
+        except UvError as error:
+            hint = "Name an interpreter with `--python PATH`."
+            raise OperationError(f"uv cannot list the installed Pythons.\n{error}", hint) from None
+        found = [
+            Python(each["version"], Path(each["path"]))
+            for each in listed
+            if (each["implementation"], each["variant"], each["arch"]) == _USABLE
+            and not version(each["version"]).is_prerelease
+            and not matrix.avoids_python(each["version"])
+            and not is_store(Path(each["path"]))
+        ]
+        return sorted(found, key=lambda python: version(python.version), reverse=True)
+
+    return result
 
 
 def pick(wanted: str, installed: list[Python]) -> Python:

@@ -57,11 +57,7 @@ def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> S
         insecure=tuple(variables.get("PIP_TRUSTED_HOST", pip.get("trusted-host", "")).split()),
     )
     options = {k: v for table in reversed(uv) for k, v in table.items() if matches(k, _UV_OPTIONS)}
-    kept = {
-        name: value
-        for name, value in variables.items()
-        if matches(name, _UV_VARIABLES) or not matches(name, _MISLEADING)
-    }
+    kept = harmless(variables)
     bundles = (variables.get("PIP_CERT"), pip.get("cert"), variables.get("REQUESTS_CA_BUNDLE"))
     if bundle := next(filter(None, bundles), None):
         kept.setdefault("SSL_CERT_FILE", bundle)
@@ -69,6 +65,14 @@ def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> S
     if proxy and not any(matches(name, ["http*_proxy", "all_proxy"]) for name in kept):
         kept |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
     return Settings(sources, options, kept)
+
+
+def harmless(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in variables.items()
+        if matches(name, _UV_VARIABLES) or not matches(name, _MISLEADING)
+    }
 
 
 def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str, str]:

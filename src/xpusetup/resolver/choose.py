@@ -35,9 +35,9 @@ def choose(request: Request, wishes: Wishes, target: Target, matrix: Matrix) -> 
     else:
         raise explain_clash(*_problem(request, wishes, target, python, matrix), matrix)
     # Markers in the user's lines can depend on the Python that the stack brings.
-    again = _problem(request, wishes, attempt, _python(best.stack, target, matrix), matrix)
-    if solve(candidates(*again), again[1]):
-        stacks, demands = again
+    if (brought := _python(best.stack, target, matrix)) != python:
+        again = _problem(request, wishes, attempt, brought, matrix)
+        stacks, demands = again if solve(candidates(*again), again[1]) else (stacks, demands)
     for solution in solutions(candidates(stacks, demands), demands):
         yield _choice(solution, demands, request, attempt, matrix)
 

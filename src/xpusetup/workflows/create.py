@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup.environment.locate import locate
 from xpusetup.install import fresh
-from xpusetup.install.pythons import Python, installed_pythons, named_python, pick, venv_options
+from xpusetup.install.pythons import Python, look_for_pythons, named_python, pick, venv_options
 from xpusetup.records import names
 from xpusetup.records.environment import Interpreter
 from xpusetup.records.errors import RequestError, XpusetupError
@@ -25,12 +25,12 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
         _require_this_machine(context, request)
         fresh.require_free(folder)
         request = dataclasses.replace(request, platforms=())
-    wishes = read_wishes(context, request)
     named = named_python(request.python) if request.python else None
+    known = request.platforms or (named and (named.path or dry_run))
+    search = None if known else look_for_pythons(context.reporter)
+    wishes = read_wishes(context, request)
     target = find_target(context, request, named.version if named else None)
-    pythons = [named] if named and named.path else []
-    if not pythons and not request.platforms and not (named and dry_run):
-        pythons = find_pythons(context)
+    pythons = search(context.matrix) if search else [named] if named else []
     target = dataclasses.replace(target, installed_pythons=tuple(each.version for each in pythons))
     selection = select(context, request, wishes, target)
     if dry_run:
@@ -58,11 +58,6 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
         context.installer.install(resolution.exactly(), python)
 
     return build(context, folder, "create", pick(choice.python, pythons), install, guard, planned)
-
-
-def find_pythons(context: Context) -> list[Python]:
-    with context.installer.explained():
-        return installed_pythons(context.installer.uv, context.matrix)
 
 
 def build(

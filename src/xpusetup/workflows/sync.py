@@ -86,8 +86,8 @@ def _build(
     guarded: bool,
     planned: Outcome,
 ) -> Outcome:
-    from xpusetup.install.pythons import named_python, pick
-    from xpusetup.workflows.create import build, find_pythons
+    from xpusetup.install.pythons import look_for_pythons, named_python, pick
+    from xpusetup.workflows.create import build
 
     context.reporter.environment(str(folder))
     base = named_python(python or lock.table.python)
@@ -99,7 +99,11 @@ def _build(
     if dry_run:
         changes = drift(entries, Inventory("linux", lock.table.python), context.matrix)
         return dataclasses.replace(planned, changes=changes, closing=("Nothing was changed.",))
-    base = base if base.path else pick(base.version, find_pythons(context))
+    base = (
+        base
+        if base.path
+        else pick(base.version, look_for_pythons(context.reporter)(context.matrix))
+    )
     return build(
         context,
         folder,
