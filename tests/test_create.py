@@ -10,7 +10,7 @@ import pytest
 
 from standin import Wheel, catalog
 from support.machines import write
-from support.shell import SMALL, XPUSETUP, Env, xpusetup
+from support.shell import SMALL, TINY, XPUSETUP, Env, xpusetup
 from support.tools import MINOR, PYTHON, linux, wait_for
 from xpusetup.matrix.load import load_matrix
 from xpusetup.resolver.stacks import installable
@@ -60,7 +60,7 @@ def test_the_wheels_metadata_chooses_the_runtime_not_the_matrix(own_matrix):
 @pytest.mark.parametrize("metadata", [True, False])
 def test_each_wheel_is_downloaded_once(index, metadata):
     index.metadata = index.hashes = metadata
-    release = {**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}
+    release = TINY
     index.publish("pytorch", catalog.xpu_release(release))
     Env.create(env={"UV_CACHE_DIR": Path("cache").absolute()})
     assert sorted(Counter(index.downloads).values()) == [1, 1, 1]
@@ -91,9 +91,7 @@ def test_everything_else_comes_from_the_users_mirror(index, setting):
     mirror = index.url("private")
     index.publish(
         "pytorch",
-        catalog.xpu_release(
-            {**catalog.PUBLISHED["torch"][2], "requires": ["only-here"], "sycl": None}
-        ),
+        catalog.xpu_release({**TINY, "requires": ["only-here"]}),
     )
     index.publish("private", [Wheel("only-here"), Wheel("pip", "99")])
     write(Path(), {"uv.toml": f'[pip]\nindex-url = "{mirror}"\n'} if setting == "uv.toml" else {})

@@ -10,7 +10,7 @@ from packaging.pylock import Pylock
 
 from standin import Index, Wheel, catalog
 from support.machines import write
-from support.shell import SMALL, Env, run, snapshot, uv, xpusetup
+from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
 from support.tools import MINOR, PYTHON, linux, python_of
 from xpusetup.cli.console import Console
 from xpusetup.records.machine import Adapter
@@ -18,7 +18,6 @@ from xpusetup.workflows.context import Context
 from xpusetup.workflows.sync import sync
 
 LOCK = Path("pylock.toml")
-TINY = {**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}
 NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
 
 
@@ -41,7 +40,7 @@ def real(env):
 
 @pytest.fixture
 def tiny(index):
-    """A torch with no runtime, for the tests that start from an empty cache."""
+
     index.publish("pytorch", catalog.xpu_release(TINY))
 
 

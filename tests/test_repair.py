@@ -10,7 +10,7 @@ import pytest
 from standin import Wheel, catalog
 from support.machines import write
 from support.scenarios import IPEX, with_ipex
-from support.shell import SMALL, XPUSETUP, Env, installed, run, snapshot, uv, xpusetup
+from support.shell import SMALL, TINY, XPUSETUP, Env, installed, run, snapshot, uv, xpusetup
 from support.tools import MINOR, PYTHON, linux, python_of, wait_for
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -133,7 +133,7 @@ def test_damage_that_is_also_in_the_cache_is_cured(index, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(Path("cache").absolute()))
     index.publish(
         "pytorch",
-        catalog.xpu_release({**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}),
+        catalog.xpu_release(TINY),
     )
     env = Env.create()
     path = env.site / "torch/__init__.py"

@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import re
+import ssl
 import threading
 from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -27,7 +28,8 @@ SECTIONS = {
 class Index:
     """Serves project pages on one port and files on another, until closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        self._origin = f"{'https' if tls else 'http'}://127.0.0.1"
         self.wheels: dict[str, dict[str, Wheel]] = {section: {} for section in SECTIONS}
         self.hashes = True  # Intel's section never has hashes or metadata files.
         self.metadata = True
@@ -46,17 +48,19 @@ class Index:
         handler = type("Handler", (_Handler,), {"index": self})
         self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), handler) for _ in range(2)]
         for server in self._servers:
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
     def publish(self, section: str, wheels: Iterable[Wheel]) -> None:
         self.wheels[section].update({wheel.filename: wheel for wheel in wheels})
 
     def url(self, section: str) -> str:
-        return f"http://127.0.0.1:{self._servers[0].server_port}{SECTIONS[section][0].rstrip('/')}"
+        return f"{self._origin}:{self._servers[0].server_port}{SECTIONS[section][0].rstrip('/')}"
 
     def file_url(self, section: str, filename: str) -> str:
         folder = "/whl/" if section == "pytorch" and "triton" in filename else SECTIONS[section][1]
-        return f"http://127.0.0.1:{self._servers[1].server_port}{folder}{quote(filename)}"
+        return f"{self._origin}:{self._servers[1].server_port}{folder}{quote(filename)}"
 
     @property
     def variables(self) -> dict[str, str]:
@@ -97,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
     wbufsize = -1
 
     def do_GET(self) -> None:
-        index, path = self.index, unquote(self.path).replace("/./", "/")
+        index, path = self.index, unquote(urlsplit(self.path).path).replace("/./", "/")
         index.requests.append(path)
         expected = f"Basic {base64.b64encode((index.password or '').encode()).decode()}"
         folder, _, name = path.rstrip("/").rpartition("/")

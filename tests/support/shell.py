@@ -11,12 +11,17 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from standin import catalog
 from support.tools import PYTHON
 from xpusetup.install.journal import tree
 
 XPUSETUP = [sys.executable, "-m", "xpusetup"]
 # The release with the smallest runtime, which most tests install.
 SMALL = ["--gpu", "arc-a770", "--torch", "2.7", "--python", PYTHON]
+
+
+# The same release with no runtime at all, for the tests that start from an empty cache.
+TINY = {**catalog.PUBLISHED["torch"][2], "requires": [], "sycl": None}
 
 
 @dataclass

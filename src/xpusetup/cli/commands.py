@@ -242,11 +242,13 @@ def sync(
     no_guard: NoGuard = False,
 ) -> Outcome:
     """Create or update an environment to match a lock."""
-    from xpusetup.workflows import sync
-
     if check:
-        return sync.check(context, path, lock)
-    return sync.sync(context, path, lock, request.python, dry_run, not no_guard)
+        from xpusetup.workflows import sync_check
+
+        return sync_check.check(context, path, lock)
+    from xpusetup.workflows.sync import sync
+
+    return sync(context, path, lock, request.python, dry_run, not no_guard)
 
 
 @command(_SHARE, "xpusetup bundle wheels --platform windows", general=_ONLINE)

@@ -1,12 +1,12 @@
 """The options that several commands share."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-_STACK, _GENERAL = "Choosing a stack", "General"
 _WHICH = "The environment's folder or its python. Default: the active one, then .venv, then python."
 
 
@@ -23,29 +23,21 @@ def _systems(values: list[str] | None) -> list[str]:
     return systems
 
 
-def _stack(name: str, metavar: str | None, text: str, *more: str, **settings: Any) -> Any:
+def _option(
+    panel: str, name: str, metavar: str | None, text: str, *more: str, **settings: Any
+) -> Any:
     return Option(
         name,
         *more,
         metavar=metavar,
         help=text,
-        rich_help_panel=_STACK,
+        rich_help_panel=panel,
         show_default=False,
         **settings,
     )
 
 
-def _general(name: str, metavar: str | None, text: str, *more: str, **settings: Any) -> Any:
-    return Option(
-        name,
-        *more,
-        metavar=metavar,
-        help=text,
-        rich_help_panel=_GENERAL,
-        show_default=False,
-        **settings,
-    )
-
+_stack, _general = partial(_option, "Choosing a stack"), partial(_option, "General")
 
 Gpus = Annotated[
     list[str] | None,

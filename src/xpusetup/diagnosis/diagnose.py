@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
-from xpusetup.diagnosis import drivers, fixes, gpus, layout, libraries, packages, variables
+from xpusetup.diagnosis import drivers, fixes, gpus, layout, libraries, packages, runtime, variables
 from xpusetup.diagnosis.catalog import CATALOG, finding
 from xpusetup.records import names
 from xpusetup.records.environment import Environment
@@ -20,7 +20,7 @@ def diagnose(
     has_gpu = bool(machine and machine.adapters)
     found = [_crashed(failure) for failure in environment.failures]
     found += _guarded(packages.torch_build, inventory, matrix, has_gpu)
-    for check in (*packages.CHECKS, packages.newer_than_matrix):
+    for check in (*packages.CHECKS, *runtime.CHECKS, packages.newer_than_matrix):
         found += _guarded(check, inventory, matrix)
     for inspect in (*layout.CHECKS, *libraries.CHECKS):
         found += _guarded(inspect, environment, host, matrix)

@@ -8,10 +8,9 @@ from typing import Any
 
 import platformdirs
 
-from xpusetup.install.guard import path_of
 from xpusetup.install.installer import Installer, Resolution
 from xpusetup.install.uv import Job
-from xpusetup.machine.files import file_sha256
+from xpusetup.machine.files import file_sha256, path_of
 from xpusetup.planning.locks import filename, files_of, narrow
 from xpusetup.planning.wheels import fits
 from xpusetup.records.errors import OperationError, RequestError

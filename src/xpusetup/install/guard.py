@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from xpusetup.install.settings import PIP_CONFIG, pip_settings
-from xpusetup.machine.files import peek
+from xpusetup.machine.files import path_of, peek
 from xpusetup.records import names
 from xpusetup.records.environment import Guard, Interpreter, Inventory
 from xpusetup.records.matrix import Matrix
@@ -31,13 +30,6 @@ def observe(python: Interpreter) -> Guard | None:
     included = [own, *map(path_of, re.findall(r"(?m)^-c (file:\S+)", text))]
     pins = dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", text))
     return Guard(constraints, pins, tuple(path for path in included if not path.exists()))
-
-
-def path_of(url: str) -> Path:
-    from urllib.request import url2pathname
-
-    parts = urlsplit(url)
-    return Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))
 
 
 def fittings(

@@ -9,6 +9,8 @@ from pathlib import Path
 from xpusetup.records.errors import OperationError, RequestError
 from xpusetup.records.text import count
 
+_SHARING_VIOLATION = 32
+
 
 @contextmanager
 def exclusive(root: Path) -> Iterator[None]:
@@ -54,6 +56,3 @@ def require_unused(files: Iterable[Path]) -> None:
         raise OperationError(
             message, "Close the programs and notebooks that use it, and try again."
         )
-
-
-_SHARING_VIOLATION = 32

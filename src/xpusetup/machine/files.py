@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import urlsplit
 
 from xpusetup.records.errors import RequestError
 
@@ -92,3 +93,10 @@ def replace_file(path: Path, data: bytes) -> None:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def path_of(url: str) -> Path:
+    from urllib.request import url2pathname
+
+    parts = urlsplit(url)
+    return Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))

@@ -9,9 +9,9 @@ from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
-from xpusetup.install.guard import path_of
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import parse_line
+from xpusetup.machine.files import path_of
 from xpusetup.planning.held_back import held_back_warning
 from xpusetup.planning.recipes import held
 from xpusetup.planning.repair import to_remove
@@ -33,8 +33,9 @@ from xpusetup.workflows.changing import (
     with_plan,
 )
 from xpusetup.workflows.context import Context
+from xpusetup.workflows.describing import describe
 from xpusetup.workflows.fitting import fittings_for
-from xpusetup.workflows.selection import Selection, describe, find_target, read_wishes, select
+from xpusetup.workflows.selection import Selection, find_target, read_wishes, select
 from xpusetup.workflows.settling import Settled, held_by, resolve_without_stack, settle
 
 # With one of these there is no telling which stack to hold.

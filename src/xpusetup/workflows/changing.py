@@ -26,8 +26,8 @@ from xpusetup.records.findings import Finding, errors
 from xpusetup.records.outcome import Outcome
 from xpusetup.records.plan import Package, Plan
 from xpusetup.records.text import listing, size
+from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.doctor import after, examine
 
 
 @contextlib.contextmanager

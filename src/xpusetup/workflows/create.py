@@ -1,22 +1,19 @@
 """`create`"""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 
-from xpusetup.environment.locate import locate
 from xpusetup.install import fresh
-from xpusetup.install.pythons import Python, look_for_pythons, named_python, pick, venv_options
-from xpusetup.records import names
+from xpusetup.install.pythons import look_for_pythons, named_python, pick
 from xpusetup.records.environment import Interpreter
-from xpusetup.records.errors import RequestError, XpusetupError
+from xpusetup.records.errors import RequestError
 from xpusetup.records.outcome import Outcome
 from xpusetup.records.request import Request
 from xpusetup.records.stack import Choice
-from xpusetup.records.text import quote
 from xpusetup.records.versions import Platform
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import describe, find_target, read_wishes, select
+from xpusetup.workflows.describing import describe
+from xpusetup.workflows.selection import find_target, read_wishes, select
 
 
 def create(context: Context, request: Request, folder: Path, dry_run: bool, guard: bool) -> Outcome:
@@ -41,6 +38,7 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
             planned, environment=str(folder), closing=("Nothing was changed.",)
         )
 
+    from xpusetup.workflows.building import build
     from xpusetup.workflows.settling import settle
 
     def options(choice: Choice, platform: Platform) -> list[str]:
@@ -58,55 +56,6 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
         context.installer.install(resolution.exactly(), python)
 
     return build(context, folder, "create", pick(choice.python, pythons), install, guard, planned)
-
-
-def build(
-    context: Context,
-    folder: Path,
-    command: str,
-    base: Python,
-    install: Callable[[Interpreter], None],
-    guarded: bool,
-    planned: Outcome,
-) -> Outcome:
-    """Make a new environment, fit it out and check it."""
-    from xpusetup.environment.distributions import take_inventory
-    from xpusetup.environment.interpreter import query
-    from xpusetup.environment.observe import observe
-    from xpusetup.install.staging import write_fittings
-    from xpusetup.workflows.doctor import after, examine
-    from xpusetup.workflows.fitting import fittings_for
-
-    with fresh.building(folder, command):
-        _make_venv(context, folder, base)
-        python = query(locate(folder))
-        context.reporter.progress("Installing")
-        install(python)
-        inventory = take_inventory(python, context.host.variables)
-        write_fittings(
-            fittings_for(context, python, inventory, (), guarded), python.root, python.root
-        )
-    environment = observe(python, context.host, context.matrix)
-    outcome = after(planned, examine(context, environment, run=bool(context.adapters)))
-    framework = names.TENSORFLOW if names.ITEX in inventory.by_name else names.TORCH
-    path = quote(folder, python.windows)
-    closing = (
-        f"Created {folder} with {framework}. To use it:",
-        f"  xpusetup run --env {path} -- python",
-    )
-    return dataclasses.replace(outcome, closing=closing)
-
-
-def _make_venv(context: Context, folder: Path, base: Python) -> None:
-    try:
-        with context.installer.explained():
-            context.installer.uv.venv(folder.absolute(), venv_options(base, context.matrix))
-    except XpusetupError as error:
-        if base.path:
-            raise
-        message = f"Python {base.version} is not installed, and uv could not fetch it.\n"
-        hint = f"Install Python {base.version}, or name another with `--python`."
-        raise type(error)(message + error.message.partition("\n")[2], hint) from None
 
 
 def _require_this_machine(context: Context, request: Request) -> None:

@@ -18,7 +18,8 @@ from xpusetup.records.request import Line, Request
 from xpusetup.records.versions import minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import describe, find_target, read_wishes, select
+from xpusetup.workflows.describing import describe
+from xpusetup.workflows.selection import find_target, read_wishes, select
 
 _HINT = "Run it in a uv project. `uv init` starts one."
 

@@ -11,7 +11,7 @@ from xpusetup.records.versions import SYSTEM_NAMES, System
 from xpusetup.resolver.gpus import REFUSED, find_gpus, stack_status
 from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import matrix_age
+from xpusetup.workflows.describing import matrix_age
 
 _SYSTEMS: tuple[System, ...] = ("linux", "wsl", "windows")
 

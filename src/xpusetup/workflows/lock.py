@@ -21,8 +21,9 @@ from xpusetup.records.text import count, without_credentials
 from xpusetup.records.versions import Platform, driver_build, minor
 from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
 from xpusetup.workflows.context import Context
+from xpusetup.workflows.describing import describe
 from xpusetup.workflows.lock_requests import as_recorded, from_environment, merged, snapshot
-from xpusetup.workflows.selection import describe, find_target, read_wishes, select
+from xpusetup.workflows.selection import find_target, read_wishes, select
 from xpusetup.workflows.settling import settle
 
 

@@ -12,9 +12,9 @@ from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
 from xpusetup.install.entries import relative_to
-from xpusetup.install.guard import path_of
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import parse_line
+from xpusetup.machine.files import path_of
 from xpusetup.records import names
 from xpusetup.records.environment import Inventory
 from xpusetup.records.errors import RequestError
@@ -23,8 +23,10 @@ from xpusetup.records.request import Line, Request, Wishes
 from xpusetup.records.text import without_credentials
 from xpusetup.records.versions import applicable, exact_pin, minor
 from xpusetup.resolver.triage import name_of
+from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.doctor import examine
+
+_NO_STACK = ("no-stack", "torch-wrong-build")
 
 
 def merged(base: Request, given: Request, without: Sequence[str], folder: Path) -> Request:
@@ -96,9 +98,6 @@ def from_environment(context: Context, path: Path) -> Request:
         platforms=(python.platform,),
         exact=True,
     )
-
-
-_NO_STACK = ("no-stack", "torch-wrong-build")
 
 
 def _required(inventory: Inventory) -> set[str]:

@@ -30,10 +30,11 @@ from xpusetup.workflows.changing import (
     require_changeable,
     with_plan,
 )
+from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.doctor import examine
+from xpusetup.workflows.describing import describe
 from xpusetup.workflows.fitting import fittings_for
-from xpusetup.workflows.selection import describe, find_target, read_wishes, select
+from xpusetup.workflows.selection import find_target, read_wishes, select
 
 _WITHOUT_IPEX = (
     "In your code, remove `import intel_extension_for_pytorch` and each `ipex.optimize(...)`.",

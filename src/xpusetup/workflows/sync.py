@@ -6,46 +6,33 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.diagnosis.catalog import finding
+from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.fixes import windows_driver
-from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.locate import locate
-from xpusetup.install import fresh, journal
-from xpusetup.install.hook import tensorflow_link
+from xpusetup.environment.observe import observe
+from xpusetup.install import fresh
+from xpusetup.install.entries import located, remote_files
 from xpusetup.install.lockfile import read_lock, render
+from xpusetup.install.pythons import look_for_pythons, named_python, pick
+from xpusetup.install.uv import Job
+from xpusetup.planning.changes import package_plan
 from xpusetup.planning.locks import drift, share
-from xpusetup.records import names
 from xpusetup.records.environment import Interpreter, Inventory
 from xpusetup.records.errors import RequestError
 from xpusetup.records.findings import Finding
 from xpusetup.records.lock import Entry, Lock
 from xpusetup.records.outcome import Outcome, StackSummary
+from xpusetup.records.plan import Package
 from xpusetup.records.text import listing
 from xpusetup.records.versions import driver_build, minor, platform_of
 from xpusetup.resolver.gpus import main_adapters
+from xpusetup.workflows.building import build
+from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
+from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
+from xpusetup.workflows.fitting import fittings_for
+from xpusetup.workflows.sync_check import suited
 
-
-def check(context: Context, folder: Path, lock_path: Path) -> Outcome:
-    lock = read_lock(lock_path)
-    entries = share(lock, platform_of(context.host.system))
-    context.reporter.environment(str(folder))
-    steps, inventory = ["The environment does not exist"], Inventory("linux", lock.table.python)
-    if not fresh.is_free(folder):
-        python = _suited(query(locate(folder)), lock)
-        inventory = take_inventory(python, context.host.variables)
-        steps = list(tensorflow_link(python).steps) if names.ITEX in entries else []
-        steps += ["A change was cut off"] if journal.unfinished(python.root) else []
-    changes = drift(entries, inventory, context.matrix)
-    differs = bool(changes or steps)
-    closing = (
-        f"It differs from {lock.path}. Run `xpusetup sync`."
-        if differs
-        else f"It matches {lock.path}."
-    )
-    return Outcome(
-        int(differs), str(folder), changes=changes, steps=tuple(steps), closing=(closing,)
-    )
+_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
 
 
 def sync(
@@ -86,8 +73,6 @@ def _build(
     guarded: bool,
     planned: Outcome,
 ) -> Outcome:
-    from xpusetup.install.pythons import look_for_pythons, named_python, pick
-    from xpusetup.workflows.create import build
 
     context.reporter.environment(str(folder))
     base = named_python(python or lock.table.python)
@@ -124,16 +109,9 @@ def _update(
     guarded: bool,
     planned: Outcome,
 ) -> Outcome:
-    from xpusetup.diagnosis.diagnose import diagnose
-    from xpusetup.environment.observe import observe
-    from xpusetup.planning.changes import package_plan
-    from xpusetup.records.plan import Package
-    from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
-    from xpusetup.workflows.doctor import after, examine
-    from xpusetup.workflows.fitting import fittings_for
 
     with opened(context, folder, dry_run) as python:
-        environment = observe(_suited(python, lock), context.host, context.matrix)
+        environment = observe(suited(python, lock), context.host, context.matrix)
         require_changeable(context, environment)
         if python.prefix.resolve() == Path(sys.prefix).resolve():
             raise RequestError(
@@ -169,9 +147,6 @@ def _update(
         )
 
 
-_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
-
-
 def _install(
     context: Context,
     lock: Lock,
@@ -179,8 +154,6 @@ def _install(
     python: Interpreter,
     stage: Path | None = None,
 ) -> None:
-    from xpusetup.install.entries import located, remote_files
-    from xpusetup.install.uv import Job
 
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
@@ -190,13 +163,6 @@ def _install(
     installer.install(
         Job(sources=sources, pylock=render(lock.table, placed)), python, stage, remote_files(placed)
     )
-
-
-def _suited(python: Interpreter, lock: Lock) -> Interpreter:
-    if minor(python.version) != lock.table.python:
-        message = f"{lock.path} is for Python {lock.table.python}, and {python.address} has {python.version}"
-        raise RequestError(message, "Sync to a new folder, or lock again with `--python`.")
-    return python
 
 
 def _warnings(context: Context, lock: Lock) -> Iterator[Finding]:

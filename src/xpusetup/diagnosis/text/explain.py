@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from xpusetup.diagnosis import packages
+from xpusetup.diagnosis import packages, runtime
 from xpusetup.diagnosis.catalog import CATALOG, finding, root_causes
 from xpusetup.diagnosis.drivers import outdated_windows_driver
 from xpusetup.diagnosis.libraries import toolkit_needed
@@ -79,7 +79,8 @@ def _from_versions(
     """`doctor`'s own package checks, on the versions that the text lists."""
     inventory = listing.inventory
     found = [*packages.torch_build(inventory, matrix, has_gpu="arc" in clues)]
-    found += (each for check in packages.CHECKS for each in check(inventory, matrix))
+    checks = (*packages.CHECKS, *runtime.CHECKS)
+    found += (each for check in checks for each in check(inventory, matrix))
     for each in found:
         if each.severity != "note":
             shown = (*each.packages, names.TORCH, *([names.IPEX] if "torch" in each.id else []))

@@ -1,0 +1,77 @@
+"""The check that `doctor` shows, and with which the other commands end."""
+
+import dataclasses
+
+from xpusetup.diagnosis.catalog import root_causes
+from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.diagnosis.overview import overview
+from xpusetup.environment.live import live_test
+from xpusetup.machine.survey import survey
+from xpusetup.planning.recipes import index_of
+from xpusetup.records import names
+from xpusetup.records.environment import Environment, LiveResult
+from xpusetup.records.findings import Finding, errors
+from xpusetup.records.outcome import Outcome, PackageSummary
+from xpusetup.workflows.context import Context
+
+
+def examine(
+    context: Context, environment: Environment, run: bool = False, skip_machine: bool = False
+) -> Outcome:
+    """The status is that of the commands that change things: only the environment's faults count."""
+    matrix, inventory = context.matrix, environment.inventory
+    machine = None if skip_machine else survey(context.host, context.adapters)
+    found = diagnose(environment, context.host, machine, matrix)
+    live = None
+    if run and (inventory.torches or names.ITEX in inventory.by_name):
+        context.reporter.progress("Running the live test")
+        live = live_test(environment)
+        found += _from_live(context, live, found)
+    findings = root_causes(found)
+    return Outcome(
+        status=1 if errors(findings, "environment") else 0,
+        environment=str(environment.interpreter.address),
+        packages=_installed_stack(context, environment),
+        areas=overview(environment, machine, live, findings, matrix),
+        findings=findings,
+    )
+
+
+def _installed_stack(context: Context, environment: Environment) -> tuple[PackageSummary, ...]:
+
+    inventory, matrix = environment.inventory, context.matrix
+    return tuple(
+        PackageSummary(
+            name,
+            each.version,
+            (inventory.platform,),
+            context.indexes[index] if (index := index_of(name, each.version)) else None,
+            name in matrix.runtime_names,
+        )
+        for name, each in inventory.by_name.items()
+        if matrix.in_stack(name)
+    )
+
+
+def _from_live(context: Context, live: LiveResult, known: list[Finding]) -> list[Finding]:
+    from xpusetup.diagnosis.live import live_findings
+    from xpusetup.diagnosis.text.explain import explain
+    from xpusetup.matrix.load import load_signatures
+
+    # What was seen on disk beats what can be read from a message.
+    explained = () if errors(known) else explain(live.output, load_signatures(), context.matrix)
+    return list(live_findings(live, explained))
+
+
+def after(before: Outcome, check: Outcome) -> Outcome:
+    """A command's own outcome, completed by the check of what it made."""
+    checked = check.findings or ()
+    earlier = [f for f in before.findings or () if f.id not in {each.id for each in checked}]
+    return dataclasses.replace(
+        before,
+        status=check.status,
+        environment=check.environment,
+        packages=check.packages,
+        areas=check.areas,
+        findings=root_causes([*earlier, *checked]),
+    )

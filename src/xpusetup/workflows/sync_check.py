@@ -1,0 +1,47 @@
+"""`sync --check`"""
+
+from pathlib import Path
+
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.install import fresh, journal
+from xpusetup.install.hook import tensorflow_link
+from xpusetup.install.lockfile import read_lock
+from xpusetup.planning.locks import drift, share
+from xpusetup.records import names
+from xpusetup.records.environment import Interpreter, Inventory
+from xpusetup.records.errors import RequestError
+from xpusetup.records.lock import Lock
+from xpusetup.records.outcome import Outcome
+from xpusetup.records.versions import minor, platform_of
+from xpusetup.workflows.context import Context
+
+
+def check(context: Context, folder: Path, lock_path: Path) -> Outcome:
+    lock = read_lock(lock_path)
+    entries = share(lock, platform_of(context.host.system))
+    context.reporter.environment(str(folder))
+    steps, inventory = ["The environment does not exist"], Inventory("linux", lock.table.python)
+    if not fresh.is_free(folder):
+        python = suited(query(locate(folder)), lock)
+        inventory = take_inventory(python, context.host.variables)
+        steps = list(tensorflow_link(python).steps) if names.ITEX in entries else []
+        steps += ["A change was cut off"] if journal.unfinished(python.root) else []
+    changes = drift(entries, inventory, context.matrix)
+    differs = bool(changes or steps)
+    closing = (
+        f"It differs from {lock.path}. Run `xpusetup sync`."
+        if differs
+        else f"It matches {lock.path}."
+    )
+    return Outcome(
+        int(differs), str(folder), changes=changes, steps=tuple(steps), closing=(closing,)
+    )
+
+
+def suited(python: Interpreter, lock: Lock) -> Interpreter:
+    if minor(python.version) != lock.table.python:
+        message = f"{lock.path} is for Python {lock.table.python}, and {python.address} has {python.version}"
+        raise RequestError(message, "Sync to a new folder, or lock again with `--python`.")
+    return python
