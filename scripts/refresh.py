@@ -110,10 +110,14 @@ def main() -> int:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--write", action="store_true", help="apply the diff")
     action.add_argument("--check", action="store_true", help="exit 1 if the matrix is wrong")
-    parser.add_argument("--matrix", type=Path, default=os.environ.get("XPUSETUP_MATRIX", SHIPPED))
+    parser.add_argument(
+        "--matrix", type=Path, default=os.environ.get("XPUSETUP_MATRIX", SHIPPED), help="its folder"
+    )
     for name in ("pytorch", "intel"):
         parser.add_argument(
-            f"--index-{name}", default=os.environ.get(f"XPUSETUP_INDEX_{name.upper()}")
+            f"--index-{name}",
+            default=os.environ.get(f"XPUSETUP_INDEX_{name.upper()}"),
+            help="a mirror",
         )
     options = parser.parse_args()
     mirrors: dict[IndexName, str] = {"pytorch": options.index_pytorch, "intel": options.index_intel}

@@ -54,7 +54,7 @@ CASES = [
     ("error companion-mismatch", "OSError: /v/torchaudio/lib/libtorchaudio.so: undefined symbol: _ZN2at4_ops5zeros4callE"),
     ("error driver-too-old", "libur_adapter_level_zero.so.0: undefined symbol: zeDeviceGetRootDevice"),
     ("error numpy-abi", "A module that was compiled using NumPy 1.x cannot be run in NumPy 2.1\n  File intel_extension_for_pytorch/__init__.py"),
-    ("error rebar-disabled", "WARNING: Small BAR detected for device 0000:03:00.0"),
+    ("error rebar-disabled", "WARNING: Small BAR detected for device 0000:03:00.0\nXPU device count is zero!"),
     ("error wheel-unavailable", "ERROR: HTTP error 403 while getting https://files.invalid/ipex_stable/xpu/x.whl"),
     ("error wsl-driver-abort", "Abort was called at 62 line in file:\n../shared/source/os_interface/os_interface.h"),
     ("error cuda-hard-coded", "Device: xpu\n    model = model.cuda()\nAssertionError: Torch not compiled with CUDA enabled"),
@@ -66,6 +66,8 @@ CASES = [
     ("warning runtime-missing", f'OSError: [WinError 126] Le module spécifié est introuvable. Error loading "{SITE}\\torch\\lib\\c10_xpu.dll"'),
     ("warning files-damaged", f'OSError: [WinError 193] Error loading "{SITE}\\intel_extension_for_pytorch\\bin\\x.dll"'),
     ("warning runtime-mismatch", "ImportError: libsycl.so.8: cannot open shared object file: No such file or directory"),
+    ("warning gpu-unsupported", "Intel(R) Iris(R) Xe Graphics\nRuntimeError: UR error"),
+    ("warning torch-wrong-build", "'2.7.1+cpu'\n>>> torch.xpu.is_available()\nFalse"),
     ("note harmless-output", "UserWarning: Failed to load image Python extension: ''"),
 ]  # fmt: skip
 MANGLINGS = {
@@ -121,9 +123,31 @@ def test_each_kind_however_it_is_mangled(mangle):
         ("torch 2.6.0+xpu\nintel-extension-for-pytorch 2.6.10+xpu\nintel-sycl-rt 2025.0.4\n", []),
         (
             "torch 2.6.0+xpu requires intel-sycl-rt==2025.0.2, but you have intel-sycl-rt 2025.0.4 which is incompatible.",
+            ["note harmless-output"],
+        ),
+        (
+            "/home/alex/public/app.py: A module that was compiled using NumPy 1.x cannot be run in NumPy 2",
             [],
         ),
+        (
+            "(base) me@linux:~/public$ conda: version `GLIBCXX_3.4.30' not found (required by libLLVM.so)",
+            [],
+        ),
+        ("triton/backends/nvidia/driver.py\nRuntimeError: Failed to find C compiler", []),
+        (
+            "PyTorch version: 2.7.1+cu126\nIs CUDA available: True\nIs XPU available: False\nIntel(R) Arc(TM) Graphics",
+            [],
+        ),
+        ("Intel(R) Arc(TM) A770\nIs XPU available: True\n[pip3] torch==2.7.1", []),
+        ("WARNING: Small BAR detected for device 0\n[level_zero:gpu] Arc", []),
+        ("game.exe: MSVCP140.dll was not found. [WinError 1260]", []),
+        ("amdgpu: /dev/dri/renderD128: Permission denied", []),
+        ("torch.xpu.device_count() 0.5s elapsed", []),
         ("torch 9.0.0+xpu\ntorchvision 1.5.0+xpu\n", []),
+        (
+            "/venv/lib/libur_loader.so.0: version `LIBUR_LOADER_0.11' not found. No setvars here.",
+            ["warning runtime-shadowed", "warning runtime-mismatch"],
+        ),
         ("torch 2.7.1+cu126\ntriton 3.3.1\n", []),
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 MiB", []),
         ("ImportError: libcudnn.so.9: cannot open shared object file", []),

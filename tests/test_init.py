@@ -83,3 +83,19 @@ def test_what_is_no_project_is_refused(text):
     if text is not None:
         PATH.write_text(text)
     assert "pyproject.toml" in xpusetup(*INIT, status=2).err
+
+
+def test_it_respects_the_rest_of_the_project():
+    mac = "torch>=2.9; sys_platform == 'darwin'"
+    text = PROJECT.replace('"torch>=2"', f'"{mac}"').replace(
+        "[tool.other]", "[tool]\nuv = { package = false }\n[tool.other]"
+    )
+    PATH.write_text(text + '[dependency-groups]\nml = ["torch==2.6.0"]\n')
+    assert "group `ml`" in xpusetup(*INIT, status=2).err
+    PATH.write_text(text)
+    Path("uv.toml").touch()
+    Path(".python-version").write_text("3.14\n")
+    assert xpusetup(*INIT, "--json").ids() == ["index-misconfigured", "python-unsupported"]
+    data = tomllib.loads(PATH.read_text())
+    assert {mac, "torch==2.7.1; sys_platform != 'darwin'"} <= set(data["project"]["dependencies"])
+    assert data["tool"]["uv"]["package"] is False

@@ -11,7 +11,7 @@ from packaging.pylock import Pylock
 from standin import Index, Wheel, catalog
 from support.machines import write
 from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
-from support.tools import MINOR, PYTHON, linux, python_of
+from support.tools import MINOR, PYTHON, linux, program, python_of
 from xpusetup.cli.console import Console
 from xpusetup.records.machine import Adapter
 from xpusetup.workflows.context import Context
@@ -150,6 +150,61 @@ def test_it_holds_no_credentials_and_no_absolute_path(index):
     Path("elsewhere").mkdir()
     lock("--check", "-o", "../pylock.toml", cwd="elsewhere")
     assert {"mine", "secret"} <= synced("env", "--index-pytorch", pytorch).installed.keys()
+
+
+def test_a_wheel_by_its_relative_path_and_a_source_archive(tiny):
+    wheel = Wheel("mine")
+    Path("a/b").mkdir(parents=True)
+    Path("a/b", wheel.filename).write_bytes(wheel.content)
+    lock(*SMALL, "--with", f"./a/b/{wheel.filename}", "--with", "docopt==0.6.2")
+    assert f'path = "a/b/{wheel.filename}"' in LOCK.read_text()
+    synced(env={"UV_NO_CACHE": 1}).execute("import docopt, mine")
+    assert "has none for docopt" in xpusetup("bundle", "wheels", status=2).err
+
+
+@linux
+def test_a_git_requirement_stays_at_its_commit(tiny, private):
+    private(Wheel("one"))
+    write(
+        Path("repo"), {"pyproject.toml": '[project]\nname = "mine"\nversion = "3"\n', "mine.py": ""}
+    )
+    git = [
+        program("git"),
+        "-C",
+        "repo",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=t@example.invalid",
+    ]
+    for step in (["init"], ["add", "."], ["commit", "-m", "One"]):
+        run(*git, *step)
+    # git fetches this address from the local folder.
+    run(
+        "git",
+        "config",
+        "--global",
+        f"url.{Path('repo').absolute()}.insteadOf",
+        "https://git.invalid/mine",
+    )
+    lock(*SMALL, "--with", "mine @ git+https://git.invalid/mine")
+    run(*git, "commit", "--allow-empty", "-m", "Two")
+    assert lock("--with", "one").changes.keys() == {"one"}
+    assert lock("--upgrade-package", "mine").changes.keys() == {"mine"}
+
+
+def test_an_entry_lost_in_a_merge_is_noticed_and_restored(tiny):
+    lock(*SMALL)
+    whole = LOCK.read_text()
+    LOCK.write_text(whole[: whole.rindex("[[packages]]")])
+    lock("--check", status=1)
+    lock()
+    assert LOCK.read_text() == whole
+
+
+def test_a_variable_in_a_query_stays_out_of_the_lock():
+    Path("r.txt").write_text("mine @ https://files.invalid/mine-1-py3-none-any.whl?k=${KEY}")
+    assert "hunter2" not in lock(*SMALL, "-r", "r.txt", env={"KEY": "hunter2"}, status=2).text
 
 
 def test_a_failure_names_its_cause_and_leaves_the_old_lock():

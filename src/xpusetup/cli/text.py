@@ -1,5 +1,6 @@
 """Outcomes as text for people."""
 
+import itertools
 from collections.abc import Sequence
 
 from xpusetup.cli.console import Page, safe
@@ -117,15 +118,18 @@ def _table(page: Page, rows: Sequence[Sequence[str]]) -> None:
     narrow = page.width and sum(widths) + 2 * len(widths) - 2 > page.width
     for row in rows:
         if narrow:
-            page.write(" | ".join(filter(None, row)), indent=6)
+            page.write(row[0], indent=4)
+            page.write("; ".join(filter(None, row[1:])), "    ")
         else:
             page.write("  ".join(map(str.ljust, row, widths)).rstrip(), wrap=False)
 
 
 def _findings(page: Page, findings: Sequence[Finding]) -> None:
-    for finding in findings:
+    # Candidates for one symptom share their evidence, which is then shown once.
+    for _, group in itertools.groupby(findings, lambda each: (each.evidence or each.id, each.fix)):
         page.gap()
-        page.write(f"{finding.summary} [{finding.id}]", f"{finding.severity}: ", indent=2)
+        for finding in group:
+            page.write(f"{finding.summary} [{finding.id}]", f"{finding.severity}: ", indent=2)
         evidence = list(finding.evidence)
         if finding.severity != "note" and len(evidence) > _MOST_EVIDENCE:
             evidence[_MOST_EVIDENCE - 1 :] = [

@@ -11,6 +11,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from xpusetup.install.index import Client
 from xpusetup.planning.wheels import fits
 from xpusetup.records import names
+from xpusetup.records.errors import OperationError
 from xpusetup.records.lock import IndexFile
 from xpusetup.records.matrix import Matrix, Release, Source, SpecifierText, Versions, VersionText
 from xpusetup.records.versions import (
@@ -72,7 +73,9 @@ def unknown_releases(
 ) -> Iterator[Release]:
     """Each release on the index that the matrix lacks, and that `wanted` allows."""
 
-    for found, files in xpu_builds(client.files(index, names.TORCH)).items():
+    if not (builds := xpu_builds(client.files(index, names.TORCH))):
+        raise OperationError(f"{index} lists no XPU build of torch", "Check the index's URL.")
+    for found, files in builds.items():
         if not matrix.torch.find(found) and allows(wanted, found) and coverage(files)[0]:
             yield _release(client, index, found, files, matrix)
 

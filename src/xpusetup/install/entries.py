@@ -16,6 +16,7 @@ from xpusetup.planning.wheels import fits
 from xpusetup.records.errors import OperationError, RequestError
 from xpusetup.records.lock import Entry, IndexFile, Lock
 from xpusetup.records.matrix import IndexName
+from xpusetup.records.plan import Package
 from xpusetup.records.stack import Pin
 from xpusetup.records.text import redact, without_credentials
 from xpusetup.records.versions import Platform
@@ -35,7 +36,7 @@ def lock_entries(
     new = []
     for package in resolution.packages:
         old = known.get(package.name, {})
-        if package.version and old.get("version") == package.version and "archive" not in old:
+        if _is_same(old, package):
             yield old
         elif package.name in routed:
             yield _routed_entry(installer, routed[package.name], platform, python)
@@ -45,6 +46,14 @@ def lock_entries(
     with installer.explained():
         entries = installer.uv.lock_entries(job, target) if new else []
     yield from (_portable(narrow(entry, platform, python), folder) for entry in entries)
+
+
+def _is_same(old: Entry, package: Package) -> bool:
+    if "vcs" in old:
+        return old["vcs"]["commit-id"] in package.line
+    if "archive" in old:
+        return without_credentials(package.line).endswith(f" @ {old['archive'].get('url')}")
+    return bool(package.version) and old.get("version") == package.version
 
 
 def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: str) -> Entry:

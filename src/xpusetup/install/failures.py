@@ -41,6 +41,9 @@ def from_output(output: str, routed: Iterable[str], findings: Iterable[Finding])
         return ConflictError(f"The requirements cannot be met together.\n{said}", hint, found)
     if re.search(r"parse|Distribution not found|does not appear to be a Python project", output):
         return RequestError(f"uv cannot use a requirement.\n{said}", "Correct it, and try again.")
+    if "Failed to build" in output:
+        hint = "That package has no wheel for this Python. Try another version of it, or another `--python`."
+        return OperationError(f"A package could not be built.\n{said}", hint, found)
     hint = "Check the free disk space. `--verbose` shows each uv command."
     return OperationError(f"uv failed.\n{said}", hint, found)
 

@@ -30,7 +30,7 @@ def read_lock(path: Path) -> Lock:
         path /= "pylock.toml"
     if not path.exists():
         raise RequestError(
-            f"{path} does not exist", "Name a lock with `--lock`, or make one with `xpusetup lock`."
+            f"{path} does not exist", "Check the path, or make the lock with `xpusetup lock`."
         )
     data = read_toml(path, _HINT)
     tool = data.get("tool")

@@ -1,11 +1,13 @@
 """Route a uv project to the XPU index by editing its pyproject.toml in place."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from tomlkit.items import InlineTable
 
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
@@ -43,6 +45,8 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
     document = tomlkit.parse(text)
     project: Any = document["project"]
     tool: Any = document.setdefault("tool", tomlkit.table(is_super_table=True))
+    if isinstance(tool.get("uv"), InlineTable):  # It cannot hold the tables that we add.
+        tool["uv"] = tool.pop("uv").unwrap()
     uv = tool.setdefault("uv", tomlkit.table())
     dependencies = project.setdefault("dependencies", tomlkit.array())
     pins: dict[Pin, set[Platform]] = {}
@@ -57,6 +61,10 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
         # Without its label the pin also suits macOS, which takes the default index's build.
         everywhere = pin.name in (names.TORCH, *names.COMPANIONS)
         line = f"{pin.name}=={public(pin.version or '')}" if everywhere else f"{pin}; {marker}"
+        if everywhere and any(
+            _name(each) == pin.name and not _is_ours(each) for each in dependencies
+        ):
+            line += f"; {marker}"  # The project has its own line for the other systems.
         # A source applies only to a direct dependency, and `uv pip` follows only constraints.
         if pin not in recipe.spares:
             _put(dependencies, line)
@@ -82,9 +90,16 @@ def _name(line: str) -> str:
     return canonicalize_name(Requirement(line).name)
 
 
+def _is_ours(line: str) -> bool:
+    """Whether a line applies on a system that has an XPU build."""
+    marker = Requirement(line).marker
+    on_macos_alone = r"(sys_platform|platform_system) == .[Dd]arwin.( and .*)?"
+    return not re.fullmatch(on_macos_alone, str(marker))
+
+
 def _put(array: Any, line: str) -> None:
     """Replace the package's line where it stands, or add one."""
-    places = [n for n, each in enumerate(array) if _name(each) == _name(line)]
+    places = [n for n, each in enumerate(array) if _name(each) == _name(line) and _is_ours(each)]
     for place in reversed(places[1:]):
         del array[place]
     if not places:

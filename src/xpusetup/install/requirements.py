@@ -67,7 +67,8 @@ class _Reader:
             hint = "Give a requirements.txt. For a uv project, use `xpusetup init`."
             raise RequestError(f"{path} is not a requirements file", hint)
         text = read_text(path, f"Check the path{named_by and f' in {named_by}'}.")
-        for number, content in _logical_lines(text):
+        for number, written in _logical_lines(text):
+            content = re.sub(r"\$\{(\w+)\}", lambda m: os.environ.get(m[1], m[0]), written)
             place = f"{path} line {number}"
             if len(content) > _LONGEST_LINE:
                 raise RequestError(f"{place} is longer than {_LONGEST_LINE:,} characters", _HINT)
@@ -76,7 +77,10 @@ class _Reader:
                 self._option(_SHORT.get(option[1], option[1]), option[2], path, place, constraint)
             else:
                 bare = re.split(r"\s--(?:hash|config-settings|global-option)\b", content)[0]
-                self.lines.append(parse_line(bare.strip(), place=place, constraint=constraint))
+                line = parse_line(bare.strip(), place=place, constraint=constraint)
+                self.lines.append(
+                    dataclasses.replace(line, secret="${" in written.partition("?")[2])
+                )
 
     def _option(self, name: str, value: str, path: Path, place: str, constraint: bool) -> None:
         value = value.strip("'\"")
@@ -100,12 +104,11 @@ class _Reader:
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each line without its comment, with continuations joined and ${VARIABLES} filled in."""
+    """Each line without its comment, with continuations joined."""
     parts: list[str] = []
     for number, physical in enumerate([*text.splitlines(), ""], 1):
         parts.append(re.split(r"(?:^|\s)#", physical, maxsplit=1)[0].strip())
         if not parts[-1].endswith("\\"):
             if content := " ".join(part.removesuffix("\\").strip() for part in parts).strip():
-                filled = re.sub(r"\$\{(\w+)\}", lambda m: os.environ.get(m[1], m[0]), content)
-                yield number + 1 - len(parts), filled
+                yield number + 1 - len(parts), content
             parts = []

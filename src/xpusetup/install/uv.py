@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from xpusetup.install.settings import Settings
+from xpusetup.planning.locks import files_of
 from xpusetup.records.matrix import IndexName
 from xpusetup.records.outcome import Reporter
 from xpusetup.records.plan import Package
@@ -63,11 +64,13 @@ class Uv:
     def resolve(self, job: Job, target: Sequence[str], keep: Sequence[str] = ()) -> list[Package]:
         """Resolve from nothing, preferring the pins in `keep`."""
         style = ["--no-header", "--emit-index-annotation", "--annotation-style", "line"]
-        return _parse_pins(self._compile(job, "pins.txt", "\n".join(keep), [*target, *style]))
+        return _parse_pins(self._compile(job, "pins.txt", "\n".join(keep), [*target, *style])[0])
 
     def lock_entries(self, job: Job, target: Sequence[str]) -> list[dict[str, Any]]:
-        text = self._compile(job, "pylock.toml", None, [*target, "--no-deps"])
+        text, folder = self._compile(job, "pylock.toml", None, [*target, "--no-deps"])
         entries: list[dict[str, Any]] = tomllib.loads(text).get("packages", [])
+        for file in (file for entry in entries for file in files_of(entry) if "path" in file):
+            file["path"] = os.path.normpath(folder / file["path"])
         return entries
 
     def would_install(
@@ -94,7 +97,10 @@ class Uv:
         with self._project(Job()) as (_, options):
             self._run(["cache", "clean", "--force", *options, *names])
 
-    def _compile(self, job: Job, name: str, seed: str | None, flags: Sequence[str]) -> str:
+    def _compile(
+        self, job: Job, name: str, seed: str | None, flags: Sequence[str]
+    ) -> tuple[str, Path]:
+        """The output, and the folder that its relative paths start from."""
         with self._project(job) as (folder, options):
             if seed:
                 (folder / name).write_text(seed, encoding="utf-8")
@@ -102,7 +108,7 @@ class Uv:
             python = [] if "--python" in flags else ["--python", sys.executable]
             command = ["pip", "compile", "-o", str(folder / name), *python, *flags, *options]
             self._run([*command, *inputs], self._impatient())
-            return (folder / name).read_text(encoding="utf-8")
+            return (folder / name).read_text(encoding="utf-8"), folder
 
     def _impatient(self) -> dict[str, str]:
         return {name: self.settings.variables.get(name, own) for name, own in _IMPATIENT.items()}
@@ -111,10 +117,11 @@ class Uv:
     def _project(self, job: Job) -> Iterator[tuple[Path, list[str]]]:
         # An explicit index is asked only for its own packages, so its 403s never arise.
         routed = {pin.name: pin.index for pin in job.recipe.pins if pin.index}
-        explicit = [
+        explicit: list[dict[str, object]] = [
             {"name": name, "url": url, "explicit": True}
             for name, url in self.indexes.items()
-            if name in routed.values()
+            # uv also takes the credentials for a lock's files from the indexes that it is told of.
+            if name in routed.values() or job.pylock
         ]
         project = {
             "project": {
@@ -129,6 +136,7 @@ class Uv:
         sources = job.sources
         indexes: list[dict[str, object]] = [{"url": url} for url in sources.extra]
         indexes += [{"url": sources.default, "default": True}] if sources.default else []
+        indexes += explicit if job.pylock else []
         config = {
             **self.settings.uv_options,
             "system-certs": True,

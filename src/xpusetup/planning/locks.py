@@ -1,5 +1,6 @@
 """A lock's entries: one platform's share of them, and how they compare with an environment."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -72,11 +73,21 @@ def merge(shares: Mapping[Platform, Iterable[Entry]]) -> tuple[Entry, ...]:
     return tuple(merged)
 
 
+def fingerprint(entries: Iterable[Entry]) -> str:
+    """It tells when a merge or an edit has changed which packages a lock holds."""
+    pins = sorted(f"{entry['name']} {entry.get('version')}" for entry in entries)
+    return hashlib.sha256("\n".join(pins).encode()).hexdigest()[:16]
+
+
 def lock_changes(old: Iterable[Entry], new: Iterable[Entry]) -> tuple[Change, ...]:
     def versions(entries: Iterable[Entry]) -> dict[str, str]:
         found: dict[str, list[str]] = {}
         for entry in entries:
-            found.setdefault(entry["name"], []).append(entry.get("version", "unversioned"))
+            source = entry.get("vcs", {}).get("commit-id") or entry.get("archive", {}).get(
+                "hashes", {}
+            ).get("sha256")
+            described = entry.get("version", "") + (f" ({source[:8]})" if source else "")
+            found.setdefault(entry["name"], []).append(described.strip())
         return {name: " and ".join(each) for name, each in found.items()}
 
     before, after = versions(old), versions(new)

@@ -26,6 +26,7 @@ class LockTable:
     drivers: dict[Platform, VersionText] = field(default_factory=dict)
     untested: bool = False
     requirements: tuple[str, ...] = ()  # The request's lines, with its files read.
+    fingerprint: str = ""
     indexes: dict[IndexName, str] = field(default_factory=dict)
 
 

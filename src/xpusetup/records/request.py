@@ -37,6 +37,7 @@ class Line:
     place: str = ""  # the file and line.
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
+    secret: bool = False  # A variable was filled into its URL's query.
 
     def __str__(self) -> str:
         return f"`{self.text}` ({self.place})" if self.place else f"`{self.option or self.text}`"

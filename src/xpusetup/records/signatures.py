@@ -19,6 +19,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Signatures:
+    words: dict[str, tuple[str, ...]]
     phrases: dict[str, tuple[str, ...]]
     patterns: dict[str, str]
     signature: tuple[Signature, ...]

@@ -50,6 +50,10 @@ def bundle(
     replace_file(folder / "requirements.txt", "\n".join([_HEADER, *pins, ""]).encode())
     for entry in located(context.installer, lock, missing, context.mirrors):
         _fetch(context, entry["wheels"][0], folder)
+    if (folder / "pylock.toml").exists():  # What an earlier bundle here no longer needs.
+        earlier = (file for entry in read_lock(folder).entries for file in files_of(entry))
+        for name in set(map(filename, earlier)) - set(map(filename, wheels.values())):
+            (folder / name).unlink(missing_ok=True)
     table = dataclasses.replace(lock.table, platforms=(platform,), indexes={})
     write_lock(Lock(folder / "pylock.toml", table, tuple(map(_local, entries))))
 

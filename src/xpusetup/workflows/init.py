@@ -2,20 +2,24 @@
 
 import dataclasses
 import difflib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
+from xpusetup.diagnosis.catalog import finding
 from xpusetup.install.project import allows_minor, other_routing, routed
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import parse_line
-from xpusetup.machine.files import parse_toml, read_text, replace_file, well_formed
+from xpusetup.machine.files import parse_toml, peek, read_text, replace_file, well_formed
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
+from xpusetup.records.findings import Finding
 from xpusetup.records.outcome import Outcome
 from xpusetup.records.request import Line, Request
-from xpusetup.records.versions import minor
+from xpusetup.records.stack import Choice
+from xpusetup.records.versions import allows, applicable, markers, minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
@@ -29,8 +33,9 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
     text = read_text(path, _HINT)
     data = parse_toml(text, path, "Correct the file.")
     project = data.get("project")
-    if not isinstance(project, dict) or "dependencies" in project.get("dynamic", ()):
-        raise RequestError(f"{path} has no [project] table with its own `dependencies`", _HINT)
+    listed = isinstance(project, dict) and isinstance(project.get("dependencies", []), list)
+    if not (project and listed) or "dependencies" in project.get("dynamic", ()):
+        raise RequestError(f"{path} has no [project] table with a list of `dependencies`", _HINT)
     with well_formed(path):
         uv = data.get("tool", {}).get("uv", {})
         clashes = list(other_routing(uv, context.indexes, context.matrix))
@@ -66,12 +71,14 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
             "Use `xpusetup lock` and `xpusetup sync`.",
         )
 
+    with well_formed(path):
+        _require_groups_fit(data, choice, path)
     before = text.replace("\r\n", "\n")
     with well_formed(path):
         edited = routed(before, choice, context.indexes)
-    outcome = dataclasses.replace(
-        describe(context, selection, choice), data={"changed": edited != before}
-    )
+    outcome = describe(context, selection, choice)
+    findings = (*(outcome.findings or ()), *_neighbours(path.absolute().parent, choice))
+    outcome = dataclasses.replace(outcome, findings=findings, data={"changed": edited != before})
     if edited == before:
         return dataclasses.replace(outcome, closing=(f"{path} is routed already.",))
     diff = "".join(
@@ -92,3 +99,35 @@ def _lines(project: dict[str, Any], path: Path) -> list[Line]:
     """The dependencies that steer the choice. The triton that we pinned only follows torch."""
     lines = [parse_line(text, place=str(path)) for text in project.get("dependencies", ())]
     return [line for line in lines if not names.is_xpu_triton(name_of(line))]
+
+
+def _require_groups_fit(data: dict[str, Any], choice: Choice, path: Path) -> None:
+    """uv resolves every extra and group together, so one stale pin there fails them all."""
+    groups = data["project"].get("optional-dependencies", {}) | data.get("dependency-groups", {})
+    for group, texts in groups.items():
+        lines = [text for text in texts if isinstance(text, str)]
+        for name, needed in applicable(lines, markers("linux", choice.python)):
+            pinned = choice.versions.get(name) or choice.stack.version(name)
+            if pinned and not allows(needed.specifier, pinned):
+                message = (
+                    f"`{needed}` in the group `{group}` of {path} does not fit {choice.stack.title}"
+                )
+                raise RequestError(
+                    message, "Loosen that line, or choose its release with `--torch`."
+                )
+
+
+def _neighbours(folder: Path, choice: Choice) -> Iterator[Finding]:
+    """The files around a project that make uv pass over what we wrote."""
+    roots = [each / "pyproject.toml" for each in folder.parents]
+    ruling = [root for root in roots if "[tool.uv.workspace]" in peek(root)][:1]
+    for other in ruling + [each for each in [folder / "uv.toml"] if each.exists()]:
+        summary = f"uv takes exclusions and constraints from {other}, so plain triton can get in"
+        fix = "Copy the `exclude-dependencies` and `constraint-dependencies` lines there."
+        yield finding("index-misconfigured", "warning", summary, fix=fix)
+    python = peek(folder / ".python-version").strip()
+    if python[:1].isdigit() and minor(python) not in choice.stack.pythons:
+        summary = f".python-version asks for {python}, which {choice.stack.title} has no wheels for"
+        yield finding(
+            "python-unsupported", "warning", summary, fix=f"uv python pin {choice.python}"
+        )

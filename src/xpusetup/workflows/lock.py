@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from xpusetup.install.entries import lock_entries
 from xpusetup.install.lockfile import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.install.pythons import named_python
-from xpusetup.planning.locks import lock_changes, merge, share
+from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
 from xpusetup.records.lock import Entry, Lock, LockTable
@@ -22,7 +22,13 @@ from xpusetup.records.versions import Platform, driver_build, minor
 from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
-from xpusetup.workflows.lock_requests import as_recorded, from_environment, merged, snapshot
+from xpusetup.workflows.lock_requests import (
+    as_recorded,
+    at_locked_commits,
+    from_environment,
+    merged,
+    snapshot,
+)
 from xpusetup.workflows.selection import find_target, read_wishes, select
 from xpusetup.workflows.settling import settle
 
@@ -44,7 +50,11 @@ def lock(
     request = merged(base or Request(), given, without, folder if old and not source else Path())
     wishes = read_wishes(context, request)
     recorded, lines = as_recorded(request, folder), snapshot(wishes, folder)
-    same = bool(old and (old.table.request, old.table.requirements) == (recorded, lines))
+    same = bool(
+        old
+        and (old.table.request, old.table.requirements, old.table.fingerprint)
+        == (recorded, lines, fingerprint(old.entries))
+    )
     if old and (check or (same and not upgrade and not upgrade_packages)):
         return _compare(old, same, lines)
 
@@ -55,11 +65,12 @@ def lock(
         target = dataclasses.replace(target, systems=("linux", "windows"), any_system=True)
     # The lock is for the team's machines, so this one's glibc and driver have no say.
     target = dataclasses.replace(target, glibc=None, driver=request.driver)
-    selection = select(context, request, wishes, target)
-
     moving = set(map(canonicalize_name, upgrade_packages))
     _require_locked(moving, old)
     kept = _kept(old, moving) if old and not upgrade and not source else {}
+    if old:
+        wishes = at_locked_commits(wishes, kept, old.table.requirements, folder)
+    selection = select(context, request, wishes, target)
     stack_moves = not kept or moving & (context.matrix.member_names | context.matrix.runtime_names)
 
     def options(choice: Choice, platform: Platform) -> list[str]:
@@ -75,7 +86,10 @@ def lock(
         context, selection, options, pins, None if stack_moves or not old else old.table.stack
     )
     choice = settled.choice
-    known = kept if old and old.table.python == choice.python else {}
+    indexes_moved = any(
+        line.startswith("--") for line in {*lines} ^ {*(old.table.requirements if old else ())}
+    )
+    known = kept if old and old.table.python == choice.python and not indexes_moved else {}
     entries = merge(
         {
             on: list(
@@ -109,6 +123,7 @@ def lock(
         drivers=_drivers(context, choice),
         untested=outcome.stack.untested,
         requirements=lines,
+        fingerprint=fingerprint(entries),
         indexes={
             name: plain for name, url in candidates if (plain := without_credentials(url)) in urls
         },
@@ -139,7 +154,12 @@ def _compare(old: Lock, same: bool, lines: tuple[str, ...]) -> Outcome:
     steps = [f"Now required: {line}" for line in lines if line not in before]
     steps += [f"No longer required: {line}" for line in before if line not in lines]
     closing = (f"{old.path} no longer matches its requirements. Run `xpusetup lock`.",)
-    return Outcome(1, steps=tuple(steps or ["The options differ"]), closing=closing, data=data)
+    return Outcome(
+        1,
+        steps=tuple(steps or ["The options differ, or its packages were edited"]),
+        closing=closing,
+        data=data,
+    )
 
 
 def _require_locked(packages: Collection[str], old: Lock | None) -> None:

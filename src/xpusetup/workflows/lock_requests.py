@@ -3,8 +3,9 @@
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -19,9 +20,10 @@ from xpusetup.records import names
 from xpusetup.records.environment import Inventory
 from xpusetup.records.errors import RequestError
 from xpusetup.records.findings import errors
+from xpusetup.records.lock import Entry
 from xpusetup.records.request import Line, Request, Wishes
-from xpusetup.records.text import without_credentials
-from xpusetup.records.versions import applicable, exact_pin, minor
+from xpusetup.records.text import redact, without_credentials
+from xpusetup.records.versions import Platform, applicable, exact_pin, minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context
@@ -40,7 +42,7 @@ def merged(base: Request, given: Request, without: Sequence[str], folder: Path) 
         files = [each for each in files if each.resolve() != Path(name).resolve()]
         ipex = ipex and canonicalize_name(name) not in ("ipex", names.IPEX)
         if size == len(packages) + len(files) + ipex:
-            hint = "It removes what `--with`, `-r` or `--ipex` added. For a line of a file, edit the file."
+            hint = "It takes a package from `--with`, a whole file from `-r`, or `ipex`. To drop a line of a file, edit the file."
             raise RequestError(f"`--without {name}`: the lock's request does not name it", hint)
     replaced = {_name(text) for text in given.packages}
     options = {key: value for key, value in vars(given).items() if value}
@@ -63,7 +65,42 @@ def as_recorded(request: Request, folder: Path) -> Request:
 
 def snapshot(wishes: Wishes, folder: Path) -> tuple[str, ...]:
     lines = (*wishes.stack, *wishes.others)
-    return tuple(sorted({"-c " * line.constraint + _portable(line, folder) for line in lines}))
+    for line in lines:
+        if line.secret:
+            hint = "A lock would have to hold its value. Put credentials before the host, as USER:PASSWORD@."
+            raise RequestError(f"{line.place} puts a variable into a URL's query", hint)
+    sources = wishes.sources
+    urls = [
+        url for url in (sources.default, *sources.extra, *sources.links) if url and "://" in url
+    ]
+    indexes = {
+        f"--index {redact(without_credentials(url))}" for url in urls if not url.startswith("file:")
+    }
+    return tuple(
+        sorted({"-c " * line.constraint + _portable(line, folder) for line in lines} | indexes)
+    )
+
+
+def at_locked_commits(
+    wishes: Wishes,
+    kept: Mapping[Platform, Mapping[str, Entry]],
+    before: Sequence[str],
+    folder: Path,
+) -> Wishes:
+    """A git requirement that has not changed stays at its commit, wherever its branch is now."""
+    commits = {
+        n: e["vcs"]["commit-id"] for share in kept.values() for n, e in share.items() if "vcs" in e
+    }
+
+    def pinned(line: Line) -> Line:
+        url, commit = line.requirement and line.requirement.url, commits.get(name_of(line))
+        if not (url and commit and _portable(line, folder) in before):
+            return line
+        parts = urlsplit(url)
+        exact = parts._replace(path=f"{parts.path.partition('@')[0]}@{commit}").geturl()
+        return dataclasses.replace(line, text=line.text.replace(url, exact))
+
+    return dataclasses.replace(wishes, others=tuple(map(pinned, wishes.others)))
 
 
 def from_environment(context: Context, path: Path) -> Request:

@@ -157,11 +157,12 @@ def _install(
 
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
-    # uv takes credentials from the indexes that it is told of, although it asks none of them.
-    sources = installer.sources()
-    sources = dataclasses.replace(sources, extra=(*sources.extra, *context.mirrors.values()))
+
     installer.install(
-        Job(sources=sources, pylock=render(lock.table, placed)), python, stage, remote_files(placed)
+        Job(sources=installer.sources(), pylock=render(lock.table, placed)),
+        python,
+        stage,
+        remote_files(placed),
     )
 
 

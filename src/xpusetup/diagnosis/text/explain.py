@@ -49,13 +49,19 @@ def explain(text: str, signatures: Signatures, matrix: Matrix) -> tuple[Finding,
     notes = root_causes(each for each in found if each.severity == "note")
     return (
         *(dataclasses.replace(each, fix=f"{CATALOG[each.id].remedy}.") for each in proved),
-        *(dataclasses.replace(each, fix=SETTLE) for each in likeliest),
+        *(
+            dataclasses.replace(each, summary=f"Possibly: {each.summary}", fix=SETTLE)
+            for each in likeliest
+        ),
         *notes,
     )
 
 
 def _clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Iterator[tuple[str, str]]:
     """Each clue that is present, with the line that shows it."""
+    for name, words in signatures.words.items():
+        if word := re.search(rf"(?i)(?<![a-z])({'|'.join(words)})(?![a-z])", text.text):
+            yield name, line_at(text.text, word.start())
     for name, phrases in signatures.phrases.items():
         offsets = (text.data.find(squash(phrase)) for phrase in phrases)
         if (offset := next((each for each in offsets if each >= 0), None)) is not None:
@@ -78,7 +84,13 @@ def _from_versions(
 ) -> Iterator[Finding]:
     """`doctor`'s own package checks, on the versions that the text lists."""
     inventory = listing.inventory
-    found = [*packages.torch_build(inventory, matrix, has_gpu="arc" in clues)]
+    found = (
+        [] if "xpu-works" in clues else [*packages.torch_build(inventory, matrix, has_gpu=False)]
+    )
+    if "arc" in clues and "nvidia-in-use" not in clues:  # The GPU is there, but was it meant?
+        found = [
+            dataclasses.replace(f, severity="warning") if f.severity == "note" else f for f in found
+        ]
     checks = (*packages.CHECKS, *runtime.CHECKS)
     found += (each for check in checks for each in check(inventory, matrix))
     for each in found:
