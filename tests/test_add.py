@@ -37,6 +37,18 @@ def test_an_editable_stays_editable(env):
     )
 
 
+def test_upgrading_a_local_project_takes_its_new_code():
+    env, project = Env.empty(), '[project]\nname = "mine"\nversion = "3"\n'
+    for value in "12":
+        write(
+            Path(),
+            {"mine/mine.py": f"print({value})"}
+            | ({"mine/pyproject.toml": project} if value == "1" else {}),
+        )
+        env.add("-U", "./mine")
+        assert env.execute("import mine").out.strip() == value
+
+
 @pytest.mark.parametrize(
     ("asked", "torch"),
     [("picky", "2.9.1"), ("torch==2.8.0", "2.8.0"), ("intel-extension-for-pytorch", "2.8.0")],
@@ -126,6 +138,14 @@ class TestGuard:
         assert (env.installed["helper"], env.installed["torch"]) == ("1", "2.7.1+xpu")
         env.repair("--no-guard")
         assert not own or (env.path / "pip.conf").read_text() == own
+
+    def test_a_constraint_that_is_set_later_is_taken_in(self, env):
+        limits = Path("limits.txt").absolute()
+        write(
+            Path.home(), {".config/pip/pip.conf": f"[global]\nconstraint = {limits}\n", limits: ""}
+        )
+        assert env.doctor().ids() == ["guard-stale"]
+        assert env.repair().ids() == []
 
     def test_a_moved_environment_is_mended(self, env):
         moved = Env(env.path.rename("new place"))

@@ -162,6 +162,8 @@ def test_packages_that_cannot_be_had_exit_2(private):
     assert (
         "no-such-package-x" in xpusetup("create", *GPU, "--with", "no-such-package-x", status=2).err
     )
+    private(Wheel("nvidian", requires=["torch==2.7.1+cu121"]))
+    assert "no XPU build" in xpusetup("create", *GPU, "--with", "nvidian", status=2).err
     assert not Path(".venv").exists()
 
 

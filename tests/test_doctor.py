@@ -109,6 +109,9 @@ def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
     variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
     assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
     assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
+    Path("same").mkdir()
+    shutil.copy(env.path / "lib/libur_loader.so.0", "same")
+    assert env.doctor(env={"LD_LIBRARY_PATH": "same"}).ids() == ["runtime-shadowed"]
     toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
     assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
     result = env.doctor(env=variables)

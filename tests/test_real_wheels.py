@@ -131,11 +131,14 @@ def test_add_brings_ipex_llm_to_an_environment_with_no_stack():
 
 @pytest.fixture
 def conda():
-    return Env(conda_create(Path("conda").absolute(), f"python={MINOR}", "pip", "six"))
+    return Env(conda_create(Path("conda").absolute(), f"python={MINOR}", "pip", "six", "libhwloc"))
 
 
 def test_conda_gets_a_stack_a_guard_and_keeps_what_it_owns(conda, index):
-    assert conda.add("torch==2.7.1", "--gpu", "a770").ids() == []
+    added = conda.add("torch==2.7.1", "--gpu", "a770")
+    assert "it shares files with conda's libhwloc" in added.out
+    assert set(added.ids()) <= {"conda-overlap"}
+    run(conda.path / "bin/hwloc-info", "--version")
     conda.pip("install", "-U", "torch", "--index-url", index.url("cuda"))
     conda.execute("import torch; torch.rand(1, 1).to('xpu')")
     assert conda.doctor("--deep").json["areas"][0]["text"].endswith("(conda)")

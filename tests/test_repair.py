@@ -10,7 +10,18 @@ import pytest
 from standin import Wheel, catalog
 from support.machines import write
 from support.scenarios import IPEX, with_ipex
-from support.shell import SMALL, TINY, XPUSETUP, Env, installed, run, snapshot, uv, xpusetup
+from support.shell import (
+    SMALL,
+    TINY,
+    XPUSETUP,
+    Env,
+    installed,
+    replace,
+    run,
+    snapshot,
+    uv,
+    xpusetup,
+)
 from support.tools import MINOR, PYTHON, linux, python_of, wait_for
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -65,6 +76,14 @@ def test_a_package_that_must_move_is_given_a_reason(env, private):
     assert "bystander" not in changes
     env.execute("import torchvision")
     env.pip("check")
+
+
+def test_a_package_that_needs_the_newer_torch_is_named_with_the_way_out(broken, private):
+    private(Wheel("eager", requires=["torch>=2.9"]))
+    broken.install("--no-deps", "eager")
+    error = broken.repair(status=2).json["error"]
+    assert "eager 1.0 needs torch>=2.9" in error["message"]
+    assert "`xpusetup repair env --torch 2.9.1`" in error["hint"]
 
 
 def test_moving_to_a_release_whose_triton_has_another_name(env):
@@ -141,6 +160,8 @@ def test_damage_that_is_also_in_the_cache_is_cured(index, monkeypatch):
     path.write_text("damaged in place")
     assert "cache holds damaged files" in env.repair().err
     env.execute("import torch")
+    path.write_text("damaged again")
+    Env.create(path="second").execute("import torch")
 
 
 def test_a_cut_download_changes_nothing(broken, index):
@@ -249,6 +270,12 @@ class TestUndo:
         run(broken.python, "-c", "import torch")  # It writes bytecode.
         broken.undo()
         assert (broken.installed["torch"], broken.installed["later"]) == ("2.15.0", "1.0")
+
+    def test_it_refuses_to_lose_an_edit_of_the_same_size(self, broken):
+        broken.repair()
+        path = broken.site / "torch/version.py"
+        replace(path, path.read_bytes().replace(b"None", b"True"))
+        assert "version.py" in broken.undo(status=2).json["error"]["message"]
 
     @pytest.mark.parametrize("later", ["needy", "squatter", "torch==2.8.0"])
     def test_it_refuses_to_damage_a_later_install(self, broken, index, later):

@@ -16,7 +16,7 @@ APPLICATION = """\
 -c limits.txt
 --no-cache-dir
 
-torch==2.7.1+cu121  # CUDA
+torch==2.7.1+cu121 --index-url https://download.pytorch.org/whl/cu126  # CUDA
 TorchVision \\
     --hash=sha256:00
 triton
@@ -61,7 +61,7 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
     ]
     assert wishes.sources.extra == ("https://packages.example.invalid/simple",)
     (note,) = wishes.findings
-    assert len(note.evidence) == 8
+    assert len(note.evidence) == 9
     assert "`xformers==0.0.31` (app.txt line 13): it works only with CUDA" in note.evidence
 
 

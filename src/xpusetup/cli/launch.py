@@ -23,6 +23,5 @@ def launch(command: list[str], variables: dict[str, str]) -> int:
             signal.signal(each, signal.SIG_DFL)
         os.execve(command[0], command, variables)
     except OSError as error:
-        raise RequestError(
-            f"Cannot start {command[0]}: {error.strerror}", "Check that it is a program."
-        ) from None
+        hint = "Check that it is a program. After an environment is moved, use `python -m NAME`."
+        raise RequestError(f"Cannot start {command[0]}: {error.strerror}", hint) from None

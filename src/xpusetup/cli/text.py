@@ -1,6 +1,7 @@
 """Outcomes as text for people."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 from xpusetup.cli.console import Page, safe
@@ -47,6 +48,10 @@ def show_error(page: Page, error: XpusetupError) -> None:
 
 def _is_command(line: str) -> bool:
     return line.startswith(" ") and ("xpusetup " in line or "python -m" in line)
+
+
+def _is_prose(fix: str) -> bool:
+    return fix.endswith((".", ":")) or bool(re.match(r"(?!Or\b)[A-Z][a-z']* ", fix))
 
 
 def _stack(page: Page, outcome: Outcome) -> None:
@@ -138,4 +143,4 @@ def _findings(page: Page, findings: Sequence[Finding]) -> None:
         for line in evidence:
             page.write(line, "  - ")
         for position, line in enumerate(finding.fix.splitlines()):
-            page.write(line, " " * 7 if position else "  Fix: ", wrap=line.endswith("."))
+            page.write(line, " " * 7 if position else "  Fix: ", wrap=_is_prose(line))

@@ -29,7 +29,7 @@ def diagnose(
             found += _guarded(judge, environment, machine, matrix)
     else:
         found = [f for f in found if f.scope != "machine" or f.id.startswith(("msvc", "check"))]
-    if not has_gpu and not wants_gpu(environment, matrix):
+    if not has_gpu and not _wants_gpu(environment, matrix):
         # Nothing here is meant for an Intel GPU, so the lack of one is no fault.
         found = [each for each in found if each.id != "level-zero-missing"]
         found = [_as_note(each) if each.id == "gpu-not-found" else each for each in found]
@@ -37,7 +37,14 @@ def diagnose(
     return [_with_fix(each, environment) for each in found]
 
 
-def wants_gpu(environment: Environment, matrix: Matrix) -> bool:
+def wrong_build_as_error(findings: Iterable[Finding]) -> list[Finding]:
+    return [
+        dataclasses.replace(f, severity="error") if f.id == "torch-wrong-build" else f
+        for f in findings
+    ]
+
+
+def _wants_gpu(environment: Environment, matrix: Matrix) -> bool:
     inventory = environment.inventory
     signs = packages.xpu_signs(inventory, matrix)
     return bool(signs or packages.runs_on_xpu(inventory) or names.ITEX in inventory.by_name)

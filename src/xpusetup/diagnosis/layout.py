@@ -54,8 +54,8 @@ def user_site(environment: Environment, host: Host, matrix: Matrix) -> Iterator[
         serious = [each for each in serious if each.name == names.TORCH]
     if serious and python.kind in ("conda", "embedded", "venv"):
         shown = sorted(serious, key=lambda each: each.name != names.TORCH)[:3]
-        summary = f"{listing(map(str, shown))} from the per-user folder leak into this environment"
-        evidence = [f"They are in {python.user_site}, which every Python of this version reads"]
+        summary = f"This environment takes {listing(map(str, shown))} from the per-user folder"
+        evidence = [f"That is {python.user_site}, which every Python of this version reads"]
         yield finding(
             "user-site-leak", "error", summary, evidence, packages=(d.name for d in leaked)
         )
@@ -104,6 +104,10 @@ def own_state(environment: Environment, host: Host, matrix: Matrix) -> Iterator[
     elif guard.missing:
         evidence = (f"{path} does not exist" for path in guard.missing)
         yield finding("guard-stale", "warning", "The pip guard makes `pip install` fail", evidence)
+    elif guard.masked:
+        yield finding(
+            "guard-stale", "warning", "The pip guard hides a constraint of yours", guard.masked
+        )
     elif runs_on_xpu(environment.inventory) and (
         moved := [
             f"It pins {name} {pinned}, and {installed(name)} is installed"

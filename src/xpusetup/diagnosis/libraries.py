@@ -32,7 +32,8 @@ def toolkit_needed(inventory: Inventory, matrix: Matrix) -> str | None:
 
 def links(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     judges = {"missing": _missing, "off-path": _off_path, "symbol": _symbol, "shadowed": _shadowed}
-    foreign = {each.library: each for each in environment.links if each.kind == "shadowed"}
+    shadowed = (each for each in environment.links if each.kind == "shadowed")
+    foreign = {each.library: each for each in shadowed if matrix.libraries.must_match(each.library)}
     for problem in environment.links:
         chain = " needs ".join(problem.chain[:2]) + "".join(
             f", which needs {name}" for name in problem.chain[2:]
@@ -168,7 +169,8 @@ def _shadowed(
 ) -> Iterator[Finding]:
     assert problem.found
     # A base interpreter often has such libraries for its own packages, and they often do no harm.
-    if problem.found.place != "base" and matrix.libraries.must_match(problem.library):
+    harmless = problem.identical or problem.found.place == "base"
+    if not harmless and matrix.libraries.must_match(problem.library):
         evidence = [f"{problem.found.path} is loaded in place of {problem.own}"]
         yield _foreign(problem, "warning", evidence, environment, host)
 

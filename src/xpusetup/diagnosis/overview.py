@@ -1,5 +1,6 @@
 """One line for each area that `doctor` looked at."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from xpusetup.diagnosis.drivers import linux_driver
@@ -51,6 +52,13 @@ def overview(
         area("GPU", (", ".join(_gpus(machine, matrix)) or "no Intel GPU") if machine else None),
         area("Driver", (", ".join(_drivers(machine)) or "none found") if machine else None),
     ]
+    if machine and not machine.adapters:  # With no GPU and no need of one, "ok" would mislead.
+        areas[3:] = [
+            dataclasses.replace(a, state="skipped")
+            if a.state == "ok" and not machine.level_zero.devices
+            else a
+            for a in areas[3:]
+        ]
     if live:
         passed = live.outcome == "passed"
         failure = "no GPU was listed" if live.outcome == "no-device" else f"failed at {live.step}"

@@ -10,7 +10,7 @@ from xpusetup.records.errors import RequestError
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
 BROKEN_HINT = (
     "If its Python was removed or upgraded, install that Python again, "
-    "or build a new environment with `xpusetup create`."
+    "or build an environment in a new folder with `xpusetup create FOLDER`."
 )
 
 

@@ -39,7 +39,7 @@ def observe(
         lambda: survey_libraries(interpreter, inventory, host, matrix.libraries),
         NativeSurvey(),
     )
-    found_guard = attempt("the pip guard", lambda: guard.observe(interpreter), None)
+    found_guard = attempt("the pip guard", lambda: guard.observe(interpreter, host.variables), None)
     unfinished = attempt("the journal", lambda: journal.unfinished(interpreter.root), None)
     return Environment(
         interpreter,

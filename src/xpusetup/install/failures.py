@@ -36,6 +36,13 @@ def from_output(output: str, routed: Iterable[str], findings: Iterable[Finding])
     if any(is_absent(name, output) for name in routed):
         hint = "If it is a mirror, it may be incomplete. Otherwise try another `--torch`."
         return OperationError(f"The index lacks a package of the stack.\n{said}", hint, found)
+    if unknown := re.search(r"(\S+) was not found in the package registry", output):
+        hint = (
+            "Name a file with `-r`."
+            if unknown[1].endswith("-txt")
+            else "Check its spelling, or add the index that has it."
+        )
+        return ConflictError(f"No index has a package named {unknown[1]}", hint)
     if "No solution found" in output or "conflicting" in output:
         hint = "Loosen or drop one of the requirements that are named above."
         return ConflictError(f"The requirements cannot be met together.\n{said}", hint, found)
@@ -67,4 +74,4 @@ def _tidy(output: str) -> str:
     lines = [line.rstrip() for line in output.splitlines() if line.strip()]
     noise = ("Using ", "warning: ", "Resolved ")
     said = "\n".join([line for line in lines if not line.startswith(noise)][-_LONGEST:])
-    return said.replace("xpusetup-request", "the stack").removeprefix("error: ")
+    return said.replace("xpusetup-request", "the request").removeprefix("error: ")

@@ -48,7 +48,7 @@ def building(folder: Path, command: str) -> Iterator[None]:
     try:
         with exclusive(folder):
             marker = folder / CREATING
-            _clear(folder, set(_OURS))
+            start_over(folder)
             others = set(children(folder)) - {marker.parent.name}
             try:
                 marker.parent.mkdir(exist_ok=True)
@@ -63,6 +63,10 @@ def building(folder: Path, command: str) -> Iterator[None]:
         for each in (folder / CREATING.parent, *made):
             with contextlib.suppress(OSError):
                 each.rmdir()
+
+
+def start_over(folder: Path) -> None:
+    _clear(folder, set(_OURS))
 
 
 def _clear(folder: Path, entries: set[str]) -> None:

@@ -20,7 +20,7 @@ _SETTING = re.compile(r"(?m)^constraint\s*[=:].*(?:\n[ \t]+\S.*)*")
 _HEADER = "# Written by xpusetup, so that pip keeps the Intel GPU stack. `--no-guard` removes it."
 
 
-def observe(python: Interpreter) -> Guard | None:
+def observe(python: Interpreter, variables: Mapping[str, str]) -> Guard | None:
     url = re.search(_OURS, peek(python.root / PIP_CONFIG))
     if not url:
         return None
@@ -29,7 +29,11 @@ def observe(python: Interpreter) -> Guard | None:
     text = peek(own)
     included = [own, *map(path_of, re.findall(r"(?m)^-c (file:\S+)", text))]
     pins = dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", text))
-    return Guard(constraints, pins, tuple(path for path in included if not path.exists()))
+    missing = tuple(path for path in included if not path.exists())
+    masked = tuple(
+        line.removeprefix("-c ") for line in _inherited(python, variables) if line not in text
+    )
+    return Guard(constraints, pins, missing, masked)
 
 
 def fittings(
@@ -56,8 +60,7 @@ def fittings(
             lines.append(f"{name}=={version}")
             files |= _placeholder(python.sites[0], name, version)
     config = _without_guard(peek(python.root / PIP_CONFIG))
-    if not _SETTING.search(_install_section(config)):
-        lines += _inherited(python, variables)
+    lines += _inherited(python, variables)
     files[python.state / _FILE] = "\n".join([_HEADER, *lines, ""])
     files[python.root / PIP_CONFIG] = _with_guard(config, (python.state / _FILE).as_uri())
     stale = tuple(
@@ -70,7 +73,7 @@ def fittings(
 
 def removal(python: Interpreter, inventory: Inventory) -> Fittings:
     path = python.root / PIP_CONFIG
-    if not observe(python):
+    if not re.search(_OURS, peek(path)):
         return Fittings()
     config = _without_guard(peek(path))
     placeholders = tuple(each.info for each in inventory.own if each.placeholder and each.info)
@@ -83,6 +86,8 @@ def removal(python: Interpreter, inventory: Inventory) -> Fittings:
 
 def _inherited(python: Interpreter, variables: Mapping[str, str]) -> Iterator[str]:
     """Our setting replaces the constraints that the user set more widely, so include them."""
+    if _SETTING.search(_install_section(_without_guard(peek(python.root / PIP_CONFIG)))):
+        return  # The environment's own setting replaced them already.
     for prefix in (python.root, None):
         values = pip_settings(variables, prefix).get("constraint", "").split()
         if not any(re.fullmatch(_OURS, value) for value in values):

@@ -19,6 +19,7 @@ from xpusetup.records.matrix import Matrix
 from xpusetup.records.plan import Package
 from xpusetup.records.request import Sources, Wishes
 from xpusetup.records.stack import Recipe
+from xpusetup.records.text import listing
 from xpusetup.resolver.triage import usable
 
 if TYPE_CHECKING:
@@ -114,6 +115,13 @@ class Installer:
                     raise failures.refused_file(file.name, status) from None
             with self.explained(job):
                 self.uv.install(job, python.executable, prefix, quiet=True)
+
+    def forget(self, packages: Sequence[str]) -> None:
+        self.uv.reporter.progress(
+            f"uv's cache holds damaged files of {listing(packages)}: fetching again"
+        )
+        with self.explained():
+            self.uv.forget(packages)
 
     @contextmanager
     def explained(self, job: Job = Job()) -> Iterator[None]:  # noqa: B008

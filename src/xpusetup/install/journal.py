@@ -35,7 +35,8 @@ class Journal:
     outgoing: tuple[tuple[str, str], ...]  # From the environment to the backup.
     folders: tuple[str, ...]
     incoming: tuple[tuple[str, str], ...]  # From the stage to the environment.
-    sizes: dict[str, int] = field(default_factory=dict)  # Of each file that came in.
+    # The size and the time in nanoseconds of each file that came in.
+    files: dict[str, tuple[int, int]] = field(default_factory=dict)
     changes: tuple[Change, ...] = ()
     present: tuple[str, ...] = ()  # The distributions that were there before.
 
@@ -158,6 +159,11 @@ def remove_tree(path: Path) -> None:
         for each in path.rglob("*"):
             each.chmod(stat.S_IWRITE)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    about = path.lstat()
+    return about.st_size, about.st_mtime_ns
 
 
 def tree(path: Path) -> Iterator[Path]:

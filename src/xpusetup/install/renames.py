@@ -31,8 +31,8 @@ def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path
         outgoing=tuple((relative(p), relative(backup / str(n))) for n, p in enumerate(outgoing)),
         folders=tuple(map(relative, placing.folders)),
         incoming=tuple((relative(source), relative(target)) for source, target in incoming),
-        sizes={
-            relative(target / file.relative_to(source)): file.lstat().st_size
+        files={
+            relative(target / file.relative_to(source)): journal.stamp(file)
             for source, target in incoming
             for file in tree(source)
         },

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from xpusetup.machine.files import read_text
+from xpusetup.machine.files import path_of, read_text
 from xpusetup.records.errors import RequestError
 from xpusetup.records.request import Line, Request, Sources
 
@@ -76,7 +76,13 @@ class _Reader:
             if option and option[1] not in ("-e", "--editable"):
                 self._option(_SHORT.get(option[1], option[1]), option[2], path, place, constraint)
             else:
-                bare = re.split(r"\s--(?:hash|config-settings|global-option)\b", content)[0]
+                bare, *tail = re.split(
+                    r"\s(?=--(?:hash|config-s|global-o|(?:extra-)?index-url|find-l)|-[fi]\s)",
+                    content,
+                )
+                for each in filter(None, map(_OPTION.fullmatch, tail)):
+                    if "://" in each[2]:  # An index, copied with the line from an install command.
+                        self._option("--extra-index-url", each[2], path, place, constraint)
                 line = parse_line(bare.strip(), place=place, constraint=constraint)
                 self.lines.append(
                     dataclasses.replace(line, secret="${" in written.partition("?")[2])
@@ -112,3 +118,14 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
             if content := " ".join(part.removesuffix("\\").strip() for part in parts).strip():
                 yield number + 1 - len(parts), content
             parts = []
+
+
+def local_path(line: Line) -> Path | None:
+    location = (
+        line.requirement.url
+        if line.requirement
+        else re.sub(r"^(--editable|-e)[\s=]*|\[[\w, -]*\]$", "", line.text)
+    )
+    if not location or (re.match(r"[\w+]{2,}:", location) and not location.startswith("file:")):
+        return None
+    return path_of(location) if location.startswith("file:") else Path(location)

@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from xpusetup.environment.files import damaged, record_hash
+from xpusetup.environment.files import conda_owners, damaged, record_hash
 from xpusetup.install.journal import remove_tree
 from xpusetup.machine.files import children
 from xpusetup.records.environment import Interpreter
 from xpusetup.records.errors import OperationError
 from xpusetup.records.plan import Fittings
-from xpusetup.records.text import listing
+from xpusetup.records.text import listing, matches
 
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.
 _WAY_TO_PYTHON = re.compile(
@@ -49,6 +49,13 @@ def stage_packages(
         remove_tree(stage)
     _mend_scripts(stage, python)
     return spent
+
+
+def leave_to_conda(stage: Path, python: Interpreter, libraries: Sequence[str]) -> None:
+    """Any copy of these libraries suits the runtime, but conda's packages may need their own."""
+    for path in map(Path, conda_owners(python)):
+        if path.parent.name in ("lib", "bin") and matches(path.name, libraries) and path.exists():
+            (stage / path.relative_to(python.root)).unlink(missing_ok=True)
 
 
 def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:

@@ -76,11 +76,14 @@ def changed_since(root: Path, done: Journal) -> Iterator[Path]:
     incoming = {root / target for _, target in done.incoming}
     vacated = {root / source for source, _ in done.outgoing} - {root / f for f in done.folders}
     found = {
-        file.relative_to(root).as_posix(): file.lstat().st_size
+        file.relative_to(root).as_posix(): journal.stamp(file)
         for path in incoming | vacated
         if os.path.lexists(path)
         for file in tree(path)
     }
-    for name in sorted(found.keys() | done.sizes.keys()):
-        if found.get(name) != done.sizes.get(name) and "__pycache__" not in name:
+    for name in sorted(found.keys() | done.files.keys()):
+        now, then = found.get(name), done.files.get(name)
+        # An archive or an image can round a time down, but only an edit moves it forward.
+        same = now and then and now[0] == then[0] and now[1] <= then[1]
+        if not same and "__pycache__" not in name:
             yield root / name

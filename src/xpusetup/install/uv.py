@@ -91,6 +91,9 @@ class Uv:
         with self._project(job) as (folder, options):
             command = ["pip", "install", "--no-deps", "--python", str(python), *options]
             command += ["--prefix", str(prefix)] if prefix else []
+            # uv would take a local project's earlier build, whatever has changed in its code.
+            local = (line.partition(" @ ")[0] for line in job.lines if " @ file:" in line)
+            command += [f"--reinstall-package={name}" for name in local]
             self._run([*command, *_inputs(folder, job)], capture=quiet)
 
     def forget(self, names: Sequence[str]) -> None:

@@ -4,14 +4,17 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.catalog import CATALOG
-from xpusetup.diagnosis.packages import is_gpu_ipex
+from xpusetup.diagnosis.packages import is_gpu_ipex, requirements
 from xpusetup.records import names
 from xpusetup.records.environment import Environment, Hook, Interpreter, Inventory
+from xpusetup.records.errors import RequestError
 from xpusetup.records.findings import Finding
 from xpusetup.records.matrix import Matrix
 from xpusetup.records.stack import Choice, Recipe
-from xpusetup.records.versions import minor, public
+from xpusetup.records.text import listing
+from xpusetup.records.versions import allows, minor, public, version
 
 _NEED_A_STACK = ("torch-wrong-build", "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch")
 _REINSTALL = ("duplicate-install", "files-damaged", "triton-conflict", "torch-missing")
@@ -111,6 +114,35 @@ def to_remove(recipe: Recipe, inventory: Inventory) -> Iterator[tuple[str, str]]
             yield each.name, "it writes over the triton that torch needs"
         elif each.name in (names.IPEX, names.TORCH_CCL):
             yield each.name, "plain torch replaces it"
+
+
+def objection(recipe: Recipe, environment: Environment, matrix: Matrix) -> RequestError | None:
+    """The installed packages that want another torch than this, and the nearest one that suits."""
+    inventory = environment.inventory
+    torch = next((pin.version for pin in recipe.pins if pin.name == names.TORCH), None) or "0"
+    needs = {
+        each: needed
+        for each in inventory.own
+        if not matrix.in_stack(each.name)
+        and (needed := requirements(each, inventory).get(names.TORCH))
+    }
+    if not (against := {d: r for d, r in needs.items() if not allows(r.specifier, torch)}):
+        return None
+    suited = [
+        release.version
+        for release in matrix.torch.release
+        if minor(inventory.python) in release.python and not release.unavailable
+        if all(allows(needed.specifier, release.version) for needed in needs.values())
+    ]
+    nearest = min(
+        reversed(suited), key=lambda v: abs(version(v).minor - version(torch).minor), default=None
+    )
+    hint = f"Uninstall {listing(each.name for each in against)}, and run it again."
+    if nearest:
+        command = fixes.command("repair", environment.interpreter, "--torch", public(nearest))
+        hint = f"Move to a torch that suits: `{command}`. Or uninstall what needs it."
+    wants = listing(f"{each} needs {needed}" for each, needed in against.items())
+    return RequestError(f"The repair would install torch {public(torch)}, but {wants}", hint)
 
 
 def hook_for(environment: Environment, found: Sequence[Finding]) -> Hook:

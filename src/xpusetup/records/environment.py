@@ -134,6 +134,7 @@ class Guard:
     constraints: Path
     pins: Mapping[str, str]
     missing: tuple[Path, ...] = ()  # Constraint files that it names and that do not exist.
+    masked: tuple[str, ...] = ()  # The user's own, which were set later and which it hides.
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,7 @@ class Libraries:
     torch_searches_user_base: SpecifierText
     torch_searches_prefix_bin: SpecifierText
     addons: dict[str, tuple[str, ...]]
+    conda_twins: dict[str, tuple[str, ...]]
     packages: dict[str, tuple[str, ...]]
     sources: dict[str, Source]
 

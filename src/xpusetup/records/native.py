@@ -32,6 +32,7 @@ class LinkProblem:
     found: Copy | None = None  # The copy at fault, or the one that is out of reach.
     symbols: tuple[str, ...] = ()
     own: Path | None = None  # The environment's copy, when another was taken.
+    identical: bool = False  # The two are the same release.
     other_version: str | None = None  # The same library under another major version.
 
     @property

@@ -44,7 +44,7 @@ def size(length: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6)):
         if length >= scale:
             return f"{length / scale:.1f} {unit}"
-    return f"{length / 1e3:.0f} kB"
+    return f"{max(length / 1e3, 1):.0f} kB"
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

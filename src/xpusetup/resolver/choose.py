@@ -142,11 +142,12 @@ def _reasons(stack: Stack, demands: list[Demand], target: Target, matrix: Matrix
         yield "It is the newest stack in the matrix."
         return
     against = [demand for demand in demands if not demand.met_by(newest)]
-    for demand in against:
-        if demand.kind in ("package", "python"):
-            yield f"{demand.text} rules out the newest stack, {newest.title}."
-        else:
-            yield f"The newest stack, {newest.title}, cannot {demand.text}."
+    asked = list(dict.fromkeys(d.text for d in against if d.kind in ("package", "python")))
+    if asked:
+        shown = asked if len(asked) < 4 else [*asked[:2], f"{len(asked) - 2} more pins"]
+        yield f"The newest stack, {newest.title}, is ruled out by {listing(shown)}."
+    for demand in (each for each in against if each.text not in asked):
+        yield f"The newest stack, {newest.title}, cannot {demand.text}."
     if against:
         return
     if missing := [

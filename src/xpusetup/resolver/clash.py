@@ -76,7 +76,7 @@ def _describe(clash: list[Demand], demands: list[Demand], stacks: list[Stack]) -
     low, *higher = sorted(texts, key=version)
     span = f"{weakest.package or weakest.subject} {low}" + (f" to {higher[-1]}" if higher else "")
     if not others:
-        return f"No stack has {together}. The stacks have {span}"
+        return f"No stack has {together}. The nearest ones have {span}"
     return f"{together} clash: {listing(each.text for each in others)} works with {span}"
 
 
@@ -104,11 +104,10 @@ def _nearest(stacks: list[Stack], demands: list[Demand]) -> str:
     for demand in loosened.values():
         pin = nearest.values[demand.subject]
         steps.append(f"change {demand.text} to `{pin}`")
-    for demand in dropped:
-        if _replacement(demand, nearest.stack) == "":
-            steps.append(f"drop {demand.text}")
-        elif demand.line and not demand.option.startswith("--torch"):
-            steps[0] += f" (it overrides {demand.text})"
+    replaced = [demand for demand in dropped if _replacement(demand, nearest.stack)]
+    steps += [f"drop {demand.text}" for demand in dropped if demand not in replaced]
+    if any(demand.line and not demand.option.startswith("--torch") for demand in replaced):
+        steps[0] += ", which overrides the pins"
     return f"Nearest request that works: {listing(dict.fromkeys(steps))}. That gives {nearest.stack.title}."
 
 

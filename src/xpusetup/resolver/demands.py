@@ -96,7 +96,7 @@ def _python(python: str, request: Request) -> Demand:
         return tuple(each for each in stack.pythons if not (excluded and each == minor(python)))
 
     option = f"--python {python}" if request.python else ""
-    text = f"`{option}`" if option else f"this environment's Python {python}"
+    text = f"`{option}`" if option else f"Python {python}"
     return Demand("python", "Python", offer, lambda each: each == minor(python), text, option)
 
 

@@ -1,7 +1,7 @@
 """`add`"""
 
 import dataclasses
-import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,7 +10,7 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
 from xpusetup.install.installer import Resolution
-from xpusetup.install.requirements import parse_line
+from xpusetup.install.requirements import local_path, parse_line
 from xpusetup.machine.files import path_of
 from xpusetup.planning.held_back import held_back_warning
 from xpusetup.planning.recipes import held
@@ -50,7 +50,8 @@ def add(
     dry_run: bool,
     guarded: bool,
 ) -> Outcome:
-    wishes = read_wishes(context, request)
+    lines = [parse_line(text.strip()) for text in request.packages]
+    wishes = read_wishes(context, dataclasses.replace(request, packages=()), lines)
     if not (wishes.stack or wishes.others or wishes.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
     with opened(context, path, dry_run) as python:
@@ -63,9 +64,9 @@ def add(
         plan, resolution, planned = _plan(context, request, wishes, environment, upgrade)
         fittings = fittings_for(context, python, environment.inventory, plan.changes, guarded)
         plan = dataclasses.replace(plan, fittings=fittings)
-        planned = with_plan(planned, plan, environment)
+        planned = with_plan(context, planned, plan, environment)
         if dry_run or not plan:
-            closing = "Nothing was changed." if plan else "Everything is installed already."
+            closing = "Nothing was changed." if plan else "There is nothing to install."
             return dataclasses.replace(planned, closing=(closing,))
 
         def install(stage: Path) -> None:
@@ -85,9 +86,15 @@ def _plan(
     job = context.installer.job(recipe, wishes)
     asked = [name for line in wishes.others if not line.constraint and (name := name_of(line))]
     remove = dict(to_remove(recipe, inventory)) if planned.stack else {}
+    local = _folders(wishes.others) if upgrade else set()
+    rebuilt = [
+        d.name
+        for d in inventory.own
+        if (d.url or "").startswith("file:") and path_of(d.url or "") in local
+    ]
     try:
         plan, resolution = plan_packages(
-            context, environment, job, upgrade=asked if upgrade else (), remove=remove
+            context, environment, job, rebuilt, asked if upgrade else (), remove
         )
     except ConflictError as error:
         if not runs_on_xpu(inventory):
@@ -211,13 +218,14 @@ def _refuse(
     raise RequestError(message, f"Move the stack first: `{command}`")
 
 
+def _folders(lines: Iterable[Line]) -> set[Path]:
+    return {path.resolve() for line in lines if (path := local_path(line))}
+
+
 def _as_asked(package: Package, wishes: Wishes) -> Package:
     """uv's plan does not say which local folders are editable."""
     url = package.line.partition(" @ ")[2]
-    for line in wishes.others:
-        if line.text.startswith("-") and url.startswith("file:"):
-            given = re.sub(r"^(--editable|-e)[\s=]*|\[.*\]$", "", line.text).strip("'\"")
-            folder = path_of(given) if given.startswith("file:") else Path(given)
-            if folder.resolve() == path_of(url).resolve():
-                return dataclasses.replace(package, line=f"-e {url}")
+    editable = _folders(line for line in wishes.others if line.text.startswith("-"))
+    if url.startswith("file:") and path_of(url).resolve() in editable:
+        return dataclasses.replace(package, line=f"-e {url}")
     return package

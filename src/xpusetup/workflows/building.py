@@ -12,7 +12,7 @@ from xpusetup.install import fresh
 from xpusetup.install.pythons import Python, venv_options
 from xpusetup.install.staging import write_fittings
 from xpusetup.records import names
-from xpusetup.records.environment import Interpreter
+from xpusetup.records.environment import Environment, Interpreter
 from xpusetup.records.errors import XpusetupError
 from xpusetup.records.outcome import Outcome
 from xpusetup.records.text import quote
@@ -33,15 +33,12 @@ def build(
     """Make a new environment, fit it out and check it."""
 
     with fresh.building(folder, command):
-        _make_venv(context, folder, base)
-        python = query(locate(folder))
-        context.reporter.progress("Installing")
-        install(python)
-        inventory = take_inventory(python, context.host.variables)
-        write_fittings(
-            fittings_for(context, python, inventory, (), guarded), python.root, python.root
-        )
-    environment = observe(python, context.host, context.matrix)
+        environment = _fill(context, folder, base, install, guarded)
+        if environment.damage:  # Another environment's edit reached uv's cache through a hard link.
+            context.installer.forget(list(environment.damage))
+            fresh.start_over(folder)
+            environment = _fill(context, folder, base, install, guarded)
+    python, inventory = environment.interpreter, environment.inventory
     outcome = after(planned, examine(context, environment, run=bool(context.adapters)))
     framework = names.TENSORFLOW if names.ITEX in inventory.by_name else names.TORCH
     path = quote(folder, python.windows)
@@ -49,7 +46,24 @@ def build(
         f"Created {folder} with {framework}. To use it:",
         f"  xpusetup run --env {path} -- python",
     )
-    return dataclasses.replace(outcome, closing=closing)
+    faulty = (f"Created {folder}, but it has the error above.",)
+    return dataclasses.replace(outcome, closing=faulty if outcome.status else closing)
+
+
+def _fill(
+    context: Context,
+    folder: Path,
+    base: Python,
+    install: Callable[[Interpreter], None],
+    guarded: bool,
+) -> Environment:
+    _make_venv(context, folder, base)
+    python = query(locate(folder))
+    context.reporter.progress("Installing")
+    install(python)
+    inventory = take_inventory(python, context.host.variables)
+    write_fittings(fittings_for(context, python, inventory, (), guarded), python.root, python.root)
+    return dataclasses.replace(observe(python, context.host, context.matrix), unfinished=None)
 
 
 def _make_venv(context: Context, folder: Path, base: Python) -> None:

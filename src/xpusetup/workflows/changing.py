@@ -9,13 +9,14 @@ from pathlib import Path
 from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.catalog import CATALOG, finding, root_causes
 from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import CREATING, locate
 from xpusetup.environment.observe import observe
 from xpusetup.install import journal, transaction
 from xpusetup.install.installer import Resolution
 from xpusetup.install.locking import exclusive
-from xpusetup.install.staging import stage_packages
+from xpusetup.install.staging import leave_to_conda, stage_packages
 from xpusetup.install.uv import Job
 from xpusetup.planning.changes import broken_by, package_plan
 from xpusetup.planning.recipes import needing_index
@@ -136,14 +137,8 @@ def carry_out(
     def fill(stage: Path) -> None:
         nonlocal verifying
         context.reporter.progress("Staging the new files")
-        verifying = stage_packages(stage, python, install, forget)
-
-    def forget(packages: Sequence[str]) -> None:
-        context.reporter.progress(
-            f"uv's cache holds damaged files of {listing(packages)}: fetching again"
-        )
-        with context.installer.explained():
-            context.installer.uv.forget(packages)
+        verifying = stage_packages(stage, python, install, context.installer.forget)
+        leave_to_conda(stage, python, context.matrix.libraries.interchangeable)
 
     def check() -> None:
         nonlocal checked
@@ -177,14 +172,22 @@ def carry_out(
     )
 
 
-def with_plan(outcome: Outcome, plan: Plan, environment: Environment) -> Outcome:
-    owned = {each.name for each in plan.remove if each.conda}
+def with_plan(context: Context, outcome: Outcome, plan: Plan, environment: Environment) -> Outcome:
+    conda, twins = (
+        set(conda_owners(environment.interpreter).values()),
+        context.matrix.libraries.conda_twins,
+    )
+    shared = {p.name: sorted(conda & set(twins.get(p.name, ()))) for p in plan.install}
+    notes = {
+        name: f"it shares files with conda's {listing(each)}"
+        for name, each in shared.items()
+        if each
+    }
+    notes |= {
+        each.name: "conda owns it, and will still list it" for each in plan.remove if each.conda
+    }
     changes = tuple(
-        dataclasses.replace(
-            c, reason=f"{c.reason}; conda owns it, and will still list it".lstrip("; ")
-        )
-        if c.name in owned
-        else c
+        dataclasses.replace(c, reason="; ".join(filter(None, [c.reason, notes.get(c.name)])))
         for c in plan.changes
     )
     address = str(environment.interpreter.address)

@@ -3,7 +3,7 @@
 import dataclasses
 
 from xpusetup.diagnosis.catalog import root_causes
-from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.diagnosis.overview import overview
 from xpusetup.environment.live import live_test
 from xpusetup.machine.survey import survey
@@ -26,6 +26,7 @@ def examine(
     if run and (inventory.torches or names.ITEX in inventory.by_name):
         context.reporter.progress("Running the live test")
         live = live_test(environment)
+        found = wrong_build_as_error(found)  # Asking for the test shows that a GPU is meant.
         found += _from_live(context, live, found)
     findings = root_causes(found)
     return Outcome(

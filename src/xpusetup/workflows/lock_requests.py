@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,8 +13,7 @@ from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
 from xpusetup.install.entries import relative_to
 from xpusetup.install.pythons import named_python
-from xpusetup.install.requirements import parse_line
-from xpusetup.machine.files import path_of
+from xpusetup.install.requirements import local_path, parse_line
 from xpusetup.records import names
 from xpusetup.records.environment import Inventory
 from xpusetup.records.errors import RequestError
@@ -149,19 +147,8 @@ def _name(text: str) -> str:
     return name_of(parse_line(text)) or text
 
 
-def _local_path(line: Line) -> Path | None:
-    location = (
-        line.requirement.url
-        if line.requirement
-        else re.sub(r"^(--editable|-e)[\s=]*", "", line.text)
-    )
-    if not location or (re.match(r"[\w+]{2,}:", location) and not location.startswith("file:")):
-        return None
-    return path_of(location) if location.startswith("file:") else Path(location)
-
-
 def _portable(line: Line, folder: Path) -> str:
-    if path := _local_path(line):
+    if path := local_path(line):
         return f"./{relative_to(path.absolute(), folder)}"
     return without_credentials(line.text)
 

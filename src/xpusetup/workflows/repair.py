@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.catalog import root_causes
-from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
 from xpusetup.install import guard
 from xpusetup.install.hook import hook_fittings
@@ -17,7 +17,7 @@ from xpusetup.planning import repair as planning
 from xpusetup.planning.recipes import held
 from xpusetup.records import names
 from xpusetup.records.environment import Environment, Hook
-from xpusetup.records.errors import RequestError
+from xpusetup.records.errors import ConflictError, RequestError
 from xpusetup.records.findings import Finding
 from xpusetup.records.outcome import Outcome
 from xpusetup.records.plan import Fittings, Plan
@@ -89,7 +89,7 @@ def repair(
         if not plan:
             return _nothing_to_do(context, environment)
 
-        planned = with_plan(planned, plan, environment)
+        planned = with_plan(context, planned, plan, environment)
         causes = root_causes(
             dataclasses.replace(f, fix="") for f in planning.faults(findings, context.matrix)
         )
@@ -113,12 +113,7 @@ def _diagnose(context: Context, environment: Environment, request: Request) -> l
         environment, context.host, survey(context.host, context.adapters), context.matrix
     )
     # Naming a GPU is the sign that a CPU or CUDA torch was not meant.
-    return [
-        dataclasses.replace(each, severity="error")
-        if request.gpus and each.id == "torch-wrong-build"
-        else each
-        for each in findings
-    ]
+    return wrong_build_as_error(findings) if request.gpus else findings
 
 
 def _packages(
@@ -146,14 +141,17 @@ def _packages(
     reasons = {name: each.id for each in reversed(faults) for name in each.packages}
     members = {pin.name for pin in recipe.pins} | context.matrix.runtime_names
     others = (each.name for each in inventory.own if each.name not in members)
-    plan, resolution = plan_packages(
-        context,
-        view,
-        context.installer.job(recipe, Wishes()),
-        reinstall=planning.to_reinstall(found),
-        remove=dict(planning.to_remove(recipe, inventory)),
-        reasons={**dict.fromkeys(others, "the stack needs another version"), **reasons},
-    )
+    try:
+        plan, resolution = plan_packages(
+            context,
+            view,
+            context.installer.job(recipe, Wishes()),
+            reinstall=planning.to_reinstall(found),
+            remove=dict(planning.to_remove(recipe, inventory)),
+            reasons={**dict.fromkeys(others, "the stack needs another version"), **reasons},
+        )
+    except ConflictError as error:
+        raise planning.objection(recipe, view, context.matrix) or error from None
     return plan, resolution, planned
 
 
@@ -180,9 +178,7 @@ def _choose(
     try:
         selection = select(context, request, wishes, target)
     except RequestError as error:
-        if "this environment's Python" in error.message:
-            error.hint = "Build a new environment on another Python with `xpusetup create`."
-        elif names.IPEX in error.message:
+        if names.IPEX in error.message:
             error.hint += f" To remove IPEX: `{fixes.command('repair', python, '--drop-ipex')}`"
         raise
     choice = max(

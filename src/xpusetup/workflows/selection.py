@@ -79,7 +79,14 @@ def _ids(gpus: tuple[Gpu, ...]) -> set[str]:
 def select(context: Context, request: Request, wishes: Wishes, target: Target) -> Selection:
     matrix = _with_untested(context, wishes) if request.allow_untested else context.matrix
     wishes = override_pins(wishes, target, matrix)
-    return Selection(request, wishes, target, matrix, next(choose(request, wishes, target, matrix)))
+    try:
+        return Selection(
+            request, wishes, target, matrix, next(choose(request, wishes, target, matrix))
+        )
+    except RequestError as error:
+        if context.prefix and "--python" in error.hint:  # An environment cannot change its Python.
+            error.hint = "Build a new environment on another Python with `xpusetup create`."
+        raise
 
 
 def _with_untested(context: Context, wishes: Wishes) -> Matrix:

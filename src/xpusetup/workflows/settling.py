@@ -74,6 +74,13 @@ def settle(
         except ConflictError as error:
             if not wishes.others or not free:
                 raise
+            if pin := re.search(
+                r"(\S+) depends on (torch\w*==[\d.]+\+(?:cu|rocm)[\w.]+)", error.message
+            ):
+                hint = "Take the label after `+` off that pin, in the package's own metadata."
+                raise ConflictError(
+                    f"{pin[1]} asks for {pin[2]}, which is no XPU build", hint
+                ) from None
             conflict = conflict or error
             words = set(re.findall(r"[\w.-]+", error.message))
             objectors = objectors or [name for name in map(name_of, wishes.others) if name in words]

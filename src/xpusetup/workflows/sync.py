@@ -130,7 +130,7 @@ def _update(
         plan = dataclasses.replace(
             plan, fittings=fittings_for(context, python, inventory, plan.changes, guarded)
         )
-        planned = with_plan(planned, plan, environment)
+        planned = with_plan(context, planned, plan, environment)
         if dry_run:
             return dataclasses.replace(planned, closing=("Nothing was changed.",))
         if not plan:

@@ -52,7 +52,7 @@ def undo(context: Context, path: Path | None, discard: bool, dry_run: bool) -> O
             journal.discard(folder)
             journal.recover(root)
             return dataclasses.replace(plan, closing=("The backup is gone.",))
-        require_unused(root / name for name in done.sizes)
+        require_unused(root / name for name in done.files)
         journal.reopen(root, folder)
         return dataclasses.replace(plan, closing=("Undone.",))
 

@@ -108,8 +108,7 @@ class Loader(ABC, Generic[B]):
         if library.copy.place == "environment" or not self.libraries.package_of(name):
             return None
         own = next(self.copies(name, [(folder, "environment") for folder in self.own]), None)
-        same = own and own.path.stat().st_size == library.copy.path.stat().st_size
-        return own.path if own and not same else None
+        return own.path if own else None
 
     def _take(
         self, copies: Iterable[Copy], parent: Loaded[B] | None, entry: Entry
@@ -127,7 +126,10 @@ class Loader(ABC, Generic[B]):
                 return None
             self.loaded[self.key(name)] = library
             if own := self.own_copy(library):
-                self.problems.append(LinkProblem("shadowed", entry, library.chain, copy, own=own))
+                same = own.stat().st_size == copy.path.stat().st_size
+                self.problems.append(
+                    LinkProblem("shadowed", entry, library.chain, copy, own=own, identical=same)
+                )
             return library
         return None
 
