@@ -246,4 +246,4 @@ def test_spaces_brackets_and_chinese_in_the_path():
     env = Env.create(path="my [red] 环境 (1)/env")
     env.execute("import torch")
     assert "my [red]" in xpusetup("doctor", env, "--skip-machine").out
-    assert "already satisfied" in env.pip("install", "triton").out
+    assert "already satisfied" in env.pip("install", "triton", env={"PYTHONUTF8": 1}).out

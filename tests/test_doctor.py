@@ -144,7 +144,7 @@ def test_an_executable_stack_is_refused_by_a_new_glibc(matrix, glibc, expected):
     env = with_ipex()
     path = env.site / "intel_extension_for_pytorch/lib/libintel-ext-pt-cpu.so"
     path.write_bytes(library(path.name, flags=["-Wl,-z,execstack"]))
-    host = Host("linux", glibc=glibc)
+    host = Host("linux", glibc=glibc, variables=os.environ)
     assert [
         each.id for each in diagnose(observe(query(env.python), host, matrix), host, None, matrix)
     ] == expected
