@@ -100,7 +100,9 @@ class Benchmark:
 
         def with_pip() -> None:
             run(PYTHON, "-m", "venv", folder := self.fresh())
-            run(folder / "bin/pip", "install", "--isolated", *extra, *pins)
+            run(
+                "env", f"PIP_CONFIG_FILE={os.devnull}", folder / "bin/pip", "install", *extra, *pins
+            )
             shutil.rmtree(folder)
 
         ours, uv = self.medians(self.create, by_hand)

@@ -45,7 +45,14 @@ def lock_entries(
     job = Job(lines=tuple(new), sources=resolution.job.sources)
     with installer.explained():
         entries = installer.uv.lock_entries(job, target) if new else []
-    yield from (_portable(narrow(entry, platform, python), folder) for entry in entries)
+    # With its index named, uv finds a wheel in its cache without asking for it again.
+    indexes = {
+        package.name: {"index": without_credentials(package.index)}
+        for package in resolution.packages
+        if package.index and package.index.startswith("http") and not job.sources.links
+    }
+    for entry in entries:
+        yield _portable(narrow(entry, platform, python), folder) | indexes.get(entry["name"], {})
 
 
 def _is_same(old: Entry, package: Package) -> bool:
@@ -122,16 +129,13 @@ def located(
             if entry.get("index") in recorded
             else sources.default
         )
-        moved = {key: value for key, value in entry.items() if key != "index"}
+        moved = dict(entry)
         remote = any("url" in file for file in files_of(entry)) and "archive" not in entry
         page = installer.client.files(mirror, entry["name"]) if mirror and remote else []
         urls = {file.name: file.url for file in page}
-        if (
-            mirror
-            and remote
-            and "index" in entry
-            and not urls.keys() & map(filename, files_of(entry))
-        ):
+        if urls.keys() & map(filename, files_of(entry)):
+            moved["index"] = without_credentials(mirror or "")
+        elif mirror and remote and entry.get("index") in recorded:
             message = f"The mirror {mirror} does not list {filename(files_of(entry)[0])}"
             raise OperationError(
                 message, "Add the file to the mirror, or use the lock's own index."
