@@ -42,7 +42,7 @@ def test_elf_agrees_with_lief():
         assert set(ours.needed_versions()) == {
             (n.name, v.name) for n in needs for v in n.get_auxiliary_symbols()
         }
-        assert ours.versions() == {
+        assert ours.versions == {
             next(iter(d.auxiliary_symbols)).name for d in theirs.symbols_version_definition
         }
 
@@ -70,7 +70,7 @@ def read_elf(data):
         list(elf.imports()),
         elf.exports("f"),
         list(elf.needed_versions()),
-        elf.versions(),
+        elf.versions,
     )
 
 

@@ -131,6 +131,9 @@ def located(
         )
         moved = dict(entry)
         remote = any("url" in file for file in files_of(entry)) and "archive" not in entry
+        remote = remote and without_credentials(mirror or "").rstrip("/") != entry.get(
+            "index", ""
+        ).rstrip("/")
         page = installer.client.files(mirror, entry["name"]) if mirror and remote else []
         urls = {file.name: file.url for file in page}
         if urls.keys() & map(filename, files_of(entry)):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from xpusetup.records.errors import RequestError
 
@@ -96,7 +96,9 @@ def file_sha256(path: Path) -> str:
 
 
 def path_of(url: str) -> Path:
+    parts = urlsplit(url)
+    if os.name != "nt":  # urllib.request is slow to import.
+        return Path(unquote(parts.path, errors="surrogateescape"))
     from urllib.request import url2pathname
 
-    parts = urlsplit(url)
     return Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,16 +33,15 @@ def run(
 ) -> Finished:
     # A file rather than a pipe, which a grandchild could hold open past the timeout.
     with tempfile.TemporaryFile() as output:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        child = subprocess.Popen(command, env=variables, **streams)
+        # A thread, because waiting with a timeout polls, and notices a quick child's end late.
+        waiter = threading.Thread(target=child.wait, daemon=True)
+        waiter.start()
         try:
-            status = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                timeout=timeout,
-                env=variables,
-            ).returncode
-        except subprocess.TimeoutExpired:
-            status = None
+            waiter.join(timeout)
+            status = child.returncode
+        finally:
+            child.kill()
         output.seek(max(0, output.seek(0, 2) - 1_000_000))
         return Finished(status, output.read().decode(errors="replace"))

@@ -32,6 +32,7 @@ def build(
 ) -> Outcome:
     """Make a new environment, fit it out and check it."""
 
+    context.survey()
     with fresh.building(folder, command):
         environment = _fill(context, folder, base, install, guarded)
         if environment.damage:  # Another environment's edit reached uv's cache through a hard link.

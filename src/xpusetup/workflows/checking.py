@@ -6,7 +6,6 @@ from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.diagnosis.overview import overview
 from xpusetup.environment.live import live_test
-from xpusetup.machine.survey import survey
 from xpusetup.planning.recipes import index_of
 from xpusetup.records import names
 from xpusetup.records.environment import Environment, LiveResult
@@ -20,7 +19,11 @@ def examine(
 ) -> Outcome:
     """The status is that of the commands that change things: only the environment's faults count."""
     matrix, inventory = context.matrix, environment.inventory
-    machine = None if skip_machine else survey(context.host, context.adapters)
+    try:
+        machine = None if skip_machine else context.survey().result()
+    except Exception as error:
+        failures = (*environment.failures, f"Reading the machine failed: {error!r}")
+        machine, environment = None, dataclasses.replace(environment, failures=failures)
     found = diagnose(environment, context.host, machine, matrix)
     live = None
     if run and (inventory.torches or names.ITEX in inventory.by_name):

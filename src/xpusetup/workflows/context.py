@@ -1,6 +1,7 @@
 """What every command works with. Each part is loaded when it is first needed."""
 
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from xpusetup.machine.host import find_adapters, observe_host
+from xpusetup.machine.survey import survey
 from xpusetup.matrix.load import load_matrix
 from xpusetup.records.errors import RequestError
-from xpusetup.records.machine import Adapter, Host
+from xpusetup.records.machine import Adapter, Host, Machine
 from xpusetup.records.matrix import IndexName, Matrix
 from xpusetup.records.outcome import Reporter
 
@@ -24,6 +26,7 @@ class Context:
     matrix_folder: Path | None = None
     mirrors: dict[IndexName, str] = field(default_factory=dict)
     prefix: Path | None = None  # The environment whose own pip settings apply.
+    _survey: Future[Machine] | None = None
 
     def __post_init__(self) -> None:
         for name, url in self.mirrors.items():
@@ -47,6 +50,13 @@ class Context:
     @cached_property
     def adapters(self) -> tuple[Adapter, ...]:
         return find_adapters(self.host)
+
+    def survey(self) -> Future[Machine]:
+        """Start asking the driver, which takes a while, unless that is under way."""
+        self._survey = self._survey or ThreadPoolExecutor(1).submit(
+            survey, self.host, self.adapters
+        )
+        return self._survey
 
     @property
     def indexes(self) -> dict[IndexName, str]:

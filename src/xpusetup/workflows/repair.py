@@ -12,7 +12,6 @@ from xpusetup.install import guard
 from xpusetup.install.hook import hook_fittings
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import parse_line
-from xpusetup.machine.survey import survey
 from xpusetup.planning import repair as planning
 from xpusetup.planning.recipes import held
 from xpusetup.records import names
@@ -109,9 +108,7 @@ def repair(
 
 
 def _diagnose(context: Context, environment: Environment, request: Request) -> list[Finding]:
-    findings = diagnose(
-        environment, context.host, survey(context.host, context.adapters), context.matrix
-    )
+    findings = diagnose(environment, context.host, context.survey().result(), context.matrix)
     # Naming a GPU is the sign that a CPU or CUDA torch was not meant.
     return wrong_build_as_error(findings) if request.gpus else findings
 

@@ -11,7 +11,6 @@ from xpusetup.environment.locate import locate
 from xpusetup.environment.shadows import shadows
 from xpusetup.install import journal
 from xpusetup.install.locking import exclusive
-from xpusetup.machine.survey import survey
 from xpusetup.planning.run import plan_launch
 from xpusetup.records.errors import RequestError
 from xpusetup.records.machine import Machine
@@ -32,7 +31,7 @@ def prepare(
     # Asking the driver takes time, so ask only when its answer can change something.
     suspects = {MASK, SELECTOR, "OCL_ICD_VENDORS"} & host.variables.keys()
     ask = suspects or lists_igpu(inventory, context.matrix)
-    machine = survey(host, context.adapters) if ask else Machine(host)
+    machine = context.survey().result() if ask else Machine(host)
     found = shadows(python, inventory, host.variables, context.matrix)
     launch = plan_launch(python, inventory, machine, found, context.matrix)
     for change in launch.changes:

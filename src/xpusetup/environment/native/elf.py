@@ -3,6 +3,7 @@
 import itertools
 import mmap
 from collections.abc import Iterator
+from functools import cached_property
 
 from xpusetup.environment.native.binary import Binary, BinaryError
 
@@ -54,6 +55,7 @@ class Elf(Binary):
                 if not flags & _WEAK_VERSION:
                     yield self._string(library), self._string(name)
 
+    @cached_property
     def versions(self) -> set[str]:
         entries = self._linked(self._at(_VERDEF), 16)
         return {self._string(self.number(entry + self.number(entry + 12))) for entry in entries}

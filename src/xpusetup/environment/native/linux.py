@@ -63,7 +63,7 @@ class LinuxLoader(Loader[Elf]):
         lacking: dict[Loaded[Elf] | None, list[str]] = {}
         for name, wanted in library.binary.needed_versions():
             provider = self.loaded.get(name)
-            if provider and (defined := provider.binary.versions()) and wanted not in defined:
+            if provider and (defined := provider.binary.versions) and wanted not in defined:
                 lacking.setdefault(provider, []).append(wanted)
         if whole and not lacking:
             for provider, symbol in self._undefined(library):
