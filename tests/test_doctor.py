@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from standin import Wheel, catalog
 from standin.native import library
 from support.machines import fake_level_zero, write
 from support.scenarios import with_ipex
-from support.shell import XPUSETUP, Env, replace, run, snapshot, xpusetup
+from support.shell import XPUSETUP, Env, replace, run, snapshot, uv, xpusetup
 from support.tools import PYTHON, linux, python_of
 from xpusetup.cli.console import Console
 from xpusetup.diagnosis import layout
@@ -18,6 +19,7 @@ from xpusetup.environment.interpreter import query
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import observe
 from xpusetup.machine.host import observe_host
+from xpusetup.records.findings import errors
 from xpusetup.records.machine import Adapter, Host
 from xpusetup.records.request import Request
 from xpusetup.workflows.context import Context
@@ -85,8 +87,29 @@ def test_a_torch_newer_than_the_matrix_is_judged_by_its_own_metadata(index):
 def test_ipex_with_its_documented_runtime_override_is_clean():
     env = Env.create("--gpu", "a770", "--ipex", "--torch", "2.6", "--python", PYTHON)
     assert env.installed["intel-sycl-rt"] == "2025.0.4"
-    assert env.created.ids() == []
+    assert (env.created.ids(), env.created.ids("note")) == ([], ["project-archived"])
+    assert env.doctor().ids("note") == ["ipex-not-needed"]
     env.execute("import intel_extension_for_pytorch")
+
+
+def test_a_project_that_does_not_route_triton(env, index):
+    routing = f'[tool.uv.sources]\ntorch = {{ index = "x" }}\n[[tool.uv.index]]\nname = "x"\nurl = "{index.url("pytorch")}"\nexplicit = true\n'
+    Path("pyproject.toml").write_text(
+        f'[project]\nname = "m"\nversion = "1"\ndependencies = ["torch==2.7.1"]\n{routing}'
+    )
+    assert "triton-xpu" in uv("lock", "--python", PYTHON, status=1).err
+    assert env.doctor().ids() == ["index-misconfigured"]
+    xpusetup("init", "--gpu", "a770")
+    assert env.doctor().ids() == []
+
+
+def test_the_stores_python_is_a_note(matrix):
+    python, host = query(Env.empty().python), observe_host()
+    for base, expected in ((python.base_prefix, False), (Path("WindowsApps/Python"), True)):
+        environment = observe(dataclasses.replace(python, base_prefix=base), host, matrix)
+        assert (
+            "store-python" in [f.id for f in diagnose(environment, host, None, matrix)]
+        ) == expected
 
 
 def test_the_chain_and_the_package_are_named(env):
@@ -146,7 +169,8 @@ def test_an_executable_stack_is_refused_by_a_new_glibc(matrix, glibc, expected):
     path.write_bytes(library(path.name, flags=["-Wl,-z,execstack"]))
     host = Host("linux", glibc=glibc, variables=os.environ)
     assert [
-        each.id for each in diagnose(observe(query(env.python), host, matrix), host, None, matrix)
+        each.id
+        for each in errors(diagnose(observe(query(env.python), host, matrix), host, None, matrix))
     ] == expected
 
 

@@ -20,7 +20,12 @@ def diagnose(
     has_gpu = bool(machine and machine.adapters)
     found = [_crashed(failure) for failure in environment.failures]
     found += _guarded(packages.torch_build, inventory, matrix, has_gpu)
-    for check in (*packages.CHECKS, *runtime.CHECKS, packages.newer_than_matrix):
+    for check in (
+        *packages.CHECKS,
+        *runtime.CHECKS,
+        packages.ipex_not_needed,
+        packages.newer_than_matrix,
+    ):
         found += _guarded(check, inventory, matrix)
     for inspect in (*layout.CHECKS, *libraries.CHECKS):
         found += _guarded(inspect, environment, host, matrix)

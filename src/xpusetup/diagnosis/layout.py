@@ -118,6 +118,26 @@ def own_state(environment: Environment, host: Host, matrix: Matrix) -> Iterator[
         yield finding("guard-stale", "warning", "The pip guard holds other versions", moved[:3])
 
 
+def project_routing(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
+    """uv applies a source only to a direct dependency, and no other index has the XPU triton."""
+    project = environment.project
+    uv = project.get("tool", {}).get("uv", {})
+    explicit = [
+        i
+        for i in uv.get("index", ())
+        if i.get("explicit") and i.get("url", "").rstrip("/").endswith("/xpu")
+    ]
+    declared = str([project.get("project"), project.get("dependency-groups")]).replace("_", "-")
+    routed = any(names.is_xpu_triton(name.replace("_", "-")) for name in uv.get("sources", ()))
+    if (
+        explicit
+        and names.TORCH in uv.get("sources", ())
+        and not (routed and "triton-xpu" in declared)
+    ):
+        summary = "pyproject.toml takes torch from the XPU index, but not its triton"
+        yield finding("index-misconfigured", "warning", summary, fix="xpusetup init")
+
+
 def interpreter(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     python = environment.interpreter
     if python.unsuitable and not environment.inventory.torch:
@@ -128,4 +148,4 @@ def interpreter(environment: Environment, host: Host, matrix: Matrix) -> Iterato
         yield finding("store-python", "note", summary, fix="xpusetup create")
 
 
-CHECKS = (torch_shadowed, user_site, duplicates, damage, own_state, interpreter)
+CHECKS = (torch_shadowed, user_site, duplicates, damage, own_state, project_routing, interpreter)

@@ -165,6 +165,11 @@ def tensorflow(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
         yield finding("tensorflow-mismatch", "error", summary, packages=[names.ITEX_LIBRARY])
 
 
+def ipex_not_needed(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
+    if matrix.ipex.archived and runs_on_xpu(inventory) and names.IPEX in inventory.by_name:
+        yield finding("ipex-not-needed", "note", matrix.ipex.archived)
+
+
 def newer_than_matrix(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     torch, newest = inventory.torch, matrix.torch.release[-1].version
     if torch and torch.build == "XPU" and version(torch.version) > version(newest):

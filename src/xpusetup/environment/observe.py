@@ -1,9 +1,10 @@
 """Everything about an environment that `doctor` judges."""
 
 import os
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged
@@ -50,6 +51,7 @@ def observe(
         libraries_read=native.read,
         visual_cpp=native.visual_cpp,
         guard=found_guard,
+        project=_project(interpreter),
         unfinished=unfinished or peek(interpreter.root / CREATING) or None,
         failures=tuple(failures),
     )
@@ -71,6 +73,14 @@ def _damage(
         if matrix.in_stack(name) and d.info and not d.conda
     }
     return {name: files for name, files in damage.items() if files}
+
+
+def _project(interpreter: Interpreter) -> dict[str, Any]:
+    text = peek(interpreter.prefix.parent / "pyproject.toml")
+    try:
+        return tomllib.loads(text) if "xpu" in text else {}
+    except tomllib.TOMLDecodeError:  # uv will say so itself.
+        return {}
 
 
 def _leftovers(interpreter: Interpreter, matrix: Matrix) -> tuple[Path, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from xpusetup.records import names
 from xpusetup.records.native import LinkProblem
@@ -147,6 +147,7 @@ class Environment:
     libraries_read: int = 0
     visual_cpp: tuple[tuple[Path, str], ...] = ()
     guard: Guard | None = None
+    project: Mapping[str, Any] = field(default_factory=dict)  # A pyproject.toml beside it.
     unfinished: str | None = None  # The command that was cut off.
     failures: tuple[str, ...] = ()  # Observations that crashed.
 

@@ -69,7 +69,8 @@ def _from_live(context: Context, live: LiveResult, known: list[Finding]) -> list
 
 def after(before: Outcome, check: Outcome) -> Outcome:
     """A command's own outcome, completed by the check of what it made."""
-    checked = check.findings or ()
+    said = {each.summary for each in before.findings or () if each.id == "project-archived"}
+    checked = [each for each in check.findings or () if each.summary not in said]
     earlier = [f for f in before.findings or () if f.id not in {each.id for each in checked}]
     return dataclasses.replace(
         before,
