@@ -68,7 +68,9 @@ def torch_build(inventory: Inventory, matrix: Matrix, has_gpu: bool) -> Iterator
         if [sign for sign in signs if sign.name != names.SYCL_RUNTIME] or inventory.version(
             "torch"
         ):
-            yield finding("torch-missing", "error", "torch is not installed", evidence)
+            yield finding(
+                "torch-missing", "error", "torch is not installed", evidence, packages=["torch"]
+            )
         else:
             summary = (
                 "This environment has no stack: neither torch nor Intel's TensorFlow extension"

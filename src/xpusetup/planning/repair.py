@@ -18,7 +18,6 @@ from xpusetup.records.versions import allows, minor, public, version
 
 _NEED_A_STACK = ("torch-wrong-build", "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch")
 _REINSTALL = ("duplicate-install", "files-damaged", "triton-conflict", "torch-missing")
-_NOT_PACKAGES = ("guard-stale", "library-off-path", "oneapi-not-activated", "runtime-shadowed")
 
 
 def faults(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
@@ -34,11 +33,7 @@ def faults(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
 
 
 def package_faults(found: Sequence[Finding]) -> list[Finding]:
-    return [
-        each
-        for each in found
-        if each.packages and each.id not in ("user-site-leak", *_NOT_PACKAGES)
-    ] + [each for each in found if each.id == "torch-missing"]
+    return [each for each in found if each.packages and each.id != "user-site-leak"]
 
 
 def needs_new_stack(found: Sequence[Finding], inventory: Inventory) -> bool:
