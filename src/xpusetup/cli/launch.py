@@ -16,10 +16,8 @@ def launch(command: list[str], variables: dict[str, str]) -> int:
                 signal.signal(each, lambda *_: None)
             status = subprocess.call(command, env=variables)
             return status - 2**32 if status >= 2**31 else status
-        for each in (
-            signal.SIGPIPE,
-            signal.SIGXFSZ,
-        ):  # Python ignores these, and exec would keep that.
+        # Python ignores these, and exec would keep that.
+        for each in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(each, signal.SIG_DFL)
         os.execve(command[0], command, variables)
     except OSError as error:

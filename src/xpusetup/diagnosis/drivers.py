@@ -68,9 +68,8 @@ def level_zero(environment: Environment, machine: Machine, matrix: Matrix) -> It
         summary = f"The Level Zero loader {probe.loader} is older than {minimum.loader_advised}"
         fatal = numbers(probe.loader) < numbers(minimum.loader)
         yield finding("driver-too-old", "error" if fatal else "note", summary, fix=fix)
-    if len({path.name.partition(".so")[0] for path in machine.linux_drivers}) < len(
-        machine.linux_drivers
-    ):
+    kinds = {path.name.partition(".so")[0] for path in machine.linux_drivers}
+    if len(kinds) < len(machine.linux_drivers):
         summary = "More than one copy of the Level Zero GPU driver is installed"
         yield finding("driver-known-bad", "note", summary, map(str, machine.linux_drivers))
 

@@ -7,7 +7,7 @@ from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Environment
+from xpusetup.records.environment import Distribution, Environment, is_store
 from xpusetup.records.findings import Finding
 from xpusetup.records.machine import Host
 from xpusetup.records.matrix import Matrix
@@ -143,7 +143,7 @@ def interpreter(environment: Environment, host: Host, matrix: Matrix) -> Iterato
     if python.unsuitable and not environment.inventory.torch:
         summary = f"No stack has wheels for this Python: {python.unsuitable}"
         yield finding("python-unsupported", "warning", summary, fix="xpusetup create")
-    if "windowsapps" in str(python.base_prefix).lower():
+    if is_store(python.base_prefix):
         summary = "This is the Microsoft Store's Python, which can break DLL loading"
         yield finding("store-python", "note", summary, fix="xpusetup create")
 

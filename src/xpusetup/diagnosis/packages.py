@@ -53,9 +53,8 @@ def _is_intels_own(torch: TorchCopy) -> bool:
 
 def torch_build(inventory: Inventory, matrix: Matrix, has_gpu: bool) -> Iterator[Finding]:
     torch, signs = inventory.torch, xpu_signs(inventory, matrix)
-    evidence = [f"Made for Intel GPUs, and installed here: {listing(map(str, signs))}"] * bool(
-        signs
-    )
+    made_for = f"Made for Intel GPUs, and installed here: {listing(map(str, signs))}"
+    evidence = [made_for] if signs else []
     if torch and torch.build in ("CPU", "CUDA", "ROCm"):
         summary = f"torch {torch.version} is the {torch.build} build, which cannot use an Intel GPU"
         where = [f"It is in {torch.location}"] if torch.location else []
@@ -65,9 +64,8 @@ def torch_build(inventory: Inventory, matrix: Matrix, has_gpu: bool) -> Iterator
         severity: Severity = "error" if wanted else "note"
         yield finding("torch-wrong-build", severity, summary, where + evidence, packages=["torch"])
     elif not torch and inventory.complete and names.ITEX not in inventory.by_name:
-        if [sign for sign in signs if sign.name != names.SYCL_RUNTIME] or inventory.version(
-            "torch"
-        ):
+        members = [sign for sign in signs if sign.name != names.SYCL_RUNTIME]
+        if members or names.TORCH in inventory.by_name:
             yield finding(
                 "torch-missing", "error", "torch is not installed", evidence, packages=["torch"]
             )

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from xpusetup.machine import process
-from xpusetup.records.environment import Hook, Interpreter, Kind
+from xpusetup.records.environment import Hook, Interpreter, Kind, is_store
 from xpusetup.records.errors import RequestError
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
@@ -19,10 +19,9 @@ def query(executable: Path) -> Interpreter:
         finished = process.run([executable, "-B", _SCRIPT], timeout=60)
     except OSError as error:
         raise RequestError(f"Cannot start {executable}: {error.strerror}", BROKEN_HINT) from None
-    if not finished.answers:
+    if not (answer := finished.answer):
         said = finished.noise[-400:] or "it gave no answer"
         raise RequestError(f"{executable} is not a working Python 3: {said}", BROKEN_HINT)
-    answer = finished.answers[-1]
     paths, hook = answer["paths"], answer["hook"]
     kind = _kind(answer)
     sites = (Path(paths[name]).resolve() for name in ("purelib", "platlib"))
@@ -61,10 +60,6 @@ def _kind(answer: dict[str, Any]) -> Kind:
     if (prefix / "conda-meta").is_dir():
         return "conda"
     return "store" if is_store(prefix) else "system"
-
-
-def is_store(path: Path) -> bool:
-    return "windowsapps" in str(path).lower()
 
 
 def _unsuitable(answer: dict[str, Any]) -> str | None:

@@ -1,7 +1,6 @@
 """The live test: really import the framework, in a child process."""
 
 from pathlib import Path
-from typing import Any
 
 from xpusetup.machine import process
 from xpusetup.records import names
@@ -20,7 +19,7 @@ def live_test(environment: Environment, timeout: float = TIMEOUT) -> LiveResult:
     # Unbuffered, because IPEX leaves through os._exit, which loses what it has just printed.
     command = [str(environment.interpreter.executable), "-B", "-u", str(_SCRIPT), *arguments]
     finished = process.run(command, timeout)
-    answer: dict[str, Any] = {k: v for each in finished.answers for k, v in each.items()}
+    answer = finished.answer
     status = finished.status
     ended = "hung" if status is None else "failed" if 0 <= status < 256 else "crashed"
     exit_line = "" if "outcome" in answer or status is None else f"\nexit status {status}"

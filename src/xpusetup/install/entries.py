@@ -131,13 +131,12 @@ def located(
         )
         moved = dict(entry)
         remote = any("url" in file for file in files_of(entry)) and "archive" not in entry
-        remote = remote and without_credentials(mirror or "").rstrip("/") != entry.get(
-            "index", ""
-        ).rstrip("/")
+        plain = without_credentials(mirror or "")
+        remote = remote and plain.rstrip("/") != entry.get("index", "").rstrip("/")
         page = installer.client.files(mirror, entry["name"]) if mirror and remote else []
         urls = {file.name: file.url for file in page}
         if urls.keys() & map(filename, files_of(entry)):
-            moved["index"] = without_credentials(mirror or "")
+            moved["index"] = plain
         elif mirror and remote and entry.get("index") in recorded:
             message = f"The mirror {mirror} does not list {filename(files_of(entry)[0])}"
             raise OperationError(

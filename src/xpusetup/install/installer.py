@@ -87,11 +87,7 @@ class Installer:
             if not needed and not cuda:
                 return Resolution(job, tuple(packages), tuple(left_out))
             if needed:  # Their own requirements may be what brought CUDA in, so see to them first.
-                spares = tuple(pin for pin in job.recipe.spares if pin not in needed)
-                recipe = dataclasses.replace(
-                    job.recipe, pins=job.recipe.pins + needed, spares=spares
-                )
-                job = dataclasses.replace(job, recipe=recipe)
+                job = dataclasses.replace(job, recipe=job.recipe.pinning(needed))
             else:
                 left_out += [
                     f"{p.name}, which another package asks for: it works only with CUDA"

@@ -57,9 +57,8 @@ def _require_plain_names(entry: Any, path: Path) -> None:
     except (AttributeError, KeyError, TypeError):
         raise RequestError(f"{path} lists a file without a name or a SHA-256", _HINT) from None
     for name, digest in found:
-        if not re.fullmatch(r"\w[\w.+!-]*", name, re.ASCII) or not re.fullmatch(
-            r"[0-9a-f]{64}", str(digest)
-        ):
+        plain = re.fullmatch(r"\w[\w.+!-]*", name, re.ASCII)
+        if not (plain and re.fullmatch(r"[0-9a-f]{64}", str(digest))):
             raise RequestError(
                 f"{path} lists a file with an unsafe name or a bad hash: {name}", _HINT
             )

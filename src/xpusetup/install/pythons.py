@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from xpusetup.environment.interpreter import is_store, query
+from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.install.settings import Settings, harmless
 from xpusetup.install.uv import Uv, UvError
 from xpusetup.machine.files import children
+from xpusetup.records.environment import is_store
 from xpusetup.records.errors import OperationError, RequestError
 from xpusetup.records.matrix import Matrix
 from xpusetup.records.outcome import Reporter

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from xpusetup.machine import process
 from xpusetup.records.machine import Device, LevelZero
@@ -13,7 +12,7 @@ _SCRIPT = Path(__file__).with_name("level_zero_script.py")
 
 def probe(variables: Mapping[str, str], timeout: float = 15) -> LevelZero:
     finished = process.run([sys.executable, "-I", "-S", "-B", _SCRIPT], timeout, variables)
-    answer: dict[str, Any] = {k: v for each in finished.answers for k, v in each.items()}
+    answer = finished.answer
     return LevelZero(
         answer.get("outcome", "hung" if finished.status is None else "crashed"),
         detail="\n".join(filter(None, [answer.get("detail"), finished.noise[-500:]])),

@@ -19,9 +19,10 @@ class Finished:
     output: str
 
     @property
-    def answers(self) -> list[Any]:
-        lines = self.output.splitlines()
-        return [json.loads(line.partition(_MARK)[2]) for line in lines if _MARK + "{" in line]
+    def answer(self) -> dict[str, Any]:
+        """All that the script said. A later value of a key replaces an earlier one."""
+        lines = (line for line in self.output.splitlines() if _MARK + "{" in line)
+        return {k: v for line in lines for k, v in json.loads(line.partition(_MARK)[2]).items()}
 
     @property
     def noise(self) -> str:

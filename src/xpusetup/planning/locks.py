@@ -83,9 +83,8 @@ def lock_changes(old: Iterable[Entry], new: Iterable[Entry]) -> tuple[Change, ..
     def versions(entries: Iterable[Entry]) -> dict[str, str]:
         found: dict[str, list[str]] = {}
         for entry in entries:
-            source = entry.get("vcs", {}).get("commit-id") or entry.get("archive", {}).get(
-                "hashes", {}
-            ).get("sha256")
+            archive = entry.get("archive", {}).get("hashes", {})
+            source = entry.get("vcs", {}).get("commit-id") or archive.get("sha256")
             described = entry.get("version", "") + (f" ({source[:8]})" if source else "")
             found.setdefault(entry["name"], []).append(described.strip())
         return {name: " and ".join(each) for name, each in found.items()}

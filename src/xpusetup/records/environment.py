@@ -15,6 +15,11 @@ Build = Literal["XPU", "CPU", "CUDA", "ROCm", "unknown"]
 Origin = Literal["environment", "user-site", "pythonpath", "working-folder", "elsewhere"]
 
 
+def is_store(path: Path) -> bool:
+    """Whether a path lies in the Microsoft Store's Python."""
+    return "windowsapps" in str(path).lower()
+
+
 @dataclass(frozen=True)
 class Hook:
     """The settings of the start-up hook that `repair` can leave in an environment."""

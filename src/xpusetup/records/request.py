@@ -1,5 +1,6 @@
 """What the user asked for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,10 @@ class Line:
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
     secret: bool = False  # A variable was filled into its URL's query.
+
+    def applies(self, markers: Mapping[str, str]) -> bool:
+        marker = self.requirement and self.requirement.marker
+        return not marker or marker.evaluate({**markers, "extra": ""})
 
     def __str__(self) -> str:
         return f"`{self.text}` ({self.place})" if self.place else f"`{self.option or self.text}`"

@@ -31,6 +31,11 @@ class Recipe:
     # Members of the stack that are pinned only if some package turns out to need them.
     spares: tuple[Pin, ...] = ()
 
+    def pinning(self, needed: tuple[Pin, ...]) -> "Recipe":
+        """The same, with these spares pinned."""
+        spares = tuple(pin for pin in self.spares if pin not in needed)
+        return Recipe(self.pins + needed, self.requires, self.overrides, spares)
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:

@@ -50,8 +50,7 @@ def package_demands(
 ) -> Iterator[Demand]:
     for line in lines:
         for platform in dict.fromkeys(map(platform_of, target.systems)):
-            marker = line.requirement and line.requirement.marker
-            if not marker or marker.evaluate({**markers(platform, python), "extra": ""}):
+            if line.applies(markers(platform, python)):
                 yield _package(line, platform, matrix)
 
 

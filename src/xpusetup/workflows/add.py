@@ -125,7 +125,7 @@ def _recipe(
 ) -> tuple[Recipe, Outcome]:
     inventory = environment.inventory
     recipe = held(inventory, context.matrix)
-    lines = [line for line in wishes.stack if _applies(line, environment)]
+    lines = [line for line in wishes.stack if line.applies(inventory.markers)]
     if not has_stack:
         if not any(
             not line.constraint and name_of(line) in context.matrix.member_names for line in lines
@@ -141,9 +141,7 @@ def _recipe(
         for pin in recipe.spares
         if any(name_of(ln) == pin.name and not ln.constraint for ln in lines)
     )
-    recipe = dataclasses.replace(
-        recipe, pins=recipe.pins + spares, spares=tuple(set(recipe.spares) - set(spares))
-    )
+    recipe = recipe.pinning(spares)
     versions = {pin.name: pin.version for pin in recipe.pins}
 
     def met(line: Line) -> bool:
@@ -180,11 +178,6 @@ def _plain(wishes: Wishes) -> Wishes:
     return dataclasses.replace(
         wishes, stack=tuple(dataclasses.replace(ln, option="") for ln in wishes.stack)
     )
-
-
-def _applies(line: Line, environment: Environment) -> bool:
-    marker = line.requirement and line.requirement.marker
-    return not marker or marker.evaluate({**environment.inventory.markers, "extra": ""})
 
 
 def _settle(

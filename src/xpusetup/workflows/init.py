@@ -23,7 +23,7 @@ from xpusetup.records.versions import allows, applicable, markers, minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
-from xpusetup.workflows.selection import find_target, read_wishes, select
+from xpusetup.workflows.selection import read_wishes, select, team_target
 
 _HINT = "Run it in a uv project. `uv init` starts one."
 
@@ -49,11 +49,7 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
 
     wishes = read_wishes(context, request, lines)
     python = named_python(request.python).version if request.python else None
-    target = find_target(context, request, python and minor(python))
-    target = dataclasses.replace(
-        target, systems=("linux", "windows"), any_system=True, glibc=None, driver=request.driver
-    )
-    selection = select(context, request, wishes, target)
+    selection = select(context, request, wishes, team_target(context, request, python))
     choice = next(
         (
             c
@@ -71,10 +67,9 @@ def init(context: Context, request: Request, folder: Path, dry_run: bool) -> Out
             "Use `xpusetup lock` and `xpusetup sync`.",
         )
 
-    with well_formed(path):
-        _require_groups_fit(data, choice, path)
     before = text.replace("\r\n", "\n")
     with well_formed(path):
+        _require_groups_fit(data, choice, path)
         edited = routed(before, choice, context.indexes)
     outcome = describe(context, selection, choice)
     findings = (*(outcome.findings or ()), *_neighbours(path.absolute().parent, choice))

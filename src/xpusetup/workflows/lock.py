@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -13,12 +14,12 @@ from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
 from xpusetup.records.lock import Entry, Lock, LockTable
-from xpusetup.records.matrix import VersionText
+from xpusetup.records.matrix import IndexName, Matrix, VersionText
 from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Request
+from xpusetup.records.request import Request, Target
 from xpusetup.records.stack import Choice
 from xpusetup.records.text import count, without_credentials
-from xpusetup.records.versions import Platform, driver_build, minor
+from xpusetup.records.versions import Platform, driver_build
 from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
@@ -29,8 +30,13 @@ from xpusetup.workflows.lock_requests import (
     merged,
     snapshot,
 )
-from xpusetup.workflows.selection import find_target, read_wishes, select
-from xpusetup.workflows.settling import settle
+from xpusetup.workflows.selection import read_wishes, select, team_target
+from xpusetup.workflows.settling import Settled, settle
+
+Shares = dict[Platform, dict[str, Entry]]
+_NEEDS_SYNC = (
+    "Install it with `xpusetup sync`: plain uv and pip leave out TensorFlow's runtime link."
+)
 
 
 def lock(
@@ -58,59 +64,26 @@ def lock(
     if old and (check or (same and not upgrade and not upgrade_packages)):
         return _compare(old, same, lines)
 
-    locked = old.table.python if old else None
-    python = named_python(request.python).version if request.python else locked
-    target = find_target(context, request, python and minor(python))
-    if not request.platforms:
-        target = dataclasses.replace(target, systems=("linux", "windows"), any_system=True)
-    # The lock is for the team's machines, so this one's glibc and driver have no say.
-    target = dataclasses.replace(target, glibc=None, driver=request.driver)
     moving = set(map(canonicalize_name, upgrade_packages))
     _require_locked(moving, old)
     kept = _kept(old, moving) if old and not upgrade and not source else {}
     if old:
         wishes = at_locked_commits(wishes, kept, old.table.requirements, folder)
-    selection = select(context, request, wishes, target)
-    stack_moves = not kept or moving & (context.matrix.member_names | context.matrix.runtime_names)
-
-    def options(choice: Choice, platform: Platform) -> list[str]:
-        glibc = context.matrix.header.lock_glibc.replace(".", "_")
-        triple = "x86_64-pc-windows-msvc" if platform == "windows" else f"x86_64-manylinux_{glibc}"
-        return ["--python-version", choice.python, "--python-platform", triple]
-
-    pins = {
-        on: [f"{n}=={e['version']}" for n, e in es.items() if "version" in e]
-        for on, es in kept.items()
-    }
+    selection = select(context, request, wishes, _target(context, request, old))
+    stack_stays = kept and not any(map(context.matrix.in_stack, moving))
     settled = settle(
-        context, selection, options, pins, None if stack_moves or not old else old.table.stack
+        context,
+        selection,
+        partial(_uv_options, context.matrix),
+        _pins(kept),
+        first=old.table.stack if old and stack_stays else None,
     )
     choice = settled.choice
-    indexes_moved = any(
-        line.startswith("--") for line in {*lines} ^ {*(old.table.requirements if old else ())}
-    )
-    known = kept if old and old.table.python == choice.python and not indexes_moved else {}
-    entries = merge(
-        {
-            on: list(
-                lock_entries(
-                    context.installer,
-                    each,
-                    known.get(on, {}),
-                    on,
-                    choice.python,
-                    options(choice, on),
-                    folder,
-                )
-            )
-            for on, each in settled.resolutions.items()
-        }
-    )
+    known = kept if old and _files_hold(old.table, choice, lines) else {}
+    entries = _entries(context, settled, known, folder)
+
     outcome = describe(context, selection, choice)
     assert outcome.stack
-    gpus = recorded.gpus or tuple(gpu.slug for gpu in choice.gpus)
-    urls = {e["index"] for e in entries if "index" in e}
-    candidates = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
     table = LockTable(
         SCHEMA,
         context.matrix.header.revision,
@@ -118,30 +91,24 @@ def lock(
         choice.stack.framework,
         VersionText(choice.python),
         choice.platforms,
-        dataclasses.replace(recorded, gpus=gpus),
-        gpus=tuple(gpu.slug for gpu in choice.gpus),
+        dataclasses.replace(recorded, gpus=recorded.gpus or outcome.stack.gpus),
+        gpus=outcome.stack.gpus,
         drivers=_drivers(context, choice),
         untested=outcome.stack.untested,
         requirements=lines,
         fingerprint=fingerprint(entries),
-        indexes={
-            name: plain for name, url in candidates if (plain := without_credentials(url)) in urls
-        },
+        indexes=_indexes(context, old, entries),
     )
     if not dry_run:
         write_lock(Lock(path, table, entries))
-    closing = [
+    written = (
         f"{'Would write' if dry_run else 'Wrote'} {path} with {count(len(entries), 'package')}."
-    ]
-    if choice.stack.framework == names.TENSORFLOW:
-        closing.append(
-            "Install it with `xpusetup sync`: plain uv and pip leave out TensorFlow's runtime link."
-        )
+    )
     return dataclasses.replace(
         outcome,
         changes=lock_changes(old.entries, entries) if old else None,
         findings=(*(outcome.findings or ()), *settled.findings),
-        closing=tuple(closing),
+        closing=(written, _NEEDS_SYNC) if table.framework == names.TENSORFLOW else (written,),
         data={"lock": str(path)},
     )
 
@@ -167,13 +134,54 @@ def _require_locked(packages: Collection[str], old: Lock | None) -> None:
         raise RequestError(f"`{name}` is not in the lock", f"To add it, use `--with {name}`.")
 
 
-def _kept(old: Lock, moving: Collection[str]) -> dict[Platform, dict[str, Entry]]:
+def _target(context: Context, request: Request, old: Lock | None) -> Target:
+    locked = old.table.python if old else None
+    python = named_python(request.python).version if request.python else locked
+    return team_target(context, request, python)
+
+
+def _kept(old: Lock, moving: Collection[str]) -> Shares:
     return {
         platform: {
             name: entry for name, entry in share(old, platform).items() if name not in moving
         }
         for platform in old.table.platforms
     }
+
+
+def _pins(kept: Shares) -> dict[Platform, list[str]]:
+    return {
+        platform: [f"{name}=={e['version']}" for name, e in entries.items() if "version" in e]
+        for platform, entries in kept.items()
+    }
+
+
+def _uv_options(matrix: Matrix, choice: Choice, platform: Platform) -> list[str]:
+    glibc = matrix.header.lock_glibc.replace(".", "_")
+    triple = "x86_64-pc-windows-msvc" if platform == "windows" else f"x86_64-manylinux_{glibc}"
+    return ["--python-version", choice.python, "--python-platform", triple]
+
+
+def _files_hold(old: LockTable, choice: Choice, lines: Collection[str]) -> bool:
+    """A package that keeps its version keeps its files too, unless Python or an index changed."""
+    indexes_moved = any(line.startswith("--") for line in {*lines} ^ {*old.requirements})
+    return old.python == choice.python and not indexes_moved
+
+
+def _entries(context: Context, settled: Settled, known: Shares, folder: Path) -> tuple[Entry, ...]:
+    choice, shares = settled.choice, {}
+    for on, resolution in settled.resolutions.items():
+        target = _uv_options(context.matrix, choice, on)
+        shares[on] = lock_entries(
+            context.installer, resolution, known.get(on, {}), on, choice.python, target, folder
+        )
+    return merge(shares)
+
+
+def _indexes(context: Context, old: Lock | None, entries: Sequence[Entry]) -> dict[IndexName, str]:
+    used = {entry.get("index") for entry in entries}
+    named = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
+    return {name: plain for name, url in named if (plain := without_credentials(url)) in used}
 
 
 def _drivers(context: Context, choice: Choice) -> dict[Platform, VersionText]:

@@ -15,7 +15,7 @@ from xpusetup.install.entries import relative_to
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import local_path, parse_line
 from xpusetup.records import names
-from xpusetup.records.environment import Inventory
+from xpusetup.records.environment import Distribution, Inventory
 from xpusetup.records.errors import RequestError
 from xpusetup.records.findings import errors
 from xpusetup.records.lock import Entry
@@ -119,20 +119,19 @@ def from_environment(context: Context, path: Path) -> Request:
             name in context.matrix.runtime_names and name in _required(inventory)
         )
         if each.origin == "environment" and not follows:
-            editable = each.url and each.url.startswith("-e")
-            packages.append(
-                each.url or ""
-                if editable
-                else f"{name} @ {each.url}"
-                if each.url
-                else f"{name}=={each.version}"
-            )
+            packages.append(_as_installed(each))
     return Request(
         python=minor(python.version),
         packages=tuple(packages),
         platforms=(python.platform,),
         exact=True,
     )
+
+
+def _as_installed(each: Distribution) -> str:
+    if not each.url:
+        return f"{each.name}=={each.version}"
+    return each.url if each.url.startswith("-e") else f"{each.name} @ {each.url}"
 
 
 def _required(inventory: Inventory) -> set[str]:

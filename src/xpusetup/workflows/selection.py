@@ -11,7 +11,7 @@ from xpusetup.records.errors import RequestError
 from xpusetup.records.matrix import Gpu, Matrix
 from xpusetup.records.request import Line, Request, Target, Wishes
 from xpusetup.records.stack import Choice
-from xpusetup.records.versions import allows, version
+from xpusetup.records.versions import allows, minor, version
 from xpusetup.resolver.choose import choose, override_pins
 from xpusetup.resolver.gpus import find_gpus, main_adapters
 from xpusetup.resolver.triage import name_of, triage
@@ -70,6 +70,14 @@ def find_target(
         glibc=host.glibc if here else None,
         driver=request.driver or next(filter(None, drivers), None),
     )
+
+
+def team_target(context: Context, request: Request, python: str | None) -> Target:
+    """A lock or a project is for a team's machines, so this one's glibc and driver have no say."""
+    target = find_target(context, request, python and minor(python))
+    if not request.platforms:
+        target = dataclasses.replace(target, systems=("linux", "windows"), any_system=True)
+    return dataclasses.replace(target, glibc=None, driver=request.driver)
 
 
 def _ids(gpus: tuple[Gpu, ...]) -> set[str]:
