@@ -295,6 +295,20 @@ def test_sync_warns_about_another_gpu_and_an_old_driver():
         ] == expected
 
 
+def test_bundle_warns_about_the_other_machines_driver():
+    lock("--gpu", "b580", "--torch", "2.15")
+    for driver, expected in [
+        ("32.0.101.9033", []),
+        ("32.0.101.8801", ["driver-too-old"]),
+        ("26.31.39395.13", []),
+        ("1.3.30508", []),
+        ("22.43.24595.41", ["driver-too-old"]),
+    ]:
+        result = xpusetup("bundle", "wheels", "--dry-run", "--json", "--driver", driver)
+        assert result.ids(machine=True) == expected
+    assert "not a driver version" in xpusetup("bundle", "w", "--driver", "new", status=2).err
+
+
 @linux
 def test_a_bundle_installs_with_no_index_and_no_cache():
     with Index() as index:

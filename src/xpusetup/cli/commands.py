@@ -251,9 +251,10 @@ def sync(
     return sync(context, path, lock, request.python, dry_run, not no_guard)
 
 
-@command(_SHARE, "xpusetup bundle wheels --platform windows", general=_ONLINE)
+@command(_SHARE, "xpusetup bundle wheels --platform windows", ("driver",), _ONLINE)
 def bundle(
     context: Context,
+    request: Request,
     folder: Annotated[
         Path,
         Argument(metavar="FOLDER", help="The folder to fill.", show_default=False, readable=False),
@@ -274,7 +275,7 @@ def bundle(
     """Download a lock's files for a machine with no network."""
     from xpusetup.workflows.bundle import bundle
 
-    return bundle(context, folder, lock, platform, dry_run)
+    return bundle(context, folder, lock, platform, request.driver, dry_run)
 
 
 @command(_SHARE, "xpusetup init --dry-run", (*_STACK, "python", "driver"), _ONLINE)

@@ -1,11 +1,14 @@
 """The options that several commands share."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+
+from xpusetup.records.errors import RequestError
 
 _WHICH = "The environment's folder or its python. Default: the active one, then .venv, then python."
 
@@ -21,6 +24,13 @@ def _systems(values: list[str] | None) -> list[str]:
     if not set(systems) <= {"linux", "windows", "wsl"}:
         raise typer.BadParameter("it must be linux, windows or wsl")
     return systems
+
+
+def _driver(value: str | None) -> str | None:
+    if value and not re.fullmatch(r"\d{1,6}(\.\d{1,6}){1,3}", value):
+        hint = "Give it as Device Manager shows it: four numbers with dots between."
+        raise RequestError(f"`--driver {value}` is not a driver version", hint)
+    return value
 
 
 def _option(
@@ -105,7 +115,9 @@ REQUEST: dict[str, Any] = {
             callback=_systems,
         ),
     ],
-    "driver": Annotated[str | None, _stack("--driver", "VERSION", "Plan for this GPU driver.")],
+    "driver": Annotated[
+        str | None, _stack("--driver", "VERSION", "Plan for this GPU driver.", callback=_driver)
+    ],
     "allow_unsupported_gpu": Annotated[
         bool, _stack("--allow-unsupported-gpu", None, "Go ahead with a GPU that would be refused.")
     ],

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.install.entries import located
 from xpusetup.install.lockfile import read_lock, write_lock
 from xpusetup.machine.files import children, file_sha256, peek, replace_file
@@ -22,7 +23,12 @@ _HEADER = "# pip install --no-index --no-deps --find-links . -r requirements.txt
 
 
 def bundle(
-    context: Context, folder: Path, lock_path: Path, system: System | None, dry_run: bool
+    context: Context,
+    folder: Path,
+    lock_path: Path,
+    system: System | None,
+    driver: str | None,
+    dry_run: bool,
 ) -> Outcome:
     lock = read_lock(lock_path)
     only = lock.table.platforms[0] if len(lock.table.platforms) == 1 else context.host.system
@@ -37,10 +43,10 @@ def bundle(
     wheels = {entry["name"]: entry["wheels"][0] for entry in entries}
     missing = [entry for entry in entries if not _is_whole(folder, entry["wheels"][0])]
     data = {"bundle": str(folder), "files": [filename(wheel) for wheel in wheels.values()]}
+    findings = tuple(driver_against_lock(driver, lock.table, context.matrix)) if driver else None
     if dry_run:
-        return Outcome(
-            closing=(f"Would fetch {count(len(missing), 'wheel')} into {folder}.",), data=data
-        )
+        would = f"Would fetch {count(len(missing), 'wheel')} into {folder}."
+        return Outcome(findings=findings, closing=(would,), data=data)
 
     folder.mkdir(parents=True, exist_ok=True)
     pins = [
@@ -67,7 +73,7 @@ def bundle(
     ]
     if names.ITEX in wheels:
         closing.append("pip leaves out TensorFlow's runtime link, which `xpusetup sync` makes.")
-    return Outcome(closing=tuple(closing), data=data)
+    return Outcome(findings=findings, closing=tuple(closing), data=data)
 
 
 def _one_wheel(entry: Entry, platform: Platform, lock: Lock) -> Entry:

@@ -1,7 +1,6 @@
 """From a request to the stacks that could meet it. Nothing here needs a network."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -45,9 +44,6 @@ def find_target(
 ) -> Target:
     host, matrix = context.host, context.matrix
     gpus = tuple(dict.fromkeys(gpu for text in request.gpus for gpu in find_gpus(text, matrix)))
-    if request.driver and not re.fullmatch(r"\d{1,6}(\.\d{1,6}){1,3}", request.driver):
-        hint = "Give it as Device Manager shows it: four numbers with dots between."
-        raise RequestError(f"`--driver {request.driver}` is not a driver version", hint)
     here = not request.platforms
     if here and not host.supported:
         message = f"Intel GPU stacks need x86-64 Windows, or Linux with glibc, and this is {host.description}"

@@ -2,12 +2,11 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.diagnosis.fixes import windows_driver
+from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.environment.observe import observe
 from xpusetup.install import fresh
 from xpusetup.install.entries import located, remote_files
@@ -18,13 +17,10 @@ from xpusetup.planning.changes import package_plan
 from xpusetup.planning.locks import drift, share
 from xpusetup.records.environment import Interpreter, Inventory
 from xpusetup.records.errors import RequestError
-from xpusetup.records.findings import Finding
 from xpusetup.records.lock import Entry, Lock
 from xpusetup.records.outcome import Outcome, StackSummary
 from xpusetup.records.plan import Package
-from xpusetup.records.text import listing
-from xpusetup.records.versions import driver_build, minor, platform_of
-from xpusetup.resolver.gpus import main_adapters
+from xpusetup.records.versions import minor, platform_of
 from xpusetup.workflows.building import build
 from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
 from xpusetup.workflows.checking import after, examine
@@ -55,9 +51,8 @@ def sync(
         table.matrix,
         untested=table.untested,
     )
-    planned = Outcome(
-        environment=str(folder), stack=summary, findings=tuple(_warnings(context, lock))
-    )
+    warnings = tuple(machine_against_lock(context.adapters, table, context.matrix))
+    planned = Outcome(environment=str(folder), stack=summary, findings=warnings)
     if fresh.is_free(folder):
         return _build(context, folder, lock, entries, python, dry_run, guarded, planned)
     return _update(context, folder, lock, entries, dry_run, guarded, planned)
@@ -164,19 +159,3 @@ def _install(
         stage,
         remote_files(placed),
     )
-
-
-def _warnings(context: Context, lock: Lock) -> Iterator[Finding]:
-    table, matrix = lock.table, context.matrix
-    locked = [gpu for gpu in matrix.gpus.gpu if gpu.slug in table.gpus]
-    for adapter, gpu in main_adapters(context.adapters, matrix):
-        if gpu.slug not in table.gpus and gpu.torch not in {each.torch for each in locked}:
-            summary = f"The lock was made for {listing(table.gpus)}, and this machine has the {gpu.names[0]}"
-            options = " ".join(f"--gpu {slug}" for slug in (*table.gpus, gpu.slug))
-            yield finding("lock-unsuited", "warning", summary, fix=f"xpusetup lock {options}")
-        have, need = adapter.windows_driver, table.drivers.get("windows")
-        if have and need and driver_build(have) < driver_build(need):
-            summary = f"The lock asks for driver {need} or later, not {have}"
-            yield finding("driver-too-old", "warning", summary, fix=windows_driver(matrix))
-    if table.untested:
-        yield finding("stack-untested", "warning", f"{table.stack} was locked as untested")

@@ -1,0 +1,39 @@
+"""Does a lock suit the machine that will install it?"""
+
+from collections.abc import Iterable, Iterator
+
+from xpusetup.diagnosis import fixes
+from xpusetup.diagnosis.catalog import finding
+from xpusetup.diagnosis.drivers import is_windows_driver
+from xpusetup.records.findings import Finding
+from xpusetup.records.lock import LockTable
+from xpusetup.records.machine import Adapter
+from xpusetup.records.matrix import Matrix
+from xpusetup.records.text import listing
+from xpusetup.records.versions import driver_build
+from xpusetup.resolver.gpus import main_adapters
+
+
+def machine_against_lock(
+    adapters: Iterable[Adapter], table: LockTable, matrix: Matrix
+) -> Iterator[Finding]:
+    families = {gpu.torch for gpu in matrix.gpus.gpu if gpu.slug in table.gpus}
+    for adapter, gpu in main_adapters(adapters, matrix):
+        if gpu.slug not in table.gpus and gpu.torch not in families:
+            summary = f"The lock was made for {listing(table.gpus)}, and this machine has the {gpu.names[0]}"
+            options = " ".join(f"--gpu {slug}" for slug in (*table.gpus, gpu.slug))
+            yield finding("lock-unsuited", "warning", summary, fix=f"xpusetup lock {options}")
+        if adapter.windows_driver:
+            yield from driver_against_lock(adapter.windows_driver, table, matrix)
+    if table.untested:
+        yield finding("stack-untested", "warning", f"{table.stack} was locked as untested")
+
+
+def driver_against_lock(driver: str, table: LockTable, matrix: Matrix) -> Iterator[Finding]:
+    windows = is_windows_driver(driver)
+    need = table.drivers.get("windows" if windows else "linux")
+    build = driver_build(driver)  # Level Zero prints one field fewer than a package does.
+    if need and build < driver_build(need)[: len(build)]:
+        summary = f"The lock asks for driver {need} or later, not {driver}"
+        fix = fixes.windows_driver(matrix) if windows else "Update the GPU driver on that machine."
+        yield finding("driver-too-old", "warning", summary, fix=fix)
