@@ -210,6 +210,14 @@ def test_an_old_visual_cpp_runtime():
     assert env.doctor().ids(machine=True) == ["msvc-runtime-old"]
 
 
+def test_a_missing_driver_is_named_in_plain_words():
+    Env.create("--torch", "2.7")
+    found = xpusetup("doctor", "env", "--json", status=1).finding("level-zero-missing")
+    assert found["evidence"] == [
+        "Could not find module 'ze_loader.dll' (or one of its dependencies)."
+    ]
+
+
 def test_files_in_use_are_reported_before_anything_moves():
     env = Env.create("--torch", "2.7")
     (env.site / "torch/version.py").unlink()

@@ -47,7 +47,8 @@ def main() -> None:
     try:
         loader = ctypes.CDLL("ze_loader.dll" if sys.platform == "win32" else "libze_loader.so.1")
     except OSError as error:
-        return answer(outcome="no-loader", detail=str(error))
+        # On Windows, ctypes ends its message with advice that is meant for programmers.
+        return answer(outcome="no-loader", detail=str(error).partition(" Try using")[0])
     status = loader.zeInit(GPU) & 0xFFFFFFFF
     answer(loader=loader_version(loader))
     if status:  # Carrying on after a failed start crashes some loaders.
