@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import xpusetup as package
-from support.shell import XPUSETUP, Env, run, uv, xpusetup
+from support.shell import SMALL, XPUSETUP, Env, run, unprivileged, uv, xpusetup
 from support.tools import PYTHON, ROOT, linux, program
 
 COMMANDS = [
@@ -67,6 +67,35 @@ def test_bad_input_gives_one_json_object_with_a_message_and_a_hint(arguments):
     assert (result["schema"], result["ok"]) == (1, False)
     assert result["error"]["message"]
     assert result["error"]["hint"]
+
+
+@linux
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "doctor secret", "doctor secret/env", "repair secret", "add six --env secret", "explain secret/log",
+        "create secret/env --gpu a770", "sync --lock secret", "bundle wheels --lock secret/pylock.toml",
+    ],
+)  # fmt: skip
+def test_an_unreadable_path_is_bad_input(arguments):
+    Path("secret").mkdir(0)
+    error = unprivileged(*arguments.split(), "--json", status=2).json["error"]
+    assert error["message"].startswith("Cannot read secret")
+
+
+@linux
+def test_a_folder_that_cannot_be_listed_does_not_pass_for_empty():
+    Path("mine/bin").mkdir(parents=True)
+    Path("mine").chmod(0o300)
+    assert "Cannot read mine" in unprivileged("create", "mine", *SMALL, status=2).err
+    assert Path("mine/bin").exists()
+
+
+@linux
+def test_a_failed_write_names_the_users_file():
+    Path("team").mkdir(0o555)
+    result = unprivileged("lock", *SMALL, "-o", "team/pylock.toml", status=3)
+    assert "team/pylock.toml: Permission denied" in result.err
 
 
 @linux

@@ -19,15 +19,11 @@ from support.shell import (
     replace,
     run,
     snapshot,
+    unprivileged,
     uv,
     xpusetup,
 )
 from support.tools import MINOR, PYTHON, linux, python_of, wait_for
-from xpusetup.cli.console import Console
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Request
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.repair import repair
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 
@@ -240,13 +236,12 @@ def test_a_managed_python_is_refused_with_the_command_that_replaces_it(system_py
     assert "`xpusetup create --gpu NAME`" in system_python.repair(status=2).json["error"]["hint"]
 
 
-def test_an_unwritable_python_is_refused_too(broken, monkeypatch):
-    monkeypatch.setattr(
-        os, "access", lambda path, mode, **_: mode != os.W_OK
-    )  # root may write anywhere.
-    with pytest.raises(RequestError, match="is not writable") as refusal:
-        repair(Context(Console()), Request(), broken.path, False, False, True, True)
-    assert "xpusetup create" in refusal.value.hint
+@linux
+def test_an_unwritable_python_is_refused_too(broken):
+    broken.site.chmod(0o555)
+    error = unprivileged("repair", broken, "--yes", "--json", status=2).json["error"]
+    assert "is not writable" in error["message"]
+    assert "xpusetup create" in error["hint"]
 
 
 def test_a_per_user_torch_is_put_behind_the_environments_own(system_python, index):

@@ -12,7 +12,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from standin import catalog
-from support.tools import PYTHON
+from support.tools import PYTHON, program
 from xpusetup.install.journal import tree
 
 XPUSETUP = [sys.executable, "-m", "xpusetup"]
@@ -89,6 +89,13 @@ def checked(result, arguments):
     if "--json" in arguments:
         assert result.json["ok"] == (result.status == 0)
     return result
+
+
+def unprivileged(*arguments, **options):
+    """xpusetup, bound by the modes of files even where the tests run as root."""
+    drop = ["--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"]
+    prefix = [program("setpriv"), *drop] if os.geteuid() == 0 else []
+    return checked(run(*prefix, *XPUSETUP, *arguments, **options), arguments)
 
 
 def xpusetup(*arguments, **options):

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from xpusetup.environment.interpreter import BROKEN_HINT
+from xpusetup.machine.files import looking_at
 from xpusetup.records import names
 from xpusetup.records.errors import RequestError
 
@@ -23,11 +24,12 @@ def interpreter_in(path: Path) -> Path | None:
 def locate(path: Path | None) -> Path:
     if path is None:
         return _default()
-    try:
-        found = interpreter_in(path)
-    except OSError as error:
-        hint = "Check the path and its permissions."
-        raise RequestError(f"Cannot read {path}: {error.strerror}", hint) from None
+    with looking_at(path):
+        return _named(path)
+
+
+def _named(path: Path) -> Path:
+    found = interpreter_in(path)
     if found and not found.exists():
         raise RequestError(f"{found} leads to a Python that no longer exists", BROKEN_HINT)
     if found:

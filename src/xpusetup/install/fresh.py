@@ -9,7 +9,7 @@ from xpusetup.environment.locate import CREATING, interpreter_in
 from xpusetup.install.journal import remove_tree
 from xpusetup.install.locking import exclusive
 from xpusetup.install.settings import PIP_CONFIG
-from xpusetup.machine.files import children
+from xpusetup.machine.files import children, looking_at
 from xpusetup.records.errors import RequestError
 from xpusetup.records.text import quote
 
@@ -18,10 +18,11 @@ _OURS = ("bin", "include", "lib", "lib64", "Scripts", "Lib", "Library", "pyvenv.
 
 
 def is_free(folder: Path) -> bool:
-    return not os.path.lexists(folder) or (
-        folder.is_dir()
-        and (not set(children(folder)) - {CREATING.parts[0]} or (folder / CREATING).exists())
-    )
+    with looking_at(folder):  # A folder that cannot be listed must not pass for an empty one.
+        if not folder.is_dir():
+            return not os.path.lexists(folder)
+        inside = {each.name for each in folder.iterdir()}
+        return inside <= {CREATING.parts[0]} or (folder / CREATING).exists()
 
 
 def require_free(folder: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 from packaging.pylock import Pylock, PylockValidationError
 
-from xpusetup.machine.files import read_toml, replace_file
+from xpusetup.machine.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.planning.locks import MARKERS, filename, files_of
 from xpusetup.records.errors import RequestError
@@ -26,12 +26,12 @@ def require_lock_name(path: Path) -> None:
 
 
 def read_lock(path: Path) -> Lock:
-    if path.is_dir():
-        path /= "pylock.toml"
-    if not path.exists():
-        raise RequestError(
-            f"{path} does not exist", "Check the path, or make the lock with `xpusetup lock`."
-        )
+    with looking_at(path):
+        if path.is_dir():
+            path /= "pylock.toml"
+        if not path.exists():
+            hint = "Check the path, or make the lock with `xpusetup lock`."
+            raise RequestError(f"{path} does not exist", hint)
     data = read_toml(path, _HINT)
     tool = data.get("tool")
     table = tool.get("xpusetup") if isinstance(tool, dict) else None

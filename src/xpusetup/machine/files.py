@@ -59,6 +59,16 @@ def well_formed(what: object) -> Iterator[None]:
         raise RequestError(message, "Correct it. Any uv command there names the line.") from None
 
 
+@contextmanager
+def looking_at(path: Path) -> Iterator[None]:
+    """Around a first look at a path that the user gave, where a refusal is bad input."""
+    try:
+        yield
+    except OSError as error:
+        hint = "Check the path and its permissions."
+        raise RequestError(f"Cannot read {path}: {error.strerror}", hint) from None
+
+
 def peek(path: Path) -> str:
     """The text of a system or package file, or nothing if it cannot be read."""
     try:
@@ -86,6 +96,9 @@ def replace_file(path: Path, data: bytes) -> None:
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    except OSError as error:
+        error.filename = path  # The user never named the draft.
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
