@@ -9,6 +9,8 @@ from typing import NoReturn
 def main() -> NoReturn:
     # A command is short and makes few cycles. Looking for them takes a tenth of its time.
     gc.disable()
+    # Threads start our child processes, and would wait 5 ms for their turn after each system call.
+    sys.setswitchinterval(0.0002)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A cp1252 console cannot show every path.
             stream.reconfigure(errors="backslashreplace")

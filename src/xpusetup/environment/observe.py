@@ -1,10 +1,11 @@
 """Everything about an environment that `doctor` judges."""
 
 import os
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+
+import tomli
 
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged
@@ -78,8 +79,8 @@ def _damage(
 def _project(interpreter: Interpreter) -> dict[str, Any]:
     text = peek(interpreter.prefix.parent / "pyproject.toml")
     try:
-        return tomllib.loads(text) if "xpu" in text else {}
-    except tomllib.TOMLDecodeError:  # uv will say so itself.
+        return tomli.loads(text) if "xpu" in text else {}
+    except tomli.TOMLDecodeError:  # uv will say so itself.
         return {}
 
 

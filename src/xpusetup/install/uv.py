@@ -6,13 +6,13 @@ import re
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import tomli
 import tomli_w
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
@@ -68,7 +68,7 @@ class Uv:
 
     def lock_entries(self, job: Job, target: Sequence[str]) -> list[dict[str, Any]]:
         text, folder = self._compile(job, "pylock.toml", None, [*target, "--no-deps"])
-        entries: list[dict[str, Any]] = tomllib.loads(text).get("packages", [])
+        entries: list[dict[str, Any]] = tomli.loads(text).get("packages", [])
         for file in (file for entry in entries for file in files_of(entry) if "path" in file):
             file["path"] = os.path.normpath(folder / file["path"])
         return entries

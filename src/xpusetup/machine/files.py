@@ -2,12 +2,13 @@
 
 import hashlib
 import os
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
+
+import tomli
 
 from xpusetup.records.errors import RequestError
 
@@ -44,8 +45,8 @@ def parse_toml(text: str, path: Path, hint: str) -> dict[str, Any]:
     if "\n<<<<<<< " in f"\n{text}":
         raise RequestError(f"{path} holds merge-conflict markers", hint)
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise RequestError(f"{path} is not valid TOML: {error}", hint) from None
 
 

@@ -1,9 +1,10 @@
 """Read a matrix folder."""
 
 import dataclasses
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
+
+import tomli
 
 from xpusetup.machine.files import read_toml
 from xpusetup.matrix.decode import DecodeError, decode
@@ -58,7 +59,7 @@ def load_signatures() -> Signatures:
 def _read(path: Path) -> dict[str, Any]:
     # Our own files are known to be UTF-8, and every command starts sooner for not asking.
     ours = path.parent in (SHIPPED, Path(__file__).parent)
-    return tomllib.loads(path.read_text(encoding="utf-8")) if ours else read_toml(path, _HINT)
+    return tomli.loads(path.read_text(encoding="utf-8")) if ours else read_toml(path, _HINT)
 
 
 def _decoded(kind: type[T], data: object, path: Path) -> T:

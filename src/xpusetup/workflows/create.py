@@ -12,8 +12,6 @@ from xpusetup.records.request import Request
 from xpusetup.records.stack import Choice
 from xpusetup.records.versions import Platform
 from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import describe
-from xpusetup.workflows.selection import find_target, read_wishes, select
 
 
 def create(context: Context, request: Request, folder: Path, dry_run: bool, guard: bool) -> Outcome:
@@ -25,6 +23,11 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
     named = named_python(request.python) if request.python else None
     known = request.platforms or (named and (named.path or dry_run))
     search = None if known else look_for_pythons(context.reporter)
+
+    # These load while uv searches.
+    from xpusetup.workflows.describing import describe
+    from xpusetup.workflows.selection import find_target, read_wishes, select
+
     wishes = read_wishes(context, request)
     target = find_target(context, request, named.version if named else None)
     pythons = search(context.matrix) if search else [named] if named else []
