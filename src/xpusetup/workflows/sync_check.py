@@ -1,5 +1,6 @@
 """`sync --check`"""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xpusetup.environment.distributions import take_inventory
@@ -23,12 +24,14 @@ def check(context: Context, folder: Path, lock_path: Path) -> Outcome:
     entries = share(lock, platform_of(context.host.system))
     context.reporter.environment(str(folder))
     steps, inventory = ["The environment does not exist"], Inventory("linux", lock.table.python)
-    if not fresh.is_free(folder):
-        python = suited(query(locate(folder)), lock)
+    asked = None if fresh.is_free(folder) else ThreadPoolExecutor(1).submit(query, locate(folder))
+    matrix = context.matrix  # The interpreter answers while this loads.
+    if asked:
+        python = suited(asked.result(), lock)
         inventory = take_inventory(python, context.host.variables)
         steps = list(tensorflow_link(python).steps) if names.ITEX in entries else []
         steps += ["A change was cut off"] if journal.unfinished(python.root) else []
-    changes = drift(entries, inventory, context.matrix)
+    changes = drift(entries, inventory, matrix)
     differs = bool(changes or steps)
     closing = (
         f"It differs from {lock.path}. Run `xpusetup sync`."
