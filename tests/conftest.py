@@ -1,5 +1,10 @@
+"""What holds in every tier. docs/testing.md describes the tiers."""
+
 import os
 import shutil
+import stat
+from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,8 +13,7 @@ from standin import Index
 from standin.native import CACHE, compiler
 from support import tools
 from support.shell import Env
-from xpusetup.matrix.load import SHIPPED, load_matrix
-from xpusetup.records.text import matches
+from xpusetup.matrix.load import load_matrix
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -29,7 +33,63 @@ _DEVELOPERS = (
     "OCL_*",
     "SYCL_*",
 )
-_NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
+_NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "XPUSETUP_DEV_CACHE")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--system", action="store_true", help="also run tests/system")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """pytest does not ask about a path that is named on its command line."""
+    if collection_path == Path(__file__).parent / "system" and not config.getoption("--system"):
+        return True
+    return None
+
+
+def pytest_configure():
+    # On the cache's file system uv links files. Elsewhere it copies them, and /tmp may be memory.
+    scratch = CACHE / "tmp"
+    scratch.mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(scratch))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """An empty working folder and home, which are deleted however the test ends."""
+    for name in list(os.environ):
+        if name not in _NEEDED and any(fnmatch(name, pattern) for pattern in _DEVELOPERS):
+            monkeypatch.delenv(name)
+    home, work, temporary = tmp_path / "home", tmp_path / "work", tmp_path / "tmp"
+    for folder in (home, work, temporary):
+        folder.mkdir()
+    variables = {
+        "HOME": home,
+        "TMPDIR": temporary,
+        "XDG_CONFIG_DIRS": home,
+        "XDG_CONFIG_HOME": home / ".config",
+        "XPUSETUP_CACHE_DIR": home / "cache",
+        "UV_CACHE_DIR": CACHE / "uv",
+        "UV_PYTHON_DOWNLOADS": "never",
+        "PIP_NO_CACHE_DIR": 1,
+        "PIP_DISABLE_PIP_VERSION_CHECK": 1,
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(work)
+    yield
+    os.chdir(tmp_path.parent)
+    _delete(tmp_path)
+
+
+def _delete(root):
+    """Delete a tree, with the folders in it that a test has made unreadable."""
+    for parent, names, _ in os.walk(root):
+        for name in names:
+            folder = Path(parent, name)
+            if not folder.is_symlink():
+                folder.chmod(stat.S_IRWXU)
+    shutil.rmtree(root, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -38,38 +98,18 @@ def server():
         yield index
 
 
-@pytest.fixture
-def index(server):
-    """The stand-in index, put back as it was after each test."""
+@pytest.fixture(autouse=True)
+def index(isolated, server, monkeypatch):
+    """The stand-in in place of PyTorch's and Intel's indexes, put back as it was after the test."""
     before = {name: dict(wheels) for name, wheels in server.wheels.items()}
     server.downloads.clear()
     server.requests.clear()
+    for name, value in server.variables.items():
+        monkeypatch.setenv(name, value)
     yield server
     server.wheels = before
     server.hashes = server.metadata = server.ranges = True
     server.password, server.forbidden, server.truncated = None, set(), set()
-
-
-@pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch, index):
-    """An empty working folder and home, and the stand-in in place of the real indexes."""
-    for name in [n for n in os.environ if matches(n, _DEVELOPERS) and n not in _NEEDED]:
-        monkeypatch.delenv(name)
-    home = tmp_path / "home"
-    for folder in (home, tmp_path / "work"):
-        folder.mkdir()
-    variables = {
-        **index.variables,
-        **dict.fromkeys(("HOME", "XDG_CONFIG_DIRS"), home),
-        "XDG_CONFIG_HOME": home / ".config",
-        "XPUSETUP_CACHE_DIR": home / "cache",
-        "UV_CACHE_DIR": CACHE / "uv",
-        "PIP_CACHE_DIR": CACHE / "pip",
-        "PIP_DISABLE_PIP_VERSION_CHECK": 1,
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, str(value))
-    monkeypatch.chdir(tmp_path / "work")
 
 
 @pytest.fixture
@@ -86,7 +126,7 @@ def matrix():
 
 @pytest.fixture
 def own_matrix(tmp_path, monkeypatch):
-    folder = shutil.copytree(SHIPPED, tmp_path / "matrix")
+    folder = shutil.copytree(tools.ROOT / "matrices", tmp_path / "matrix")
     monkeypatch.setenv("XPUSETUP_MATRIX", str(folder))
     return folder
 

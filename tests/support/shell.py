@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import stat
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from uv import find_uv_bin
 
 from standin import catalog
 from support.tools import PYTHON, program
-from xpusetup.install.journal import tree
 
 XPUSETUP = [sys.executable, "-m", "xpusetup"]
 # The release with the smallest runtime, which most tests install.
@@ -177,25 +177,27 @@ def installed(site):
 def snapshot(folder, state=True):
     """Every file, link and folder. A large file is known by its size and its identity on disk."""
     root, found = Path(folder), {}
-    for parent, folders, _ in os.walk(root):
-        found |= dict.fromkeys(
-            (str(Path(parent, name).relative_to(root)) for name in folders), "folder"
-        )
-    for path in tree(root):
-        about = path.lstat()
-        if path.is_symlink():
-            content = str(path.readlink())
-        else:
-            content = (
-                about.st_ino
-                if about.st_size > 200_000
-                else hashlib.sha256(path.read_bytes()).hexdigest()
-            )
-        found[str(path.relative_to(root))] = (about.st_mode, about.st_size, content)
+    for parent, folders, files in os.walk(root):
+        for name in folders + files:
+            path = Path(parent, name)
+            found[str(path.relative_to(root))] = _identity(path)
     found.pop(".xpusetup", None)  # Our own folder comes and goes with what it holds.
     return {
         name: value for name, value in found.items() if state or not name.startswith(".xpusetup")
     }
+
+
+def _identity(path):
+    about = path.lstat()
+    if stat.S_ISDIR(about.st_mode):
+        return "folder"
+    if stat.S_ISLNK(about.st_mode):
+        content = str(path.readlink())
+    elif about.st_size > 200_000:
+        content = about.st_ino
+    else:
+        content = hashlib.sha256(path.read_bytes()).hexdigest()
+    return about.st_mode, about.st_size, content
 
 
 def replace(path, data):

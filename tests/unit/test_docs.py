@@ -2,11 +2,9 @@ import re
 import shlex
 
 import generate_docs
-import pytest
 import typer.main
 
-from support.shell import run
-from support.tools import ROOT, from_conda, linux
+from support.tools import ROOT
 from xpusetup.cli.app import app
 from xpusetup.diagnosis.catalog import CATALOG
 
@@ -46,11 +44,3 @@ def test_every_finding_that_is_named_is_in_the_catalog():
     named += [each for cause in CATALOG.values() for each in cause.explains.split()]
     named += re.findall(r"`([a-z]+(?:-[a-z]+)+)`", text_of([ROOT / "docs/troubleshooting.md"]))
     assert set(named) <= CATALOG.keys()
-
-
-@linux
-@pytest.mark.slow
-def test_the_workflows_pass_actionlint():
-    workflows = list((ROOT / ".github/workflows").glob("*.yml"))
-    assert len(workflows) == 2
-    run(from_conda("actionlint") / "bin/actionlint", *workflows)

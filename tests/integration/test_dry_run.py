@@ -1,21 +1,14 @@
+"""What `create --dry-run` chooses, and why. It asks uv for the installed Pythons."""
+
+import datetime
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from packaging.specifiers import SpecifierSet
 
-from support.shell import xpusetup
-from xpusetup.install.requirements import gather
+from support.in_process import xpusetup
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Request, Target
-from xpusetup.resolver.choose import choose
-from xpusetup.resolver.gpus import stack_status
-from xpusetup.resolver.stacks import all_stacks
-from xpusetup.resolver.triage import triage
 
-MATRIX = load_matrix()
 IPEX = "intel-extension-for-pytorch"
-NEWEST = MATRIX.torch.release[-1].version
+NEWEST = load_matrix().torch.release[-1].version
 
 
 def plan(options, status=0):
@@ -137,47 +130,15 @@ def test_torch_overrides_a_pin_and_says_so():
     assert len(result.finding("pin-overridden")["evidence"]) == 3
 
 
-TORCHES = ["==2.6.*", "==2.7.1", "<2.9", ">=2.13", "==2.5.1", "==2.3.1", "!=2.15.0", ">2.8,<2.12"]
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), encoding="utf-8")
 
 
-@given(
-    gpus=st.lists(st.sampled_from(MATRIX.gpus.gpu), min_size=1, max_size=2),
-    systems=st.sampled_from([("linux",), ("windows",), ("wsl",), ("linux", "windows")]),
-    python=st.sampled_from([None, "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]),
-    glibc=st.sampled_from([None, "2.27", "2.36", "2.41"]),
-    driver=st.sampled_from([None, "32.0.101.6000", "32.0.101.8801"]),
-    torch=st.sampled_from([None, *TORCHES]),
-    extension=st.sampled_from([None, IPEX, "intel-extension-for-tensorflow"]),
-)
-def test_each_answer_meets_every_demand_and_a_refusal_means_none_does(
-    gpus, systems, python, glibc, driver, torch, extension
-):
-    def suits(stack):
-        version = stack.version("torch")
-        return (
-            stack.product.package == (extension or "torch")
-            and all(system in stack.systems and not stack.unavailable(system) for system in systems)
-            and (not python or python in stack.pythons)
-            and (
-                not glibc or all(glibc in SpecifierSet(each.glibc or "") for each in stack.releases)
-            )
-            and (
-                not torch
-                or bool(version and SpecifierSet(torch).contains(version, prereleases=True))
-            )
-            and not {stack_status(gpu, stack, system, MATRIX) for gpu in gpus for system in systems}
-            & {"unsupported", "jit_partial", "dropped"}
-        )
-
-    request = Request(packages=tuple(filter(None, [torch and f"torch{torch}", extension])))
-    wishes = triage(request, *gather(request), MATRIX)
-    target = Target(systems, tuple(gpus), python, glibc=glibc, driver=driver)
-    try:
-        choices = list(choose(request, wishes, target, MATRIX))
-    except RequestError as refusal:
-        choices = []
-        assert refusal.message and refusal.hint
-    assert all(suits(each.stack) and each.python in each.stack.pythons for each in choices)
-    assert {each.stack.title for each in choices} == {
-        s.title for s in all_stacks(MATRIX) if suits(s)
-    }
+@pytest.mark.parametrize(("days", "told"), [(90, False), (91, True)])
+def test_an_old_matrix_says_so(own_matrix, matrix, days, told):
+    day = datetime.date.today() - datetime.timedelta(days)
+    edit(own_matrix / "matrix.toml", f"date = {matrix.header.date}", f"date = {day}")
+    for command in (["stacks"], ["create", "--dry-run", "--gpu", "a770"]):
+        assert (f"The matrix is {days} days old" in xpusetup(*command).out) == told

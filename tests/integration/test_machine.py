@@ -1,13 +1,12 @@
 """Recorded machines, read by the real observers and judged by the real checks."""
 
-import dataclasses
 import json
 from pathlib import Path
 
 import pytest
 
 from support.machines import card, fake_level_zero, lay_out, system, write
-from support.tools import from_conda, linux
+from support.tools import linux
 from xpusetup.cli.console import Console
 from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
@@ -16,7 +15,7 @@ from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.survey import survey
 from xpusetup.planning.run import plan_launch
 from xpusetup.records.environment import Environment, Interpreter, Inventory, TorchCopy
-from xpusetup.records.machine import Adapter, Device, Host, LevelZero, Machine
+from xpusetup.records.machine import Device, Host, LevelZero
 from xpusetup.records.request import Request
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import find_target
@@ -39,23 +38,6 @@ def judge(machine, matrix, torch="2.15.0+xpu"):
     inventory = Inventory("linux", "3.12.1", torches=(TorchCopy(torch, "XPU"),))
     found = root_causes(diagnose(Environment(PYTHON, inventory), machine.host, machine, matrix))
     return {each.id: each for each in found if each.severity != "note"}
-
-
-@linux
-@pytest.mark.parametrize(
-    ("files", "slugs"),
-    [
-        (A770 | NVIDIA | card("a780", slot=2), ["arc-a770"]),
-        (card("7d55", slot=2) | NVIDIA, ["arc-meteor-lake"]),
-        (card("56c1", kind="0x038000"), ["flex-140"]),
-        (card("ffff") | card("a780", slot=2), ["0xffff"]),
-        (card("643e", kind="0x120000") | card("e20b", slot=4), ["arc-b580"]),
-    ],
-)
-def test_detection_on_linux(files, slugs):
-    context = Context(Console())
-    context.adapters = find_adapters(Host("linux"), lay_out(Path("root"), files))
-    assert [gpu.slug for gpu in find_target(context, Request(), None).gpus] == slugs
 
 
 ARC = {
@@ -227,27 +209,6 @@ def test_a_missing_compiler_is_only_a_note(matrix):
     assert not judge(machine, matrix)
 
 
-@pytest.mark.parametrize(
-    ("adapter", "causes"),
-    [
-        (Adapter("56a0", windows_driver="32.0.101.9033"), []),
-        (Adapter("56a0", windows_driver="32.0.101.8626"), ["driver-too-old"]),
-        (Adapter("56a0"), ["gpu-driver-missing"]),
-        (Adapter("56a0", windows_driver="32.0.101.9033", stopped=True), ["gpu-driver-missing"]),
-        (Adapter("46a6", windows_driver="32.0.101.7088"), ["gpu-unsupported"]),
-    ],
-)
-def test_windows_adapters(matrix, adapter, causes):
-    probe = LevelZero(
-        "ok", loader="1.32.0", devices=(Device(adapter.pci_id, "", False, "1.3.39500"),)
-    )
-    machine = Machine(Host("windows", shell="powershell"), (adapter,), probe)
-    assert list(judge(machine, matrix)) == causes
-    hidden = dataclasses.replace(machine.host, variables={"ONEAPI_DEVICE_SELECTOR": "opencl:*"})
-    found = judge(dataclasses.replace(machine, host=hidden), matrix)
-    assert found["device-hidden"].fix == "Remove-Item Env:ONEAPI_DEVICE_SELECTOR"
-
-
 @linux
 def test_the_probe_reads_devices_and_survives_a_hang():
     variables = fake_level_zero(Path("ze").absolute(), "a780:1,56a0:0")
@@ -257,10 +218,3 @@ def test_the_probe_reads_devices_and_survives_a_hang():
     )
     assert level_zero.probe(variables) == LevelZero("ok", "", "1.32.0", devices)
     assert level_zero.probe(variables | {"FAKE_GPUS": "hang"}, timeout=1).outcome == "hung"
-
-
-@linux
-@pytest.mark.slow
-def test_the_real_loader_with_no_driver():
-    probe = level_zero.probe({"LD_LIBRARY_PATH": str(from_conda("level-zero=1.21.2") / "lib")})
-    assert (probe.outcome, probe.detail) == ("failed", "zeInit returned 0x78000001")

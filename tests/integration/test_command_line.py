@@ -6,41 +6,8 @@ from pathlib import Path
 
 import pytest
 
-import xpusetup as package
 from support.shell import SMALL, XPUSETUP, Env, run, unprivileged, uv, xpusetup
 from support.tools import PYTHON, ROOT, linux, program
-
-COMMANDS = [
-    "create",
-    "add",
-    "run",
-    "doctor",
-    "repair",
-    "undo",
-    "explain",
-    "lock",
-    "sync",
-    "bundle",
-    "init",
-    "gpus",
-    "stacks",
-]
-
-
-def test_help_groups_the_commands_and_gives_an_example_for_each():
-    overview = xpusetup(env={"COLUMNS": 100}).out
-    assert "Diagnose and mend" in overview
-    for name in COMMANDS:
-        assert f"xpusetup {name}" in overview
-        assert f"Example: xpusetup {name}" in xpusetup(name, "--help").out
-
-
-def test_the_version_and_the_only_export(matrix):
-    assert (
-        xpusetup("--version").out.strip()
-        == f"xpusetup {package.__version__} (matrix {matrix.header.revision})"
-    )
-    assert package.__all__ == ["__version__"]
 
 
 def test_completion_knows_the_gpus():

@@ -14,7 +14,7 @@ from support.shell import installed, replace, snapshot
 from support.tools import linux, wait_for
 from support.wine import BASE, uv, windows_path, wine, xpusetup
 
-pytestmark = [linux, pytest.mark.slow, pytest.mark.xdist_group("wine")]
+pytestmark = linux
 IPEX = "intel-extension-for-pytorch"
 WORKS = "import torch; torch.rand(1, 1).to('xpu')"
 LOG = {"WINEDEBUG": "-all,warn+module,err+module"}

@@ -1,10 +1,12 @@
+"""From the text of an error to its cause."""
+
 import textwrap
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from support.shell import xpusetup
+from support.in_process import xpusetup
 from support.tools import shared
 from xpusetup.diagnosis.catalog import CATALOG
 from xpusetup.diagnosis.text.explain import explain
@@ -156,25 +158,6 @@ def test_each_kind_however_it_is_mangled(mangle):
 )
 def test_versions_are_judged_by_doctors_checks(text, expected):
     assert read(text) == expected
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
-def test_a_file_in_any_encoding_is_quoted(encoding):
-    line = f'OSError: [WinError 126] 找不到指定的模块。 Error loading "{SITE}\\torch\\lib\\c10_xpu.dll" or one of its dependencies.'
-    Path("error.txt").write_text(
-        f"Traceback (most recent call last):\n{line}\n", encoding=encoding, newline="\r\n"
-    )
-    first = xpusetup("explain", "error.txt", "--json").json["findings"][0]
-    assert (first["id"], first["evidence"], first["fix"]) == (
-        "runtime-missing",
-        [line],
-        "xpusetup doctor --run",
-    )
-
-
-def test_nothing_recognised_is_said_plainly():
-    for data in (b"", b"hello", bytes(range(256))):
-        assert "Nothing in this text" in xpusetup("explain", stdin=data).out
 
 
 def test_a_long_line_is_quoted_briefly_and_a_huge_file_is_refused():

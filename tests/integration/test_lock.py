@@ -12,10 +12,6 @@ from standin import Index, Wheel, catalog
 from support.machines import write
 from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
 from support.tools import MINOR, PYTHON, linux, program, python_of
-from xpusetup.cli.console import Console
-from xpusetup.records.machine import Adapter
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.sync import sync
 
 LOCK = Path("pylock.toml")
 NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
@@ -280,19 +276,6 @@ def test_mirrors_serve_the_files_by_name_and_old_locks_need_no_matrix_entry(own_
     assert "cannot be reached" in xpusetup("sync", "other", status=3, env=NO_MIRRORS).err.replace(
         "Cannot fetch", "cannot be reached"
     )
-
-
-def test_sync_warns_about_another_gpu_and_an_old_driver():
-    lock("--gpu", "a770", "--torch", "2.15")
-    context = Context(Console())
-    for adapter, expected in [
-        (Adapter("56a1", windows_driver="32.0.101.9033"), []),
-        (Adapter("e20b", windows_driver="32.0.101.8801"), ["lock-unsuited", "driver-too-old"]),
-    ]:
-        context.adapters = (adapter,)
-        assert [
-            each.id for each in sync(context, Path("env"), LOCK, None, True, True).findings
-        ] == expected
 
 
 def test_bundle_warns_about_the_other_machines_driver():

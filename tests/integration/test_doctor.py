@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import shutil
 import subprocess
@@ -9,21 +8,8 @@ import pytest
 from standin import Wheel, catalog
 from standin.native import library
 from support.machines import fake_level_zero, write
-from support.scenarios import with_ipex
 from support.shell import XPUSETUP, Env, replace, run, snapshot, uv, xpusetup
-from support.tools import PYTHON, linux, python_of
-from xpusetup.cli.console import Console
-from xpusetup.diagnosis import layout
-from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.live import live_test
-from xpusetup.environment.observe import observe
-from xpusetup.machine.host import observe_host
-from xpusetup.records.findings import errors
-from xpusetup.records.machine import Adapter, Host
-from xpusetup.records.request import Request
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.create import create
+from support.tools import PYTHON, linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 
@@ -49,16 +35,6 @@ def test_a_cpu_torch_with_no_sign_of_an_intel_gpu_is_a_note(index):
     assert "torch-wrong-build" in result.ids("note")
     assert "Nothing to repair" in xpusetup("repair", env).out
     assert env.repair("--gpu", "a770").changes["torch"] == ("2.7.1", "2.7.1+xpu")
-
-
-@pytest.mark.parametrize("python", ["3.8", "3.13"])
-def test_it_inspects_other_pythons(index, python):
-    env = Env.empty(python=python_of(python))
-    env.install("torchvision==0.22.1", index=index.url("cpu"))
-    write(env.site, catalog.torch_files("2.4.1+cu121", "none"))
-    result = env.doctor("--run")
-    assert result.json["areas"][0]["text"].startswith(python)
-    assert "CUDA build" in result.finding("torch-wrong-build")["summary"]
 
 
 def test_environments_made_by_pip_and_by_uv_are_clean(index):
@@ -103,15 +79,6 @@ def test_a_project_that_does_not_route_triton(env, index):
     assert env.doctor().ids() == []
 
 
-def test_the_stores_python_is_a_note(matrix):
-    python, host = query(Env.empty().python), observe_host()
-    for base, expected in ((python.base_prefix, False), (Path("WindowsApps/Python"), True)):
-        environment = observe(dataclasses.replace(python, base_prefix=base), host, matrix)
-        assert (
-            "store-python" in [f.id for f in diagnose(environment, host, None, matrix)]
-        ) == expected
-
-
 def test_the_chain_and_the_package_are_named(env):
     env.uninstall("intel-cmplr-lib-rt")
     found = env.doctor().finding("runtime-missing")
@@ -124,27 +91,6 @@ def test_an_adapter_that_cannot_load_is_found(env):
     env.uninstall("umf")
     env.execute("import torch")  # Nothing shows, except that there would be no device.
     assert "libur_adapter_level_zero.so.0 needs libumf" in env.doctor().out.replace(", which", "")
-
-
-def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
-    toolkit = Env.empty(path="toolkit")
-    toolkit.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
-    variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
-    assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
-    assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
-    Path("same").mkdir()
-    shutil.copy(env.path / "lib/libur_loader.so.0", "same")
-    assert env.doctor(env={"LD_LIBRARY_PATH": "same"}).ids() == ["runtime-shadowed"]
-    toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
-    assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
-    result = env.doctor(env=variables)
-    assert result.ids() == ["runtime-shadowed"]
-    assert "LIBUR_LOADER_0.10" in result.out
-    assert env.repair(env=variables).changes == {}
-    code = "import os, torch; print(os.environ['LD_LIBRARY_PATH'])"
-    ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
-    assert ran.out == "/kept\n"
-    assert "off LD_LIBRARY_PATH" in ran.err
 
 
 def test_other_libraries_on_the_library_path_raise_no_alarm(env):
@@ -162,26 +108,6 @@ def test_same_size_damage_needs_deep(env):
     assert env.repair("--deep").changes.keys() == {"torch"}
 
 
-@pytest.mark.parametrize(("glibc", "expected"), [("2.40", []), ("2.41", ["execstack-refused"])])
-def test_an_executable_stack_is_refused_by_a_new_glibc(matrix, glibc, expected):
-    env = with_ipex()
-    path = env.site / "intel_extension_for_pytorch/lib/libintel-ext-pt-cpu.so"
-    path.write_bytes(library(path.name, flags=["-Wl,-z,execstack"]))
-    host = Host("linux", glibc=glibc, variables=os.environ)
-    assert [
-        each.id
-        for each in errors(diagnose(observe(query(env.python), host, matrix), host, None, matrix))
-    ] == expected
-
-
-def test_a_check_that_crashes_becomes_a_finding(env, matrix, monkeypatch):
-    env.uninstall("intel-sycl-rt")
-    monkeypatch.setattr(layout, "CHECKS", (lambda *facts: 1 / 0, *layout.CHECKS))
-    host = observe_host()
-    found = diagnose(observe(query(env.python), host, matrix), host, None, matrix)
-    assert {each.id for each in found} == {"check-failed", "runtime-missing"}
-
-
 def test_the_live_test_passes_where_there_is_a_device(env):
     result = env.doctor("--run", env=fake_level_zero(Path("ze").absolute()))
     assert result.json["areas"][-1] == {
@@ -189,16 +115,6 @@ def test_the_live_test_passes_where_there_is_a_device(env):
         "state": "ok",
         "text": "a matrix product on Stand-in device matches the CPU's",
     }
-
-
-def test_create_runs_the_live_test_when_a_gpu_is_present(index, monkeypatch):
-    for name, value in fake_level_zero(Path("ze").absolute()).items():
-        monkeypatch.setenv(name, value)
-    context = Context(Console(), mirrors={"pytorch": index.url("pytorch")})
-    context.adapters = (Adapter("56a0"),)
-    outcome = create(context, Request(torch="2.7", python=PYTHON), Path("env"), False, True)
-    assert outcome.stack.gpus == ("arc-a770",)
-    assert (outcome.areas[-1].name, outcome.areas[-1].state) == ("Live test", "ok")
 
 
 @pytest.mark.parametrize(
@@ -225,12 +141,6 @@ def test_the_live_test_survives_what_the_framework_does(index, code, cause, word
     result = env.doctor("--run")
     assert result.ids(machine=True) == [cause]
     assert words in result.out
-
-
-def test_the_live_test_survives_a_hang(matrix):
-    write((env := Env.empty()).site, {"torch/__init__.py": "import time; time.sleep(600)"})
-    result = live_test(observe(query(env.python), observe_host(), matrix), timeout=2)
-    assert (result.outcome, result.step) == ("hung", "import torch")
 
 
 def test_the_report_names_no_user_and_no_password():

@@ -12,8 +12,6 @@ from standin import Wheel, catalog
 from support.machines import write
 from support.shell import SMALL, TINY, XPUSETUP, Env, xpusetup
 from support.tools import MINOR, PYTHON, linux, wait_for
-from xpusetup.matrix.load import load_matrix
-from xpusetup.resolver.stacks import installable
 
 GPU = ["--gpu", "arc-a770", "--python", PYTHON]
 IPEX = "intel-extension-for-pytorch"
@@ -31,17 +29,6 @@ def test_it_builds_a_clean_environment_with_pip(index):
 def test_with_no_gpu_it_asks_for_one():
     assert "--gpu" in xpusetup("create", status=2).err
     assert not Path(".venv").exists()
-
-
-@pytest.mark.parametrize("stack", installable(load_matrix()), ids=lambda stack: stack.title)
-def test_every_stack_resolves_for_linux_and_windows(stack):
-    pin = stack.pins("linux")[stack.product.package]
-    xpusetup("lock", "--gpu", "arc-a770", "--with", pin, "--python", stack.pythons[-1])
-    lock = Path("pylock.toml").read_text()
-    assert ("win32" in lock) == ("windows" in stack.systems and not stack.unavailable("windows"))
-    assert 'name = "nvidia-' not in lock
-    assert 'name = "triton"' not in lock
-    assert f'version = "{pin.version}"' in lock
 
 
 def test_the_wheels_metadata_chooses_the_runtime_not_the_matrix(own_matrix):

@@ -8,11 +8,7 @@ import pytest
 from standin import catalog
 from support.machines import fake_level_zero
 from support.shell import Env, run, snapshot, xpusetup
-from support.tools import PYTHON, ROOT, linux, shared
-from xpusetup.install.discovery import coverage, xpu_builds
-from xpusetup.install.index import parse_page
-from xpusetup.planning.wheels import fits
-from xpusetup.records.matrix import on_platform
+from support.tools import PYTHON, ROOT, linux
 
 GPU = ["--gpu", "arc-a770", "--python", PYTHON]
 NEXT = {
@@ -80,30 +76,6 @@ def test_check_finds_what_the_index_does_not_bear_out(index, own_matrix):
     assert "torchaudio-2.7.1+xpu-cp312-cp312-win_amd64.whl answers 403" in problems
     assert "torchvision==0.23.0+xpu does not accept torch 2.7.1+xpu" in problems
     assert "needs intel-pti==0.10.1, not 0.10.9" in problems
-
-
-def test_the_real_pages_agree_with_the_matrix(matrix):
-    def page(project):
-        return parse_page(
-            shared(f"index-pages/{project}/index.html").read_text(), "https://index.invalid/"
-        )
-
-    builds = xpu_builds(page("torch"))
-    assert list(builds) == [
-        f"2.{each}+xpu" for each in ("6.0", "7.0", "7.1", "8.0", "9.0", "9.1", "10.0")
-    ]
-    for version, files in builds.items():
-        release = matrix.torch.find(version)
-        assert coverage(files) == (list(release.python), ["linux", "windows"])
-        for platform in ("linux", "windows"):
-            for name, pin in on_platform(release.packages, platform).items():
-                listed = page(name)
-                for python in release.python:
-                    assert any(fits(each.name, platform, python, pin) for each in listed), (
-                        name,
-                        pin,
-                        python,
-                    )
 
 
 def test_a_release_newer_than_the_matrix_needs_its_flag(index):

@@ -1,0 +1,90 @@
+"""What only Intel's real runtime wheels can prove."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from standin.native import library
+from support.shell import Env, xpusetup
+from support.tools import PYTHON, linux
+from xpusetup.matrix.load import load_matrix
+from xpusetup.resolver.stacks import installable
+
+pytestmark = [linux, pytest.mark.usefixtures("gcc")]
+KERNEL = """
+import ctypes, dpctl, dpctl.memory, dpctl.program, numpy, torch
+queue = dpctl.SyclQueue("opencl:cpu")
+source = "kernel void square(global int *a) { int i = get_global_id(0); a[i] = i * i; }"
+kernel = dpctl.program.create_program_from_source(queue, source).get_sycl_kernel("square")
+memory = dpctl.memory.MemoryUSMShared(32, queue=queue)
+queue.submit(kernel, [memory], [8])
+print(numpy.ndarray(8, "i4", memory).tolist())
+"""
+
+
+def cpu_device(env):
+    return {"OCL_ICD_FILENAMES": env.path / "lib/libintelocl.so"}
+
+
+def test_torch_loads_the_real_runtime_and_a_kernel_runs_on_the_cpu_device():
+    addons = ["--with", "dpctl==0.22.1", "--with", "bitsandbytes==0.50.2"]
+    env = Env.create("--gpu", "arc-a770", "--torch", "2.15", "--python", PYTHON, *addons)
+    assert env.created.ids() == []
+    assert (
+        f"{env.path}/lib/libsycl.so.9"
+        in env.execute("import torch; print(open('/proc/self/maps').read())").out
+    )
+    assert env.execute(KERNEL, env=cpu_device(env)).out == "[0, 1, 4, 9, 16, 25, 36, 49]\n"
+
+    env.install("--no-deps", "xpu-kernels==0.3.0")
+    (addon,) = env.site.glob("xpu_kernels/*/libxpuint8.so")
+    assert (
+        "libsycl.so.8" in env.execute(f"import ctypes, torch; ctypes.CDLL('{addon}')", status=1).err
+    )
+    assert (
+        "libsycl.so.8, which is missing" in env.doctor().finding("runtime-mismatch")["evidence"][0]
+    )
+
+
+def test_a_loader_that_is_too_old_for_the_adapter(env):
+    Path("loader").mkdir()
+    Path("loader/libze_loader.so.1").write_bytes(library("libze_loader.so.1", ["zeInit"]))
+    variables = {"LD_LIBRARY_PATH": Path("loader").absolute()}
+    code = f"import ctypes, torch; ctypes.CDLL('{env.path}/lib/libur_adapter_level_zero.so.0')"
+    assert "undefined symbol: ze" in env.execute(code, env=variables, status=1).err
+    assert "driver-too-old" in xpusetup("doctor", env, "--json", env=variables, status=1).ids(
+        "error", machine=True
+    )
+
+
+@pytest.mark.parametrize("stack", installable(load_matrix()), ids=lambda stack: stack.title)
+def test_every_stack_resolves_for_linux_and_windows(stack):
+    pin = stack.pins("linux")[stack.product.package]
+    xpusetup("lock", "--gpu", "arc-a770", "--with", pin, "--python", stack.pythons[-1])
+    lock = Path("pylock.toml").read_text()
+    assert ("win32" in lock) == ("windows" in stack.systems and not stack.unavailable("windows"))
+    assert 'name = "nvidia-' not in lock
+    assert 'name = "triton"' not in lock
+    assert f'version = "{pin.version}"' in lock
+
+
+def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
+    toolkit = Env.empty(path="toolkit")
+    toolkit.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
+    variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
+    assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
+    assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
+    Path("same").mkdir()
+    shutil.copy(env.path / "lib/libur_loader.so.0", "same")
+    assert env.doctor(env={"LD_LIBRARY_PATH": "same"}).ids() == ["runtime-shadowed"]
+    toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
+    assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
+    result = env.doctor(env=variables)
+    assert result.ids() == ["runtime-shadowed"]
+    assert "LIBUR_LOADER_0.10" in result.out
+    assert env.repair(env=variables).changes == {}
+    code = "import os, torch; print(os.environ['LD_LIBRARY_PATH'])"
+    ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
+    assert ran.out == "/kept\n"
+    assert "off LD_LIBRARY_PATH" in ran.err
