@@ -1,7 +1,8 @@
 """Run xpusetup, its tests or one of its scripts from a fresh clone, with only Python installed.
 
     python scripts/run.py xpusetup create      the tool itself
-    python scripts/run.py test [PYTEST OPTIONS]
+    python scripts/run.py test [--system] [PYTEST PATHS AND OPTIONS]
+    python scripts/run.py measure COMMAND      its time, disk, memory and processes
     python scripts/run.py lint
     python scripts/run.py demo | benchmark | refresh | hardware | generate-docs
 
@@ -17,7 +18,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "generate-docs")
+SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "generate-docs", "measure")
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
 
 
@@ -49,7 +50,7 @@ def main(arguments: list[str]) -> int:
     task, *rest = arguments[oldest:] or [""]
     if task not in ("xpusetup", "test", "lint", *SCRIPTS):
         sys.exit(__doc__)
-    scripts = tools(task in ("test", "lint"), oldest)
+    scripts = tools(task in ("test", "lint", "measure"), oldest)
     python = str(scripts / "python")
     signal.signal(signal.SIGINT, lambda *_: None)  # The child gets Ctrl-C too, and tidies up.
     if task == "xpusetup":
