@@ -1,0 +1,1 @@
+"""Installs a release and records what it writes and answers. README.md has the command."""

@@ -1,0 +1,165 @@
+"""Have a release write each of its formats."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import tomlkit
+
+from ..desk import MINOR, Desk
+from .store import store
+
+STACK = ("--gpu", "arc-a770", "--torch", "2.10.0")
+CREATE = ("create", *STACK, "--python", "@PYTHON@")
+
+# Runs the release unchanged, and sends it SIGKILL just before the COUNTth EVENT on a path with TEXT.
+KILLER = """\
+import os, runpy, signal, sys
+event, text, count = sys.argv[1:4]
+del sys.argv[1:4]
+seen = []
+def watch(name, arguments):
+    if name == event and text in str(arguments[0]):
+        seen.append(arguments)
+        if len(seen) == int(count):
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(watch)
+runpy.run_module("xpusetup", run_name="__main__")
+"""
+
+RESULT = """
+[[result]]
+stack = "torch 2.10.0+xpu"
+system = "linux"
+gpu = "arc-a770"
+passed = true
+date = 2026-12-01
+driver = "1.3.30000"
+python = "3.12"
+detail = "Made up, to fill every key"
+"""
+
+
+def team_matrix(desk: Desk, shipped: Path) -> None:
+    """The shipped matrix, as a team would edit it."""
+    folder = shutil.copytree(shipped, desk.work / "matrix")
+    header, torch, gpus = (
+        tomlkit.parse((folder / f"{name}.toml").read_text()) for name in ("matrix", "torch", "gpus")
+    )
+    header["revision"] = "team.1"
+    for name in header["indexes"]:
+        header["indexes"][name] = f"{desk.origin}/team/{name}"
+    versions = [release["version"] for release in torch["release"]]
+    for release in torch["release"][versions.index("2.10.0+xpu") + 1 :]:
+        release["unavailable"] = "The team has not approved it."
+    for gpu in gpus["gpu"]:
+        if gpu["slug"] == "arc-a770":
+            gpu["names"].append("Lab Card")
+    for name, document in (("matrix", header), ("torch", torch), ("gpus", gpus)):
+        (folder / f"{name}.toml").write_text(tomlkit.dumps(document))
+    with (folder / "results.toml").open("a") as results:
+        results.write(RESULT)
+    store(desk, "matrix", "matrix")
+
+
+def inputs(desk: Desk) -> None:
+    """A user's own files, which the cases start from."""
+    project = '[project]\nname = "{}"\nversion = "1.0"\nrequires-python = ">=3.11"\n'
+    texts = {
+        "pyproject.toml": project.format("app") + 'dependencies = ["torch"]\n',
+        "one/pyproject.toml": project.format("one"),
+        "two/pyproject.toml": project.format("two"),
+        "first.txt": "alpha\n",
+        "second.txt": "gamma\n",
+        "error.txt": "AssertionError: Torch not compiled with XPU enabled\n",
+    }
+    for name, text in texts.items():
+        (desk.work / name).parent.mkdir(exist_ok=True)
+        (desk.work / name).write_text(text)
+    store(desk, "inputs", ".")
+
+
+def locks_and_bundle(desk: Desk) -> None:
+    # Both packages have a 2.0, which only a lock that is read whole keeps out.
+    (desk.work / "requirements.txt").write_text("alpha\nbeta<2\n")
+    team = ("--gpu", "arc-b580", "--driver", "32.0.101.8801", "-r", "requirements.txt")
+    desk.xpusetup("lock", *STACK, *team, "--python", MINOR, "--with", "gamma<2")
+    (desk.work / "requirements.txt").write_text("alpha\n")
+    desk.xpusetup("lock")
+
+    variants = {
+        "ipex": ("--ipex", "--torch", "2.8.0", "--allow-unsupported-gpu"),
+        "tensorflow": ("--framework", "tensorflow", "--platform", "linux"),
+        "untested": ("--torch", "9.0.0", "--allow-untested", "--platform", "linux"),
+    }
+    for name, options in variants.items():
+        output = f"pylock.{name}.toml"
+        desk.xpusetup("lock", "-o", output, "--gpu", "arc-a770", "--python", MINOR, *options)
+    desk.xpusetup("sync", "--python", "@PYTHON@")
+    desk.xpusetup("lock", "-o", "pylock.from.toml", "--from", ".venv", "--gpu", "arc-a770")
+    shutil.rmtree(desk.work / ".venv")
+    store(desk, "locks", ".")
+
+    desk.xpusetup("bundle", "wheels", "--platform", "linux")
+    store(desk, "bundle", "wheels")
+
+
+def changes(desk: Desk) -> None:
+    desk.xpusetup(*CREATE, "--with", "gamma<2")
+    store(desk, "created", ".venv")
+    desk.xpusetup("repair", "--torch", "2.11.0", "--yes")
+    store(desk, "changed", ".venv")
+    # The old files are all in the backup by then, and two of the new ones are in place.
+    _kill(desk, "os.rename", "/.xpusetup/2/", 4, "repair", "--torch", "2.10.0", "--yes")
+    store(desk, "killed", ".venv")
+
+
+def unfinished(desk: Desk) -> None:
+    _kill(desk, "os.remove", ".xpusetup/creating", 1, *CREATE)
+    store(desk, "unfinished", ".venv")
+
+
+def guard(desk: Desk) -> None:
+    """The guard, written into a pip.conf that the user had already."""
+    desk.xpusetup(*CREATE, "--no-guard")
+    (desk.work / ".venv/pip.conf").write_text("# Mine\n[install]\nno-compile = true\n")
+    store(desk, "unguarded", ".venv")
+    desk.xpusetup("add", "torch")
+    desk.xpusetup("undo", "--discard", "--yes")
+    store(desk, "guarded", ".venv")
+
+
+def broken(desk: Desk) -> None:
+    desk.xpusetup(*CREATE)
+    _install(desk, "--python", ".venv", "faults/torch-2.10.0-py3-none-any.whl")
+    store(desk, "broken", ".venv")
+
+
+def hook(desk: Desk) -> None:
+    """Both uses of the hook: a library that is out of reach, and a per-user IPEX."""
+    desk.run("@PYTHON@", "-m", "venv", "--without-pip", "--system-site-packages", ".venv")
+    for wheel in (
+        "faults/torch-2.10.0+xpu",
+        "faults/intel_sycl_rt-2025.3.1",
+        "pytorch/triton_xpu-3.6.0",
+    ):
+        _install(desk, "--python", ".venv", f"{wheel}-py3-none-any.whl")
+    ipex = "intel/intel_extension_for_pytorch-2.8.10+xpu-py3-none-any.whl"
+    _install(desk, "--python", ".venv", "--prefix", "@ROOT@/home/.local", ipex)
+    desk.xpusetup("repair", "--yes")
+    desk.xpusetup("undo", "--discard", "--yes")
+    store(desk, "hooked", ".venv")
+    store(desk, "per-user", "../home/.local")
+
+
+def _kill(desk: Desk, event: str, text: str, count: int, *arguments: str) -> None:
+    desk.run(desk.python, "-c", KILLER, event, text, count, *arguments, status=-signal.SIGKILL)
+
+
+def _install(desk: Desk, *arguments: str) -> None:
+    """Install with uv, behind xpusetup's back. The last argument is a stored wheel."""
+    *options, wheel = arguments
+    name, version, _ = Path(wheel).name.split("-", 2)
+    index = f"@INDEX@/mirror/{Path(wheel).parent}"
+    uv = (desk.python, "-m", "uv", "pip", "install", "--no-deps", "--reinstall")
+    desk.run(*uv, *options, "--default-index", index, f"{name}==={version}")
