@@ -10,11 +10,13 @@ import pytest
 from hypothesis import settings
 
 from standin import Index
+from standin.default_index import default_index
 from standin.native import CACHE, compiler
 from support import tools
 from support.shell import Env
 from xpusetup.matrix.load import load_matrix
 
+pytest.register_assert_rewrite("support.scenarios")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
@@ -110,6 +112,30 @@ def index(isolated, server, monkeypatch):
     server.wheels = before
     server.hashes = server.metadata = server.ranges = True
     server.password, server.forbidden, server.truncated = None, set(), set()
+    server.stalled.clear()
+
+
+@pytest.fixture(scope="session")
+def default_server():
+    with default_index() as index:
+        yield index
+
+
+@pytest.fixture(scope="session")
+def passing_cache(tmp_path_factory):
+    """uv files a wheel under its URL, so what a stand-in served is of no use to the next run."""
+    folder = tmp_path_factory.mktemp("uv")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def small_runtime(isolated, default_server, passing_cache, monkeypatch):
+    """A stand-in in place of the default index too, and so of Intel's runtime."""
+    monkeypatch.delenv("UV_INDEX_URL", raising=False)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", default_server.url("default"))
+    monkeypatch.setenv("PIP_INDEX_URL", default_server.url("default"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(passing_cache))
 
 
 @pytest.fixture

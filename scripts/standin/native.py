@@ -26,7 +26,10 @@ def compiler(system: str) -> str | None:
 def library(
     name: str, exports: Sequence[str] = (), needs: Needs | None = None, flags: Sequence[str] = ()
 ) -> bytes:
-    """Build `name` (a DLL if it ends in .dll or .pyd), linked to stubs of the libraries in `needs`."""
+    """Build `name` (a DLL if it ends in .dll or .pyd), linked to stubs of the libraries in `needs`.
+
+    On Linux a symbol may carry a version, as in `name@VERSION`.
+    """
     recipe = repr((name, list(exports), needs, list(flags), Path(__file__).read_text()))
     built = CACHE / "native" / hashlib.sha256(recipe.encode()).hexdigest()[:24]
     if not built.exists():
@@ -44,7 +47,8 @@ def _compile(
         (folder / needed).write_bytes(library(needed, symbols))
 
     def declare(alias: str, symbol: str) -> str:
-        return f'int {alias}(void) __asm__("\\"{symbol}\\"");'
+        bare = symbol if windows else symbol.partition("@")[0]
+        return f'int {alias}(void) __asm__("\\"{bare}\\"");'
 
     imports = [symbol for symbols in needs.values() for symbol in symbols]
     source = [declare(f"i{n}", symbol) for n, symbol in enumerate(imports)]
@@ -61,8 +65,20 @@ def _compile(
         options = ["library.def", "-nostdlib", "-Wl,--entry=0,--no-insert-timestamp"]
     else:
         options = ["-fPIC", f"-Wl,-soname,{name},--no-as-needed,--disable-new-dtags,-z,now"]
+        if script := _version_script(exports):
+            (folder / "library.map").write_text(script)
+            options.append("-Wl,--version-script=library.map")
     program = compiler("windows" if windows else "linux") or "gcc"
     inputs = [f"-l:{needed}" for needed in needs]
     command = [program, "-shared", "-s", "-o", name, "library.c", *options, "-L.", *inputs, *flags]
     subprocess.run(command, cwd=folder, check=True)
     return folder / name
+
+
+def _version_script(exports: Sequence[str]) -> str:
+    by_version: dict[str, str] = {}
+    for export in exports:
+        symbol, _, version = export.partition("@")
+        if version:
+            by_version[version] = f"{by_version.get(version, '')} {symbol};"
+    return "".join(f"{version} {{{symbols} }};\n" for version, symbols in by_version.items())

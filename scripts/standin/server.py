@@ -4,16 +4,18 @@ import base64
 import hashlib
 import re
 import ssl
+import sys
 import threading
+import time
 from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
 from standin import catalog
-from standin.wheels import Wheel
+from standin.wheels import RealWheel, Wheel
 
 # Each section's path for project pages, and its path for files on the second port.
 SECTIONS = {
@@ -22,7 +24,16 @@ SECTIONS = {
     "cpu": ("/whl/cpu/", "/whl/cpu/"),
     "cuda": ("/whl/cu128/", "/whl/cu128/"),
     "private": ("/simple/", "/packages/"),
+    "default": ("/default/simple/", "/default/packages/"),
 }
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # uv opens dozens at once, and a dropped one waits a whole second.
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # Tests kill clients on purpose.
+            super().handle_error(request, client_address)
 
 
 class Index:
@@ -30,13 +41,14 @@ class Index:
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self._origin = f"{'https' if tls else 'http'}://127.0.0.1"
-        self.wheels: dict[str, dict[str, Wheel]] = {section: {} for section in SECTIONS}
+        self.wheels: dict[str, dict[str, Wheel | RealWheel]] = {name: {} for name in SECTIONS}
         self.hashes = True  # Intel's section never has hashes or metadata files.
         self.metadata = True
         self.ranges = True
         self.password: str | None = None  # As "user:password"; asked for on every request.
         self.forbidden: set[str] = set()  # Projects whose files answer 403.
         self.truncated: set[str] = set()  # Projects whose downloads stop halfway.
+        self.stalled: set[str] = set()  # Projects whose files wait until they leave this set.
         self.downloads: list[str] = []  # Each file that was sent whole.
         self.requests: list[str] = []
         for release in catalog.PUBLISHED["torch"]:
@@ -46,13 +58,13 @@ class Index:
         for release in catalog.PUBLISHED["ipex"]:
             self.publish("intel", catalog.intel_release(release))
         handler = type("Handler", (_Handler,), {"index": self})
-        self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), handler) for _ in range(2)]
+        self._servers = [_Server(("127.0.0.1", 0), handler) for _ in range(2)]
         for server in self._servers:
             if tls:
                 server.socket = tls.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
-    def publish(self, section: str, wheels: Iterable[Wheel]) -> None:
+    def publish(self, section: str, wheels: Iterable[Wheel | RealWheel]) -> None:
         self.wheels[section].update({wheel.filename: wheel for wheel in wheels})
 
     def url(self, section: str) -> str:
@@ -78,7 +90,7 @@ class Index:
                 href, extra = self.file_url(section, filename), ""
                 if self.hashes and section != "intel":
                     href += f"#sha256={hashlib.sha256(wheel.content).hexdigest()}"
-                if self.metadata and section != "intel":
+                if self.metadata and wheel.metadata and section != "intel":
                     digest = hashlib.sha256(wheel.metadata).hexdigest()
                     extra = f' data-core-metadata="sha256={digest}"'
                 links.append(f'<a href="{href}"{extra}>{filename}</a><br/>')
@@ -113,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return self._send_file(wheel, name)
             if f"{folder}/" == pages and path.endswith("/"):
                 page = index.page(section, name)
-                missing = 404 if section == "private" else 403
+                missing = 404 if section in ("private", "default") else 403
                 return (
                     self._send(200, page, {"Content-Type": "text/html"})
                     if page
@@ -123,10 +135,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _send_file(self, wheel: Wheel, name: str) -> None:
+    def _send_file(self, wheel: Wheel | RealWheel, name: str) -> None:
         index, data = self.index, wheel.content
         if name.endswith(".metadata"):
             return self._send(200, wheel.metadata)
+        while wheel.name in index.stalled:
+            time.sleep(0.02)
         if wheel.name in index.forbidden:
             return self._send(403)
         headers = {"ETag": f'"{hashlib.sha256(data).hexdigest()[:16]}"'}
@@ -152,6 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {"Content-Length": str(len(body)), **(headers or {})}.items():
             self.send_header(name, value)
+        if self.path.startswith("/default/") and status < 400:  # Nothing there ever changes.
+            self.send_header("Cache-Control", "max-age=3600")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body)

@@ -54,3 +54,13 @@ class Wheel:
                 archive.writestr(zipfile.ZipInfo(path), data)
             archive.writestr(zipfile.ZipInfo(f"{info}/RECORD"), f"{record}{info}/RECORD,,\n")
         return buffer.getvalue()
+
+
+@dataclass
+class RealWheel:
+    """A wheel that is served as it was published."""
+
+    name: str
+    filename: str
+    content: bytes
+    metadata: bytes = b""  # Installers read it from the file itself.

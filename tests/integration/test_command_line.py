@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import in_process
 from support.shell import SMALL, XPUSETUP, Env, run, unprivileged, uv, xpusetup
 from support.tools import PYTHON, ROOT, linux, program
 
@@ -30,7 +31,7 @@ def test_completion_knows_the_gpus():
     ],
 )  # fmt: skip
 def test_bad_input_gives_one_json_object_with_a_message_and_a_hint(arguments):
-    result = xpusetup(*arguments.split(), "--json", status=2).json
+    result = in_process.xpusetup(*arguments.split(), "--json", status=2).json
     assert (result["schema"], result["ok"]) == (1, False)
     assert result["error"]["message"]
     assert result["error"]["hint"]
@@ -84,7 +85,7 @@ def test_verbose_shows_each_uv_command():
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_works_when_installed_outside_the_checkout(source):
+def test_it_works_when_installed_outside_the_checkout(source, real_default_index):
     clone = Path("clone").absolute()
     for name in ("src", "matrices"):
         shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))

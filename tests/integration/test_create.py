@@ -53,7 +53,7 @@ def test_each_wheel_is_downloaded_once(index, metadata):
     assert sorted(Counter(index.downloads).values()) == [1, 1, 1]
 
 
-def test_no_setting_brings_in_another_torch(index):
+def test_no_setting_brings_in_another_torch(index, real_default_index):
     cuda = index.url("cuda")
     write(Path(), {
         "other.txt": "torch==2.8.0\n",
@@ -202,11 +202,21 @@ def test_a_password_reaches_the_index_and_not_the_output(index):
 
 @linux
 @pytest.mark.parametrize("how", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
-def test_an_interrupted_create_does_not_block_the_next(how):
-    child = subprocess.Popen([*XPUSETUP, "create", "env", *SMALL], start_new_session=True)
+def test_an_interrupted_create_does_not_block_the_next(how, index):
+    def as_in_a_terminal():  # A shell's background job, such as this run, may ignore Ctrl-C.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    index.stalled.add("torch")  # So that it cannot finish before the signal comes.
+    child = subprocess.Popen(
+        [*XPUSETUP, "create", "env", *SMALL],
+        env=os.environ | {"UV_CACHE_DIR": str(Path("cache").absolute())},
+        start_new_session=True,
+        preexec_fn=as_in_a_terminal,
+    )
     wait_for(Path("env/pyvenv.cfg").exists)
     os.killpg(child.pid, how)
     assert child.wait() in (130, -9)
+    index.stalled.clear()
     assert Path("env").exists() == (how != signal.SIGINT)
     assert Env.create().doctor().ids() == []
 

@@ -227,3 +227,24 @@ def test_an_addon_for_another_runtime_is_a_warning(env, index):
     assert env.doctor().ids() == []
     env.install("bitsandbytes==2", index=index.url("private"))
     assert (env.doctor().status, env.doctor().ids()) == (0, ["runtime-mismatch"])
+
+
+def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
+    toolkit = Env.empty(path="toolkit")
+    toolkit.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
+    variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
+    assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
+    assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
+    Path("same").mkdir()
+    shutil.copy(env.path / "lib/libur_loader.so.0", "same")
+    assert env.doctor(env={"LD_LIBRARY_PATH": "same"}).ids() == ["runtime-shadowed"]
+    toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
+    assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
+    result = env.doctor(env=variables)
+    assert result.ids() == ["runtime-shadowed"]
+    assert "LIBUR_LOADER_0.10" in result.out
+    assert env.repair(env=variables).changes == {}
+    code = "import os, torch; print(os.environ['LD_LIBRARY_PATH'])"
+    ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
+    assert ran.out == "/kept\n"
+    assert "off LD_LIBRARY_PATH" in ran.err

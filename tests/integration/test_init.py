@@ -25,7 +25,7 @@ PATH = Path("pyproject.toml")
 INIT = ["init", "--gpu", "a770", "--torch", "2.7"]
 
 
-def test_uv_keeps_the_xpu_build_after_it(private):
+def test_uv_keeps_the_xpu_build_after_it(private, real_default_index):
     PATH.write_text(PROJECT)
     assert '+    "torch==2.7.1",' in xpusetup(*INIT, "--dry-run").out
     assert PATH.read_text() == PROJECT

@@ -11,7 +11,7 @@ from packaging.pylock import Pylock
 from standin import Index, Wheel, catalog
 from support.machines import write
 from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
-from support.tools import MINOR, PYTHON, linux, program, python_of
+from support.tools import MINOR, PYTHON, linux, program
 
 LOCK = Path("pylock.toml")
 NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
@@ -32,12 +32,6 @@ def synced(path="env", *arguments, **options):
 
 def real(env):
     return {name: each for name, each in env.installed.items() if "xpusetup" not in each}
-
-
-@pytest.fixture
-def tiny(index):
-
-    index.publish("pytorch", catalog.xpu_release(TINY))
 
 
 def test_it_writes_a_standard_lock_for_both_systems():
@@ -148,7 +142,7 @@ def test_it_holds_no_credentials_and_no_absolute_path(index):
     assert {"mine", "secret"} <= synced("env", "--index-pytorch", pytorch).installed.keys()
 
 
-def test_a_wheel_by_its_relative_path_and_a_source_archive(tiny):
+def test_a_wheel_by_its_relative_path_and_a_source_archive(real_default_index):
     wheel = Wheel("mine")
     Path("a/b").mkdir(parents=True)
     Path("a/b", wheel.filename).write_bytes(wheel.content)
@@ -363,10 +357,9 @@ def test_a_lock_for_another_platform_or_python_is_refused(tiny):
     lock(*SMALL, "--platform", "windows")
     assert "is for Windows, not for Linux" in xpusetup("sync", status=2).err
     lock("--platform", "linux")
-    assert (
-        f"is for Python {MINOR}"
-        in xpusetup("sync", Env.empty(python=python_of("3.8")), status=2).err
-    )
+    other = "3.12" if MINOR == "3.11" else "3.11"
+    lock("--python", other)
+    assert f"is for Python {other}" in xpusetup("sync", Env.empty(), status=2).err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

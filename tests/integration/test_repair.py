@@ -23,7 +23,7 @@ from support.shell import (
     uv,
     xpusetup,
 )
-from support.tools import MINOR, PYTHON, linux, python_of, wait_for
+from support.tools import MINOR, PYTHON, linux, wait_for
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 
@@ -109,10 +109,20 @@ def test_drop_ipex_keeps_the_release_and_says_what_to_change():
     assert (IPEX not in env.installed, env.installed["torch"]) == (True, "2.7.0+xpu")
 
 
-def test_drop_ipex_moves_a_toolkit_era_environment(index):
-    env = Env.empty(python=python_of("3.11"))
+@pytest.fixture
+def toolkit_era(index):
+    """IPEX 2.1.40, as if it had been built for the Python that runs the tests."""
+    release = next(each for each in catalog.PUBLISHED["ipex"] if each["version"] == "2.1.40+xpu")
+    tag = f"cp{MINOR.replace('.', '')}"
+    index.publish("intel", catalog.intel_release({**release, "pythons": [tag]}))
+    env = Env.empty()
     env.install("torch==2.1.0.post3+cxx11.abi", f"{IPEX}==2.1.40+xpu", index=index.url("intel"))
     env.install("setuptools<70", "numpy<2")
+    return env
+
+
+def test_drop_ipex_moves_a_toolkit_era_environment(toolkit_era):
+    env = toolkit_era
     env.execute("import torch", status=1)
     assert "--drop-ipex" in env.doctor().finding("runtime-missing")["fix"]
     env.repair(status=1)
@@ -121,10 +131,8 @@ def test_drop_ipex_moves_a_toolkit_era_environment(index):
     assert IPEX not in env.installed
 
 
-def test_an_unactivated_toolkit_is_found_and_reached(index):
-    env = Env.empty(python=python_of("3.11"))
-    env.install("torch==2.1.0.post3+cxx11.abi", f"{IPEX}==2.1.40+xpu", index=index.url("intel"))
-    env.install("setuptools<70", "numpy<2")
+def test_an_unactivated_toolkit_is_found_and_reached(toolkit_era):
+    env = toolkit_era
     uv(
         "pip",
         "install",

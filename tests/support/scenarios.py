@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from standin import catalog
 from standin.native import library
-from support.shell import SMALL, Env, replace
-from support.tools import PYTHON, python_of
+from support import in_process
+from support.shell import SMALL, Env, replace, snapshot
+from support.tools import PYTHON
 
 IPEX = "intel-extension-for-pytorch"
 SCENARIOS = []
@@ -21,10 +22,6 @@ def with_audio():
     return Env.create(*SMALL, "--with", "torchaudio")
 
 
-def with_old_ipex():
-    return Env.create("--gpu", "a770", "--ipex", "--torch", "2.5", "--python", python_of("3.11"))
-
-
 @dataclass
 class Scenario:
     cause: str
@@ -33,9 +30,46 @@ class Scenario:
     code: str = "import torch, torchvision; torch.rand(1, 1).to('xpu')"
     fails: bool = True  # Whether the code really fails here.
     touches: str | None = None  # The only packages that the repair may change.
+    of_runtime: bool = False  # Whether tests/system plays it again on Intel's real runtime.
 
     def __str__(self):
         return self.damage.__name__
+
+
+def play(case, index):
+    """From the healthy twin, through `doctor` and `repair`, to `undo`."""
+    env = case.build()
+    healthy = env.installed
+    assert env.created.ids() == []
+    env.execute(case.code)
+
+    case.damage(env, index)
+    attempt = env.execute(case.code, status=None)
+    assert (attempt.status != 0) == case.fails
+    broken = snapshot(env)
+    diagnosis = env.doctor()
+    assert diagnosis.ids()[0] == case.cause
+    assert len(diagnosis.ids("error")) <= 1, "a consequence belongs in the evidence"
+    assert diagnosis.finding(case.cause)["fix"] == "xpusetup repair env"
+    assert snapshot(env) == broken
+    # From the text alone, it may be unsure but never confidently wrong.
+    explained = in_process.xpusetup("explain", "--json", stdin=attempt.text.encode())
+    assert set(explained.ids("error")) <= {case.cause}
+
+    repaired = env.repair()
+    assert repaired.ids() == []
+    env.execute(case.code)
+    assert env.installed.keys() == healthy.keys()
+    assert env.installed["torch"] == healthy["torch"]
+    if case.touches is not None:
+        assert repaired.changes.keys() == set(case.touches.split())
+
+    mended = snapshot(env)
+    assert env.repair().changes == {}
+    assert snapshot(env) == mended
+
+    env.undo(env={"UV_OFFLINE": 1})
+    assert snapshot(env) == broken
 
 
 def scenario(cause, **settings):
@@ -121,22 +155,22 @@ def triton_uninstalled(env, index):
     env.uninstall("pytorch-triton-xpu")
 
 
-@scenario("runtime-missing", touches="intel-sycl-rt")
+@scenario("runtime-missing", touches="intel-sycl-rt", of_runtime=True)
 def sycl_uninstalled(env, index):
     env.uninstall("intel-sycl-rt")
 
 
-@scenario("runtime-mismatch")
+@scenario("runtime-mismatch", of_runtime=True)
 def runtime_of_another_year(env, index):
     env.install("intel-sycl-rt==2026.1.2")
 
 
-@scenario("runtime-mismatch")
+@scenario("runtime-mismatch", of_runtime=True)
 def runtime_mixed_within_a_year(env, index):
     env.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
 
 
-@scenario("files-damaged", touches="intel-cmplr-lib-rt")
+@scenario("files-damaged", touches="intel-cmplr-lib-rt", of_runtime=True)
 def library_deleted(env, index):
     (env.path / "lib/libimf.so").unlink()
 
@@ -147,7 +181,7 @@ def library_cut_short(env, index):
     replace(path, path.read_bytes()[:40])
 
 
-@scenario("library-off-path", touches="")
+@scenario("library-off-path", touches="", of_runtime=True)
 def torch_cannot_reach_the_runtime(env, index):
     """As where site-packages is not four folders below the runtime."""
     needs = {"libsycl.so.8": [catalog.GET_PLATFORMS["linux"]]}
@@ -186,14 +220,3 @@ def ipex_cpu_line(env, index):
 @scenario("setuptools-too-new", touches="setuptools", **WITH_IPEX)
 def setuptools_without_pkg_resources(env, index):
     env.install("setuptools>=82")
-
-
-@scenario(
-    "numpy-abi",
-    build=with_old_ipex,
-    code="import intel_extension_for_pytorch",
-    fails=False,
-    touches="numpy",
-)
-def numpy_2_under_old_ipex(env, index):
-    env.install("numpy>=2")

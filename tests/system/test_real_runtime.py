@@ -1,17 +1,20 @@
 """What only Intel's real runtime wheels can prove."""
 
-import shutil
+import re
 from pathlib import Path
 
+import lief
 import pytest
 
 from standin.native import library
+from support.scenarios import SCENARIOS, play
 from support.shell import Env, xpusetup
 from support.tools import PYTHON, linux
 from xpusetup.matrix.load import load_matrix
 from xpusetup.resolver.stacks import installable
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
+SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|z|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
 KERNEL = """
 import ctypes, dpctl, dpctl.memory, dpctl.program, numpy, torch
 queue = dpctl.SyclQueue("opencl:cpu")
@@ -27,7 +30,7 @@ def cpu_device(env):
     return {"OCL_ICD_FILENAMES": env.path / "lib/libintelocl.so"}
 
 
-def test_torch_loads_the_real_runtime_and_a_kernel_runs_on_the_cpu_device():
+def test_torch_loads_the_real_runtime_and_a_kernel_runs_on_the_cpu_device(gigabytes):
     addons = ["--with", "dpctl==0.22.1", "--with", "bitsandbytes==0.50.2"]
     env = Env.create("--gpu", "arc-a770", "--torch", "2.15", "--python", PYTHON, *addons)
     assert env.created.ids() == []
@@ -69,22 +72,24 @@ def test_every_stack_resolves_for_linux_and_windows(stack):
     assert f'version = "{pin.version}"' in lock
 
 
-def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
-    toolkit = Env.empty(path="toolkit")
-    toolkit.install("--no-deps", "intel-cmplr-lib-ur==2025.1.1")
-    variables = {"LD_LIBRARY_PATH": f"/kept:{toolkit.path / 'lib'}"}
-    assert "libimf.so" in env.execute("import torch", env=variables, status=1).err
-    assert env.doctor(env=variables).ids() == ["runtime-shadowed"]
-    Path("same").mkdir()
-    shutil.copy(env.path / "lib/libur_loader.so.0", "same")
-    assert env.doctor(env={"LD_LIBRARY_PATH": "same"}).ids() == ["runtime-shadowed"]
-    toolkit.install("--no-deps", "intel-cmplr-lib-rt==2025.1.1")
-    assert "LIBUR_LOADER_0.10" in env.execute("import torch", env=variables, status=1).err
-    result = env.doctor(env=variables)
-    assert result.ids() == ["runtime-shadowed"]
-    assert "LIBUR_LOADER_0.10" in result.out
-    assert env.repair(env=variables).changes == {}
-    code = "import os, torch; print(os.environ['LD_LIBRARY_PATH'])"
-    ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
-    assert ran.out == "/kept\n"
-    assert "off LD_LIBRARY_PATH" in ran.err
+@pytest.mark.parametrize("case", [each for each in SCENARIOS if each.of_runtime], ids=str)
+def test_a_fault_of_the_runtime_is_named_repaired_and_undone(case, index, gigabytes):
+    play(case, index)
+
+
+def links_of(path):
+    binary = lief.parse(path)
+    runpath = binary.get(lief.ELF.DynamicEntry.TAG.RUNPATH)
+    needed = {name for name in binary.libraries if not SYSTEM_LIBRARY.match(name)}
+    return needed, runpath and runpath.runpath
+
+
+def test_the_small_runtime_is_linked_as_the_real_one(default_server):
+    real, small = Env.empty(path="real"), Env.empty(path="small")
+    real.install("intel-sycl-rt==2025.0.4")
+    small.install("intel-sycl-rt==2025.0.4", "--default-index", default_server.url("default"))
+    assert small.installed == real.installed
+    libraries = list(small.path.glob("lib/*.so*"))
+    assert len(libraries) == 9
+    for path in libraries:
+        assert links_of(path) == links_of(real.path / "lib" / path.name), path.name

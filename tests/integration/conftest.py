@@ -1,0 +1,27 @@
+import pytest
+
+from standin import catalog
+from standin.native import CACHE
+from support.shell import TINY
+from support.tools import REAL_VARIABLES
+
+
+@pytest.fixture(autouse=True)
+def small(small_runtime):
+    """No test of this tier downloads Intel's real runtime."""
+
+
+@pytest.fixture
+def tiny(index):
+    """torch 2.7.1 requires nothing."""
+    index.publish("pytorch", catalog.xpu_release(TINY))
+
+
+@pytest.fixture
+def real_default_index(small_runtime, tiny, monkeypatch):
+    """The machine's own default index, for its small packages and its metadata."""
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+        if name in REAL_VARIABLES:
+            monkeypatch.setenv(name, REAL_VARIABLES[name])
+    monkeypatch.setenv("UV_CACHE_DIR", str(CACHE / "uv"))
