@@ -35,7 +35,7 @@ _DEVELOPERS = (
     "OCL_*",
     "SYCL_*",
 )
-_NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "XPUSETUP_DEV_CACHE")
+_NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 
 
 def pytest_addoption(parser):
@@ -71,6 +71,7 @@ def isolated(tmp_path, monkeypatch):
         "XDG_CONFIG_DIRS": home,
         "XDG_CONFIG_HOME": home / ".config",
         "XPUSETUP_CACHE_DIR": home / "cache",
+        "XPUSETUP_DEV_CACHE": CACHE,
         "UV_CACHE_DIR": CACHE / "uv",
         "UV_PYTHON_DOWNLOADS": "never",
         "PIP_NO_CACHE_DIR": 1,

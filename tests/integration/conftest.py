@@ -2,6 +2,7 @@ import pytest
 
 from standin import catalog
 from standin.native import CACHE
+from support import in_process
 from support.shell import TINY
 from support.tools import REAL_VARIABLES
 
@@ -12,14 +13,21 @@ def small(small_runtime):
 
 
 @pytest.fixture
+def env():
+    return in_process.Env.create()
+
+
+@pytest.fixture
 def tiny(index):
     """torch 2.7.1 requires nothing."""
     index.publish("pytorch", catalog.xpu_release(TINY))
 
 
 @pytest.fixture
-def real_default_index(small_runtime, tiny, monkeypatch):
+def real_default_index(small_runtime, index, monkeypatch):
     """The machine's own default index, for its small packages and its metadata."""
+    no_runtime = {**TINY, "requires": ["typing-extensions>=4.10.0", "pytorch-triton-xpu==3.3.1"]}
+    index.publish("pytorch", catalog.xpu_release(no_runtime))
     for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
         monkeypatch.delenv(name, raising=False)
         if name in REAL_VARIABLES:

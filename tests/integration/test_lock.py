@@ -9,6 +9,7 @@ import pytest
 from packaging.pylock import Pylock
 
 from standin import Index, Wheel, catalog
+from support import in_process
 from support.machines import write
 from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
 from support.tools import MINOR, PYTHON, linux, program
@@ -18,7 +19,7 @@ NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
 
 
 def lock(*arguments, **options):
-    return xpusetup("lock", "--json", *arguments, **options)
+    return in_process.xpusetup("lock", "--json", *arguments, **options)
 
 
 def locked(path=LOCK):
@@ -281,7 +282,7 @@ def test_bundle_warns_about_the_other_machines_driver():
         ("1.3.30508", []),
         ("22.43.24595.41", ["driver-too-old"]),
     ]:
-        result = xpusetup("bundle", "wheels", "--dry-run", "--json", "--driver", driver)
+        result = in_process.xpusetup("bundle", "wheels", "--dry-run", "--json", "--driver", driver)
         assert result.ids(machine=True) == expected
     assert "not a driver version" in xpusetup("bundle", "w", "--driver", "new", status=2).err
 
@@ -349,7 +350,7 @@ def test_a_bad_lock_exits_2_with_the_cause(tiny, old, new, message):
     lock(*SMALL)
     LOCK.write_text(LOCK.read_text().replace(old, new))
     for command in (["sync"], ["bundle", "wheels"], ["lock"]):
-        assert message in xpusetup(*command, status=2).err
+        assert message in in_process.xpusetup(*command, status=2).err
 
 
 @linux

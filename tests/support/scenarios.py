@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from standin import catalog
 from standin.native import library
-from support import in_process
-from support.shell import SMALL, Env, replace, snapshot
+from support.in_process import Env, xpusetup
+from support.shell import SMALL, replace, snapshot
 from support.tools import PYTHON
 
 IPEX = "intel-extension-for-pytorch"
@@ -53,7 +53,7 @@ def play(case, index):
     assert diagnosis.finding(case.cause)["fix"] == "xpusetup repair env"
     assert snapshot(env) == broken
     # From the text alone, it may be unsure but never confidently wrong.
-    explained = in_process.xpusetup("explain", "--json", stdin=attempt.text.encode())
+    explained = xpusetup("explain", "--json", stdin=attempt.text.encode())
     assert set(explained.ids("error")) <= {case.cause}
 
     repaired = env.repair()

@@ -65,12 +65,16 @@ class Result:
         return {each["name"]: (each["from"], each["to"]) for each in self.json["changes"]}
 
 
+def variables_with(changes):
+    merged = {**os.environ, **(changes or {})}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
 def run(*command, status=0, env=None, stdin=b"", cwd=None, timeout=900):
     """`status=None` accepts any. A variable set to None is removed."""
-    variables = {k: str(v) for k, v in {**os.environ, **(env or {})}.items() if v is not None}
     done = subprocess.run(
         list(map(str, command)),
-        env=variables,
+        env=variables_with(env),
         input=stdin,
         capture_output=True,
         cwd=cwd,
@@ -107,13 +111,15 @@ def uv(*arguments, **options):
 
 
 class Env:
+    xpusetup = staticmethod(xpusetup)
+
     def __init__(self, path):
         self.path = Path(path).absolute()
 
     @classmethod
     def create(cls, *options, path="env", **settings):
         env = cls(path)
-        env.created = xpusetup("create", path, "--json", *(options or SMALL), **settings)
+        env.created = cls.xpusetup("create", path, "--json", *(options or SMALL), **settings)
         return env
 
     @classmethod
@@ -151,18 +157,18 @@ class Env:
         return run(self.python, "-B", "-c", code, **options)
 
     def doctor(self, *arguments, **options):
-        return xpusetup(
+        return self.xpusetup(
             "doctor", self, "--json", "--skip-machine", *arguments, status=None, **options
         )
 
     def repair(self, *arguments, **options):
-        return xpusetup("repair", self, "--json", "--yes", *arguments, **options)
+        return self.xpusetup("repair", self, "--json", "--yes", *arguments, **options)
 
     def add(self, *arguments, **options):
-        return xpusetup("add", "--env", self, "--json", *arguments, **options)
+        return self.xpusetup("add", "--env", self, "--json", *arguments, **options)
 
     def undo(self, *arguments, **options):
-        return xpusetup("undo", self, "--json", "--yes", *arguments, **options)
+        return self.xpusetup("undo", self, "--json", "--yes", *arguments, **options)
 
     @property
     def installed(self):
