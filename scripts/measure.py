@@ -45,9 +45,14 @@ def descendants() -> list[psutil.Process]:
 
 
 def disk_of(folder: Path) -> float:
-    """du counts a file with several hard links once, and follows no symbolic link."""
-    counted = subprocess.run(["du", "-s", "-B1", folder], capture_output=True, text=True)
-    return int(counted.stdout.split()[0]) / GB
+    """A file with several hard links counts once, and no symbolic link is followed."""
+    blocks = {}
+    for parent, folders, files in os.walk(folder):
+        for name in folders + files:
+            with contextlib.suppress(OSError):  # The command deletes files as we count.
+                about = os.lstat(f"{parent}/{name}")
+                blocks[about.st_ino] = about.st_blocks
+    return sum(blocks.values()) * 512 / GB
 
 
 def sample(folder: Path) -> Usage:
@@ -85,24 +90,22 @@ def measure(arguments: list[str], folder: Path, limits: Usage) -> int:
     variables = os.environ | {"XPUSETUP_DEV_CACHE": str(folder), "TMPDIR": str(temporary)}
     # Daemons and orphans then stay our descendants, where they can be counted and stopped.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    peak, sampling_cpu, started = Usage(), 0.0, time.monotonic()
+    peak, started = Usage(), time.monotonic()
     command = subprocess.Popen(arguments, env=variables)
     try:
         while command.poll() is None:
-            cpu_before = cpu_seconds()
             peak = peak.highest(sample(folder))
-            sampling_cpu += cpu_seconds() - cpu_before
             reap_orphans(command)
             if peak.highest(limits) != limits:
                 print("\nStopped, because it passed a limit.", file=sys.stderr)
                 break
             with contextlib.suppress(subprocess.TimeoutExpired):
-                command.wait(timeout=1)
+                command.wait(timeout=2)
         wall = time.monotonic() - started
     finally:
         stop_all()
     print(f"Wall time       {wall:.0f} s")
-    print(f"CPU time        {cpu_seconds() - sampling_cpu:.0f} s")
+    print(f"CPU time        {cpu_seconds():.0f} s")
     print(f"Peak disk       {peak.disk:.2f} GB")
     print(f"Disk kept       {disk_of(folder):.2f} GB")
     print(f"Peak memory     {peak.memory:.2f} GB")
