@@ -51,10 +51,16 @@ def alone(name):
 def conda_create(prefix, *packages):
     # Copies, so that what a test does to a file cannot reach conda's cache.
     command = [program("micromamba"), "create", "-qy", "--always-copy", "-p", prefix]
-    variables = REAL_VARIABLES | {"MAMBA_ROOT_PREFIX": str(CACHE / "mamba")}
+    variables = REAL_VARIABLES | {
+        "MAMBA_ROOT_PREFIX": str(CACHE / "mamba"),
+        "CONDA_PKGS_DIRS": str(CACHE / "mamba/pkgs"),
+    }
     with alone("mamba"):
         channel = ["--override-channels", "-c", "conda-forge"]
         subprocess.run([*command, *channel, *packages], check=True, env=variables, timeout=900)
+        # The downloads are kept. Their unpacked copies would take four times the room.
+        for record in list((CACHE / "mamba/pkgs").glob("**/info/repodata_record.json")):
+            shutil.rmtree(record.parents[1])
     return prefix
 
 

@@ -37,6 +37,9 @@ def wine(*command, status=0, env=None, wait=True):
         "XPUSETUP_CACHE_DIR",
     }:
         variables[name] = windows_path(variables[name])
+    # uv lays its cache out differently on Windows, so that part has a folder of its own.
+    cache = Path(variables.get("UV_CACHE_DIR", CACHE / "uv"))
+    variables["WIN_UV_CACHE_DIR"] = windows_path(cache / "windows")
     # Files rather than pipes, which Wine's background programs would hold open.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         child = subprocess.Popen(

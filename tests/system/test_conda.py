@@ -30,7 +30,7 @@ def test_conda_gets_a_stack_a_guard_and_keeps_what_it_owns(conda, index):
 
 
 @pytest.mark.parametrize("has_own", [True, False])
-def test_per_user_packages_that_leak_into_conda(conda, index, has_own):
+def test_per_user_packages_that_leak_into_conda(conda, index, has_own, gigabytes):
     user = Path.home() / ".local"
     if has_own:
         conda.add("torch==2.7.1", "--gpu", "a770")

@@ -7,7 +7,7 @@ import pytest
 from support.shell import Env, xpusetup
 from support.tools import linux, python_of
 
-pytestmark = [linux, pytest.mark.usefixtures("gcc")]
+pytestmark = [linux, pytest.mark.usefixtures("gcc", "gigabytes")]
 FIVE_LINES = """\
 transformers
 --extra-index-url https://pytorch-extension.intel.com/release-whl/stable/xpu/us/

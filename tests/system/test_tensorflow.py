@@ -15,7 +15,7 @@ def cpu_device(env):
     return {"OCL_ICD_FILENAMES": env.path / "lib/libintelocl.so"}
 
 
-def test_tensorflow_finds_its_runtime_and_doctor_names_what_it_lacks():
+def test_tensorflow_finds_its_runtime_and_doctor_names_what_it_lacks(gigabytes):
     env = Env.create(
         "--gpu", "arc-a370m", "--framework", "tensorflow", "--python", python_of("3.11")
     )

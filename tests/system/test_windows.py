@@ -71,7 +71,7 @@ class Env:
         assert snapshot(self.path, state=False) == broken
 
 
-def test_create_gives_the_runtime_and_the_guard(index):
+def test_create_gives_the_runtime_and_the_guard(index, gigabytes):
     env = Env.create("--torch", "2.15")
     assert (env.path / "Library/bin/sycl9.dll").exists()
     index.publish("cuda", [Wheel("app", requires=["torch", "triton-windows", "triton"])])
@@ -103,7 +103,7 @@ def test_create_gives_the_runtime_and_the_guard(index):
     env.mend(WORKS)
 
 
-def test_thread_804_a_cpu_torch_under_ipex(index):
+def test_thread_804_a_cpu_torch_under_ipex(index, gigabytes):
     env = Env.create("--ipex", "--torch", "2.6")
     code = "import intel_extension_for_pytorch"
     env.execute(code)
@@ -140,7 +140,7 @@ def test_thread_429_a_toolkit_that_is_not_activated(index):
     env.mend(code, env=variables)
 
 
-def test_thread_797_per_user_packages_in_conda(index, user_base):
+def test_thread_797_per_user_packages_in_conda(index, user_base, gigabytes):
     env = Env.copy_of_python(conda=True)
     xpusetup("add", "--env", env.path, "--gpu", "a770", "--ipex", "--torch", "2.7")
     code = "import sys, intel_extension_for_pytorch as i; assert i.torch.__file__.startswith(sys.prefix)"
