@@ -76,7 +76,13 @@ def from_conda(*packages):
 
 
 def python_of(version):
-    return PYTHON if version == MINOR else str(from_conda(f"python={version}") / "bin/python")
+    """The running Python, or one from conda-forge that goes with the test's folder."""
+    if version == MINOR:
+        return PYTHON
+    prefix = Path.cwd().parent / f"python{version}"
+    if not prefix.exists():
+        conda_create(prefix, f"python={version}")
+    return str(prefix / "bin/python")
 
 
 def wait_for(condition, seconds=60):
