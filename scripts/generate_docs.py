@@ -8,10 +8,10 @@ import typer.main
 
 import xpusetup.cli.commands  # noqa: F401
 from xpusetup.cli.app import app
-from xpusetup.diagnosis.catalog import CATALOG
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records import names
-from xpusetup.records.versions import SYSTEM_NAMES, public
+from xpusetup.model import names
+from xpusetup.model.catalog import CATALOG
+from xpusetup.model.versions import SYSTEM_NAMES, public
 from xpusetup.resolver.gpus import stack_status
 from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
 

@@ -16,8 +16,8 @@ import tomli_w
 
 from xpusetup.machine.host import observe_host
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records.stack import Stack
-from xpusetup.records.versions import System, platform_of
+from xpusetup.model.stack import Stack
+from xpusetup.model.versions import System, platform_of
 from xpusetup.resolver.stacks import installable
 
 

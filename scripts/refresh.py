@@ -18,12 +18,12 @@ from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
 from xpusetup.install.discovery import accepted_torch, requirements_of, unknown_releases
 from xpusetup.matrix.load import SHIPPED
+from xpusetup.model import names
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.matrix import IndexName, Release, on_platform
+from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
-from xpusetup.records import names
-from xpusetup.records.errors import XpusetupError
-from xpusetup.records.matrix import IndexName, Release, on_platform
-from xpusetup.records.stack import Pin, Stack
-from xpusetup.records.versions import Platform, allows, platform_of
 from xpusetup.resolver.stacks import installable
 from xpusetup.workflows.context import Context
 

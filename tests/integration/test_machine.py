@@ -8,15 +8,15 @@ import pytest
 from support.machines import card, fake_level_zero, lay_out, system, write
 from support.tools import linux
 from xpusetup.cli.console import Console
-from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.machine import level_zero, wsl
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.survey import survey
+from xpusetup.model.catalog import root_causes
+from xpusetup.model.environment import Environment, Interpreter, Inventory, TorchCopy
+from xpusetup.model.machine import Device, Host, LevelZero
+from xpusetup.model.request import Request
 from xpusetup.planning.run import plan_launch
-from xpusetup.records.environment import Environment, Interpreter, Inventory, TorchCopy
-from xpusetup.records.machine import Device, Host, LevelZero
-from xpusetup.records.request import Request
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import find_target
 

@@ -18,9 +18,9 @@ from xpusetup.environment.interpreter import query
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import observe
 from xpusetup.machine.host import observe_host
-from xpusetup.records.findings import errors
-from xpusetup.records.machine import Adapter, Host
-from xpusetup.records.request import Request
+from xpusetup.model.findings import errors
+from xpusetup.model.machine import Adapter, Host
+from xpusetup.model.request import Request
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.create import create
 from xpusetup.workflows.sync import sync

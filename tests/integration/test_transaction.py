@@ -22,8 +22,8 @@ from xpusetup.environment.observe import observe
 from xpusetup.install import journal, transaction
 from xpusetup.install.locking import exclusive
 from xpusetup.machine.host import observe_host
+from xpusetup.model.plan import Package
 from xpusetup.planning.changes import package_plan
-from xpusetup.records.plan import Package
 
 pytestmark = linux
 resource = pytest.importorskip("resource")

@@ -6,7 +6,7 @@ import typer.main
 
 from support.tools import ROOT
 from xpusetup.cli.app import app
-from xpusetup.diagnosis.catalog import CATALOG
+from xpusetup.model.catalog import CATALOG
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = sorted((ROOT / "src").rglob("*.py"))

@@ -16,10 +16,10 @@ from xpusetup.cli import options
 from xpusetup.cli.console import Console, Page
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.text import show, show_error
-from xpusetup.records.errors import OperationError, RequestError, XpusetupError
-from xpusetup.records.matrix import IndexName
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Request
+from xpusetup.model.errors import OperationError, RequestError, XpusetupError
+from xpusetup.model.matrix import IndexName
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
 from xpusetup.workflows.context import Context
 
 Function = Callable[..., Outcome]

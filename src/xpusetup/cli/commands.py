@@ -18,8 +18,8 @@ from xpusetup.cli.options import (
     LockFile,
     NoGuard,
 )
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Request
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
 from xpusetup.workflows.context import Context
 
 _BUILD, _MEND, _SHARE, _KNOW = "Build and use", "Diagnose and mend", "Share with a team", "Look up"

@@ -12,9 +12,9 @@ from typing import TextIO
 
 import typer
 
-from xpusetup.records.errors import RequestError
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.text import redact
+from xpusetup.model.errors import RequestError
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "ok": "green", "hint": "cyan"}

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 
-from xpusetup.records.errors import RequestError
+from xpusetup.model.errors import RequestError
 
 
 def launch(command: list[str], variables: dict[str, str]) -> int:

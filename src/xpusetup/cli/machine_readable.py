@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from xpusetup.records.errors import XpusetupError
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.text import redact
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import redact
 
 SCHEMA = 1
 

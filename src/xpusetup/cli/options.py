@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from xpusetup.records.errors import RequestError
+from xpusetup.model.errors import RequestError
 
 _WHICH = "The environment's folder or its python. Default: the active one, then .venv, then python."
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 
 from xpusetup.cli.console import Page, safe
-from xpusetup.records import names
-from xpusetup.records.errors import XpusetupError
-from xpusetup.records.findings import Finding
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.plan import Change
-from xpusetup.records.text import count, listing
-from xpusetup.records.versions import SYSTEM_NAMES
+from xpusetup.model import names
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.findings import Finding
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.plan import Change
+from xpusetup.model.text import count, listing
+from xpusetup.model.versions import SYSTEM_NAMES
 
 _MOST_EVIDENCE = 8
 

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
-from xpusetup.diagnosis import drivers, fixes, gpus, layout, libraries, packages, runtime, variables
-from xpusetup.diagnosis.catalog import CATALOG, finding
-from xpusetup.records import names
-from xpusetup.records.environment import Environment
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Host, Machine
-from xpusetup.records.matrix import Matrix
+from xpusetup.diagnosis import drivers, gpus, layout, libraries, packages, runtime, variables
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import CATALOG, finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Host, Machine
+from xpusetup.model.matrix import Matrix
 
 
 def diagnose(

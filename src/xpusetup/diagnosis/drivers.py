@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records.environment import Environment
-from xpusetup.records.findings import Finding, Severity
-from xpusetup.records.machine import Adapter, Machine
-from xpusetup.records.matrix import Gpu, Matrix, Ranges
-from xpusetup.records.versions import allows, driver_build, numbers, public
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.machine import Adapter, Machine
+from xpusetup.model.matrix import Gpu, Matrix, Ranges
+from xpusetup.model.versions import allows, driver_build, numbers, public
 from xpusetup.resolver.gpus import main_adapters
 from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Environment
-from xpusetup.records.findings import Finding, Severity
-from xpusetup.records.machine import Adapter, Machine
-from xpusetup.records.matrix import Gpu, Matrix, Status
-from xpusetup.records.text import listing
-from xpusetup.records.versions import SYSTEM_NAMES, System, minor, numbers, version
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.machine import Adapter, Machine
+from xpusetup.model.matrix import Gpu, Matrix, Status
+from xpusetup.model.text import listing
+from xpusetup.model.versions import SYSTEM_NAMES, System, minor, numbers, version
 from xpusetup.resolver.gpus import REFUSED, main_adapters, status
 
 

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Environment, is_store
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.text import count, listing
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Distribution, Environment, is_store
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.text import count, listing
 
 
 def torch_shadowed(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:

@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Inventory
-from xpusetup.records.findings import Finding, Severity
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.native import LinkProblem
-from xpusetup.records.text import count, matches
-from xpusetup.records.versions import numbers
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment, Inventory
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.native import LinkProblem
+from xpusetup.model.text import count, matches
+from xpusetup.model.versions import numbers
 
 LEVEL_ZERO_LOADERS = ("libze_loader.so*", "ze_loader.dll")
 VISUAL_CPP = ("msvcp140*.dll", "vcruntime140*.dll", "concrt140.dll", "vcomp140.dll")

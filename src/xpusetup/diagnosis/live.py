@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records.environment import LiveResult
-from xpusetup.records.findings import Finding, Scope, errors
-from xpusetup.records.text import listing
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import LiveResult
+from xpusetup.model.findings import Finding, Scope, errors
+from xpusetup.model.text import listing
 
 
 def live_findings(result: LiveResult, explained: Sequence[Finding]) -> Iterator[Finding]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.drivers import is_windows_driver
-from xpusetup.records.findings import Finding
-from xpusetup.records.lock import LockTable
-from xpusetup.records.machine import Adapter
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.text import listing
-from xpusetup.records.versions import driver_build
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.lock import LockTable
+from xpusetup.model.machine import Adapter
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.text import listing
+from xpusetup.model.versions import driver_build
 from xpusetup.resolver.gpus import main_adapters
 
 

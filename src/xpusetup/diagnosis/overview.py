@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from xpusetup.diagnosis.drivers import linux_driver
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, LiveResult
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Machine
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.outcome import Area
-from xpusetup.records.text import count
+from xpusetup.model import names
+from xpusetup.model.environment import Environment, LiveResult
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Machine
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Area
+from xpusetup.model.text import count
 from xpusetup.resolver.gpus import main_adapters
 
 # The area of a finding, by a word of its id. The others are about the packages.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from packaging.requirements import Requirement
 
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Inventory, TorchCopy
-from xpusetup.records.findings import Finding, Severity
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.text import listing
-from xpusetup.records.versions import allows, applicable, label, minor, public, version
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Distribution, Inventory, TorchCopy
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows, applicable, label, minor, public, version
 
 
 def requirements(distribution: Distribution, inventory: Inventory) -> dict[str, Requirement]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from xpusetup import __version__
-from xpusetup.records.environment import Environment
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.names import OTHER_TRITONS
-from xpusetup.records.outcome import Area
-from xpusetup.records.text import matches, redact
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.names import OTHER_TRITONS
+from xpusetup.model.outcome import Area
+from xpusetup.model.text import matches, redact
 
 _VARIABLES = ("ZE_*", "SYCL_*", "ONEAPI_*", "OCL_ICD_*", "UR_*", "LD_LIBRARY_PATH", "PYTHONPATH")
 

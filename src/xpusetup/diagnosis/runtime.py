@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import requirements, runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Inventory
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.versions import allows
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Inventory
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.versions import allows
 
 
 def runtime(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.packages import runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Inventory
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Machine
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.versions import minor, version
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment, Inventory
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Machine
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.versions import minor, version
 
 SELECTOR, MASK = "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK"
 _RISKY = {

@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from xpusetup.environment.files import conda_owners
 from xpusetup.machine.files import children, peek
-from xpusetup.records.environment import Distribution, Interpreter, Inventory, Origin, TorchCopy
-from xpusetup.records.names import IPEX
-from xpusetup.records.versions import label
+from xpusetup.model.environment import Distribution, Interpreter, Inventory, Origin, TorchCopy
+from xpusetup.model.names import IPEX
+from xpusetup.model.versions import label
 
 _REQUIREMENT = re.compile(r"(?im)^Requires-Dist:[ \t]*(.+?)\r?$")
 _VERSION = re.compile(r"(?im)^Version:[ \t]*(\S+)")

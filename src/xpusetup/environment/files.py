@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xpusetup.machine.files import children, file_sha256, peek
-from xpusetup.records.environment import Distribution, Interpreter
+from xpusetup.model.environment import Distribution, Interpreter
 
 
 class Row(NamedTuple):

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from xpusetup.machine import process
-from xpusetup.records.environment import Hook, Interpreter, Kind, is_store
-from xpusetup.records.errors import RequestError
+from xpusetup.model.environment import Hook, Interpreter, Kind, is_store
+from xpusetup.model.errors import RequestError
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
 BROKEN_HINT = (

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from xpusetup.machine import process
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, LiveResult
+from xpusetup.model import names
+from xpusetup.model.environment import Environment, LiveResult
 
 _SCRIPT = Path(__file__).with_name("live_script.py")
 # A first run compiles kernels for the GPU, which can take minutes.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from xpusetup.environment.interpreter import BROKEN_HINT
 from xpusetup.machine.files import looking_at
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
 
 DEFAULT = Path(".venv")
 CREATING = Path(names.STATE_FOLDER, "creating")  # Marks a folder until it is a whole environment.

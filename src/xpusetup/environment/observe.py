@@ -13,9 +13,9 @@ from xpusetup.environment.locate import CREATING
 from xpusetup.environment.native.survey import NativeSurvey, survey_libraries
 from xpusetup.install import guard, journal
 from xpusetup.machine.files import children, peek
-from xpusetup.records.environment import Environment, Interpreter, Inventory
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Matrix
+from xpusetup.model.environment import Environment, Interpreter, Inventory
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Matrix
 
 T = TypeVar("T")
 

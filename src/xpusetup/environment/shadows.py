@@ -7,9 +7,9 @@ from pathlib import Path
 from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.environment.native.survey import runtime_folders
 from xpusetup.machine.files import children
-from xpusetup.records import names
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.matrix import Matrix
+from xpusetup.model import names
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.matrix import Matrix
 
 
 def shadows(

@@ -9,12 +9,11 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from xpusetup.install.index import Client
-from xpusetup.planning.wheels import fits
-from xpusetup.records import names
-from xpusetup.records.errors import OperationError
-from xpusetup.records.lock import IndexFile
-from xpusetup.records.matrix import Matrix, Release, Source, SpecifierText, Versions, VersionText
-from xpusetup.records.versions import (
+from xpusetup.model import names
+from xpusetup.model.errors import OperationError
+from xpusetup.model.lock import IndexFile
+from xpusetup.model.matrix import Matrix, Release, Source, SpecifierText, Versions, VersionText
+from xpusetup.model.versions import (
     Platform,
     System,
     allows,
@@ -24,6 +23,7 @@ from xpusetup.records.versions import (
     public,
     version,
 )
+from xpusetup.planning.wheels import fits
 
 PLATFORMS: tuple[Platform, ...] = ("linux", "windows")
 

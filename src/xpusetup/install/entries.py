@@ -11,15 +11,15 @@ import platformdirs
 from xpusetup.install.installer import Installer, Resolution
 from xpusetup.install.uv import Job
 from xpusetup.machine.files import file_sha256, path_of
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.lock import Entry, IndexFile, Lock
+from xpusetup.model.matrix import IndexName
+from xpusetup.model.plan import Package
+from xpusetup.model.stack import Pin
+from xpusetup.model.text import redact, without_credentials
+from xpusetup.model.versions import Platform
 from xpusetup.planning.locks import filename, files_of, narrow
 from xpusetup.planning.wheels import fits
-from xpusetup.records.errors import OperationError, RequestError
-from xpusetup.records.lock import Entry, IndexFile, Lock
-from xpusetup.records.matrix import IndexName
-from xpusetup.records.plan import Package
-from xpusetup.records.stack import Pin
-from xpusetup.records.text import redact, without_credentials
-from xpusetup.records.versions import Platform
 
 
 def lock_entries(

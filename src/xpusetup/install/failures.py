@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records import names
-from xpusetup.records.errors import ConflictError, OperationError, RequestError, XpusetupError
-from xpusetup.records.findings import Finding
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.errors import ConflictError, OperationError, RequestError, XpusetupError
+from xpusetup.model.findings import Finding
 
 NETWORK_HINT = (
     "Check the network and HTTPS_PROXY. Behind a company proxy, point SSL_CERT_FILE at its "

@@ -10,8 +10,8 @@ from xpusetup.install.journal import remove_tree
 from xpusetup.install.locking import exclusive
 from xpusetup.install.settings import PIP_CONFIG
 from xpusetup.machine.files import children, looking_at
-from xpusetup.records.errors import RequestError
-from xpusetup.records.text import quote
+from xpusetup.model.errors import RequestError
+from xpusetup.model.text import quote
 
 # After a kill only these are cleared, as the user may have put files of their own beside them.
 _OURS = ("bin", "include", "lib", "lib64", "Scripts", "Lib", "Library", "pyvenv.cfg", PIP_CONFIG)

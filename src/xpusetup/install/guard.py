@@ -6,11 +6,11 @@ from pathlib import Path
 
 from xpusetup.install.settings import PIP_CONFIG, pip_settings
 from xpusetup.machine.files import path_of, peek
-from xpusetup.records import names
-from xpusetup.records.environment import Guard, Interpreter, Inventory
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.plan import Fittings
-from xpusetup.records.versions import public
+from xpusetup.model import names
+from xpusetup.model.environment import Guard, Interpreter, Inventory
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Fittings
+from xpusetup.model.versions import public
 
 _FILE = "constraints.txt"
 # A file URL, because pip splits the setting at spaces.

@@ -4,9 +4,9 @@ import dataclasses
 import os
 from pathlib import Path
 
-from xpusetup.records import names
-from xpusetup.records.environment import Hook, Interpreter
-from xpusetup.records.plan import Fittings
+from xpusetup.model import names
+from xpusetup.model.environment import Hook, Interpreter
+from xpusetup.model.plan import Fittings
 
 _MODULE = "xpusetup_hook"
 

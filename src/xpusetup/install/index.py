@@ -18,10 +18,10 @@ import truststore
 from xpusetup import __version__
 from xpusetup.install.failures import HASH_HINT, LOGIN_HINT, NETWORK_HINT, refused_file
 from xpusetup.machine.files import file_sha256, replace_file
-from xpusetup.records.errors import OperationError
-from xpusetup.records.lock import IndexFile
-from xpusetup.records.outcome import Reporter
-from xpusetup.records.text import without_credentials
+from xpusetup.model.errors import OperationError
+from xpusetup.model.lock import IndexFile
+from xpusetup.model.outcome import Reporter
+from xpusetup.model.text import without_credentials
 
 
 class Client:

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 from xpusetup.install import failures
 from xpusetup.install.uv import Job, Uv, UvError
+from xpusetup.model import names
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.lock import IndexFile
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Sources, Wishes
+from xpusetup.model.stack import Recipe
+from xpusetup.model.text import listing
 from xpusetup.planning.wheels import fits
-from xpusetup.records import names
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.errors import XpusetupError
-from xpusetup.records.lock import IndexFile
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.plan import Package
-from xpusetup.records.request import Sources, Wishes
-from xpusetup.records.stack import Recipe
-from xpusetup.records.text import listing
 from xpusetup.resolver.triage import usable
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ from pathlib import Path, PurePosixPath
 
 from xpusetup.machine.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.plan import Change
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.plan import Change
 
 SCHEMA = 1
 PENDING, DONE = "pending.json", "done.json"

@@ -11,9 +11,9 @@ from packaging.pylock import Pylock, PylockValidationError
 
 from xpusetup.machine.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, Lock, LockTable
 from xpusetup.planning.locks import MARKERS, filename, files_of
-from xpusetup.records.errors import RequestError
-from xpusetup.records.lock import Entry, Lock, LockTable
 
 SCHEMA = 1
 _HINT = "Restore it from version control, or delete it and run `xpusetup lock` again."

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from xpusetup.records.errors import OperationError, RequestError
-from xpusetup.records.text import count
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.text import count
 
 _SHARING_VIOLATION = 32
 

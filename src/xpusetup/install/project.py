@@ -9,12 +9,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import InlineTable
 
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.matrix import IndexName, Matrix
-from xpusetup.records.stack import Choice, Pin
-from xpusetup.records.text import without_credentials
-from xpusetup.records.versions import Platform, allows, minor, public, version
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.text import without_credentials
+from xpusetup.model.versions import Platform, allows, minor, public, version
 
 _ON: dict[frozenset[Platform], str] = {
     frozenset(["linux"]): "sys_platform == 'linux'",

@@ -13,12 +13,12 @@ from xpusetup.environment.locate import locate
 from xpusetup.install.settings import Settings, harmless
 from xpusetup.install.uv import Uv, UvError
 from xpusetup.machine.files import children
-from xpusetup.records.environment import is_store
-from xpusetup.records.errors import OperationError, RequestError
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.outcome import Reporter
-from xpusetup.records.request import Sources
-from xpusetup.records.versions import minor, version
+from xpusetup.model.environment import is_store
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Reporter
+from xpusetup.model.request import Sources
+from xpusetup.model.versions import minor, version
 
 _USABLE = ("cpython", "default", "x86_64")
 

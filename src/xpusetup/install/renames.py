@@ -8,9 +8,9 @@ from xpusetup.environment.files import conda_owners, owned_files
 from xpusetup.install import journal
 from xpusetup.install.journal import Journal, inside, tree
 from xpusetup.machine.files import children
-from xpusetup.records.environment import Environment, Interpreter
-from xpusetup.records.errors import RequestError
-from xpusetup.records.plan import Plan
+from xpusetup.model.environment import Environment, Interpreter
+from xpusetup.model.errors import RequestError
+from xpusetup.model.plan import Plan
 
 
 def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path) -> Journal:

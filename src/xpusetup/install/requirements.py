@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from xpusetup.machine.files import path_of, read_text
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Line, Request, Sources
+from xpusetup.model.errors import RequestError
+from xpusetup.model.request import Line, Request, Sources
 
 _MOST_FILES, _LONGEST_LINE, _MOST_BRACKETS = 200, 100_000, 50
 _OPTION = re.compile(r"(--[\w-]+|-[a-z])[\s=]*(.*)")

@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from xpusetup.machine.files import read_text, read_toml, well_formed
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Sources
-from xpusetup.records.text import matches, redact
+from xpusetup.model.errors import RequestError
+from xpusetup.model.request import Sources
+from xpusetup.model.text import matches, redact
 
 PIP_CONFIG = "pip.ini" if sys.platform == "win32" else "pip.conf"
 # How to reach a network and where to keep a cache. Nothing that changes what is chosen.

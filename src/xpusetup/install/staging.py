@@ -13,10 +13,10 @@ from pathlib import Path
 from xpusetup.environment.files import conda_owners, damaged, record_hash
 from xpusetup.install.journal import remove_tree
 from xpusetup.machine.files import children
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.errors import OperationError
-from xpusetup.records.plan import Fittings
-from xpusetup.records.text import listing, matches
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.errors import OperationError
+from xpusetup.model.plan import Fittings
+from xpusetup.model.text import listing, matches
 
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.
 _WAY_TO_PYTHON = re.compile(

@@ -13,9 +13,9 @@ from xpusetup.install.locking import require_unused
 from xpusetup.install.renames import plan_renames
 from xpusetup.install.staging import write_fittings
 from xpusetup.machine.files import children
-from xpusetup.records.environment import Environment
-from xpusetup.records.errors import OperationError
-from xpusetup.records.plan import Plan
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import OperationError
+from xpusetup.model.plan import Plan
 
 
 @dataclass(frozen=True)

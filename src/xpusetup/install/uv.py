@@ -18,12 +18,12 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from xpusetup.install.settings import Settings
+from xpusetup.model.matrix import IndexName
+from xpusetup.model.outcome import Reporter
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Sources
+from xpusetup.model.stack import Recipe
 from xpusetup.planning.locks import files_of
-from xpusetup.records.matrix import IndexName
-from xpusetup.records.outcome import Reporter
-from xpusetup.records.plan import Package
-from xpusetup.records.request import Sources
-from xpusetup.records.stack import Recipe
 
 # Pages and metadata are small, so an index that is slow with them is as good as down.
 _IMPATIENT = {"UV_HTTP_CONNECT_TIMEOUT": "4", "UV_HTTP_TIMEOUT": "15", "UV_HTTP_RETRIES": "1"}

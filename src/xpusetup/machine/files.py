@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import tomli
 
-from xpusetup.records.errors import RequestError
+from xpusetup.model.errors import RequestError
 
 MEGABYTE = 1024 * 1024
 # What Windows editors and consoles write, in the West and in China.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xpusetup.machine import linux, windows, wsl
 from xpusetup.machine.files import peek
-from xpusetup.records.machine import Adapter, Host, Shell
+from xpusetup.model.machine import Adapter, Host, Shell
 
 ROOT = Path("/")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xpusetup.machine import process
-from xpusetup.records.machine import Device, LevelZero
+from xpusetup.model.machine import Device, LevelZero
 
 _SCRIPT = Path(__file__).with_name("level_zero_script.py")
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xpusetup.machine.files import children, peek
-from xpusetup.records.machine import Adapter
+from xpusetup.model.machine import Adapter
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
 # No discrete card has this little memory, so a window of this size cannot cover it.

@@ -8,7 +8,7 @@ from pathlib import Path
 from xpusetup.machine import level_zero, linux, wsl
 from xpusetup.machine.files import children, peek
 from xpusetup.machine.host import ROOT
-from xpusetup.records.machine import Adapter, Host, Machine
+from xpusetup.model.machine import Adapter, Host, Machine
 
 _GPU_DRIVERS = ("libze_intel_gpu.so.1", "libze_intel_gpu_legacy1.so.1")
 _STARTUP_FILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".config/fish/config.fish")

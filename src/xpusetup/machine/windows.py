@@ -4,7 +4,7 @@ import contextlib
 import re
 import sys
 
-from xpusetup.records.machine import Adapter
+from xpusetup.model.machine import Adapter
 
 _DISPLAY_CLASS = bytes.fromhex("68e9364d25e3ce11bfc108002be10318")  # {4d36e968-e325-11ce-...}
 _PRESENT, _HAS_PROBLEM, _DEVICE_INFO_SIZE = 0x2, 0x400, 32

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup.machine import level_zero, process
 from xpusetup.machine.windows import intel_pci_id
-from xpusetup.records.machine import Adapter, Host
+from xpusetup.model.machine import Adapter, Host
 
 _QUERY = (
     "Get-CimInstance Win32_VideoController | "

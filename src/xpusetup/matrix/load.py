@@ -8,11 +8,11 @@ import tomli
 
 from xpusetup.machine.files import read_toml
 from xpusetup.matrix.decode import DecodeError, decode
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.matrix import Header, Matrix, Product
-from xpusetup.records.signatures import Signatures
-from xpusetup.records.versions import version
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.matrix import Header, Matrix, Product
+from xpusetup.model.signatures import Signatures
+from xpusetup.model.versions import version
 
 T = TypeVar("T")
 SCHEMA = 1

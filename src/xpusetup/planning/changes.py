@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from packaging.requirements import Requirement
 
-from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Inventory
-from xpusetup.records.plan import Change, Package, Plan
-from xpusetup.records.versions import allows, applicable
+from xpusetup.model import names
+from xpusetup.model.environment import Distribution, Inventory
+from xpusetup.model.plan import Change, Package, Plan
+from xpusetup.model.versions import allows, applicable
 
 
 def versions_after(inventory: Inventory, changes: Iterable[Change] = ()) -> dict[str, str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records.findings import Finding
-from xpusetup.records.plan import Change, Package
-from xpusetup.records.versions import version
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.plan import Change, Package
+from xpusetup.model.versions import version
 
 
 def held_back(

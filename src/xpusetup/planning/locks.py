@@ -7,14 +7,14 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
 
+from xpusetup.model.environment import Inventory
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Change
+from xpusetup.model.text import listing
+from xpusetup.model.versions import SYSTEM_NAMES, Platform, markers, version
 from xpusetup.planning.wheels import fits
-from xpusetup.records.environment import Inventory
-from xpusetup.records.errors import RequestError
-from xpusetup.records.lock import Entry, Lock
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.plan import Change
-from xpusetup.records.text import listing
-from xpusetup.records.versions import SYSTEM_NAMES, Platform, markers, version
 
 MARKERS: dict[Platform, str] = {
     "linux": "sys_platform == 'linux' and platform_machine == 'x86_64'",

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Collection
 
 from xpusetup.diagnosis.packages import requirements, runs_on_xpu
-from xpusetup.records import names
-from xpusetup.records.environment import Inventory
-from xpusetup.records.matrix import IndexName, Matrix
-from xpusetup.records.stack import Pin, Recipe
-from xpusetup.records.versions import allows, label, public
+from xpusetup.model import names
+from xpusetup.model.environment import Inventory
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.stack import Pin, Recipe
+from xpusetup.model.versions import allows, label, public
 from xpusetup.resolver.stacks import all_stacks
 
 

@@ -4,17 +4,16 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import CATALOG
 from xpusetup.diagnosis.packages import is_gpu_ipex, requirements
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Hook, Interpreter, Inventory
-from xpusetup.records.errors import RequestError
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.stack import Choice, Recipe
-from xpusetup.records.text import listing
-from xpusetup.records.versions import allows, minor, public, version
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import CATALOG
+from xpusetup.model.environment import Environment, Hook, Interpreter, Inventory
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.stack import Choice, Recipe
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows, minor, public, version
 
 _NEED_A_STACK = ("torch-wrong-build", "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch")
 _REINSTALL = ("duplicate-install", "files-damaged", "triton-conflict", "torch-missing")

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xpusetup.diagnosis.variables import SELECTOR, discrete_selector, hiding
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.machine import Machine
-from xpusetup.records.matrix import Matrix
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.machine import Machine
+from xpusetup.model.matrix import Matrix
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cache
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from xpusetup.records.versions import Platform, version
+from xpusetup.model.versions import Platform, version
 
 _NEWEST_GLIBC_MINOR = 99
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from packaging.requirements import Requirement
 
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.drivers import outdated_windows_driver, too_old_for
 from xpusetup.diagnosis.gpus import support_findings
-from xpusetup.records import names
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.request import Request, Target, Wishes
-from xpusetup.records.stack import Choice, Pin, Stack
-from xpusetup.records.text import listing
-from xpusetup.records.versions import SYSTEM_NAMES, minor, version
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.request import Request, Target, Wishes
+from xpusetup.model.stack import Choice, Pin, Stack
+from xpusetup.model.text import listing
+from xpusetup.model.versions import SYSTEM_NAMES, minor, version
 from xpusetup.resolver.clash import explain_clash
 from xpusetup.resolver.demands import Demand, machine_demands, package_demands
 from xpusetup.resolver.gpus import stack_status

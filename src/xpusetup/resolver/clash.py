@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.stack import Pin, Stack
-from xpusetup.records.text import listing
-from xpusetup.records.versions import minor, public, version
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.text import listing
+from xpusetup.model.versions import minor, public, version
 from xpusetup.resolver.demands import Demand, any_version
 from xpusetup.resolver.solver import Solution, candidates, solutions, solve
 

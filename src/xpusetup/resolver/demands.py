@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from packaging.utils import canonicalize_name
 
-from xpusetup.records import names
-from xpusetup.records.matrix import Gpu, Matrix
-from xpusetup.records.request import Line, Request, Target
-from xpusetup.records.stack import Pin, Stack
-from xpusetup.records.versions import (
+from xpusetup.model import names
+from xpusetup.model.matrix import Gpu, Matrix
+from xpusetup.model.request import Line, Request, Target
+from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.versions import (
     SYSTEM_NAMES,
     Platform,
     System,

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.machine import Adapter
-from xpusetup.records.matrix import Gpu, Matrix, Status
-from xpusetup.records.stack import Stack
-from xpusetup.records.text import listing
-from xpusetup.records.versions import System, minor, public, version
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.machine import Adapter
+from xpusetup.model.matrix import Gpu, Matrix, Status
+from xpusetup.model.stack import Stack
+from xpusetup.model.text import listing
+from xpusetup.model.versions import System, minor, public, version
 
 REFUSED = ("unsupported", "jit_partial", "dropped")
 _FILLER = {"intel", "r", "tm", "graphics", "gpu", "laptop", "data", "center"}

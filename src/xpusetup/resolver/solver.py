@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, Resolver
 
-from xpusetup.records import names
-from xpusetup.records.stack import Stack
+from xpusetup.model import names
+from xpusetup.model.stack import Stack
 from xpusetup.resolver.demands import Demand
 
 _STACK = "stack"

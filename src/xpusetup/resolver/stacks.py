@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from xpusetup.records import names
-from xpusetup.records.matrix import Gpu, Matrix, Product, Release
-from xpusetup.records.stack import Pin, Stack
-from xpusetup.records.versions import Platform, allows, public, version
+from xpusetup.model import names
+from xpusetup.model.matrix import Gpu, Matrix, Product, Release
+from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.versions import Platform, allows, public, version
 
 
 def all_stacks(matrix: Matrix) -> list[Stack]:

@@ -10,13 +10,13 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from xpusetup.diagnosis.catalog import finding
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.request import Line, Request, Sources, Wishes
-from xpusetup.records.versions import public
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.request import Line, Request, Sources, Wishes
+from xpusetup.model.versions import public
 
 TORCH_OPTION = "--torch "
 _WHEEL = re.compile(r"(?:^|[/\\])([\w.]+)-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$")

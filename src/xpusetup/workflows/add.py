@@ -5,25 +5,24 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
-from xpusetup.diagnosis import fixes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import local_path, parse_line
 from xpusetup.machine.files import path_of
+from xpusetup.model import fixes, names
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import ConflictError, RequestError
+from xpusetup.model.findings import errors
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.plan import Package, Plan
+from xpusetup.model.request import Line, Request, Wishes
+from xpusetup.model.stack import Recipe
+from xpusetup.model.versions import allows, public
 from xpusetup.planning.held_back import held_back_warning
 from xpusetup.planning.recipes import held
 from xpusetup.planning.repair import to_remove
-from xpusetup.records import names
-from xpusetup.records.environment import Environment
-from xpusetup.records.errors import ConflictError, RequestError
-from xpusetup.records.findings import errors
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.plan import Package, Plan
-from xpusetup.records.request import Line, Request, Wishes
-from xpusetup.records.stack import Recipe
-from xpusetup.records.versions import allows, public
 from xpusetup.resolver.triage import left_out_note, name_of
 from xpusetup.workflows.changing import (
     carry_out,

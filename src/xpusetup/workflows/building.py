@@ -11,11 +11,11 @@ from xpusetup.environment.observe import observe
 from xpusetup.install import fresh
 from xpusetup.install.pythons import Python, venv_options
 from xpusetup.install.staging import write_fittings
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Interpreter
-from xpusetup.records.errors import XpusetupError
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.text import quote
+from xpusetup.model import names
+from xpusetup.model.environment import Environment, Interpreter
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import quote
 from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.fitting import fittings_for

@@ -9,14 +9,14 @@ from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.install.entries import located
 from xpusetup.install.lockfile import read_lock, write_lock
 from xpusetup.machine.files import children, file_sha256, peek, replace_file
+from xpusetup.model import names
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.lock import Entry, IndexFile, Lock
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import count, listing, quote, size
+from xpusetup.model.versions import SYSTEM_NAMES, Platform, System, platform_of
 from xpusetup.planning.locks import filename, files_of, share
 from xpusetup.planning.wheels import rank
-from xpusetup.records import names
-from xpusetup.records.errors import OperationError, RequestError
-from xpusetup.records.lock import Entry, IndexFile, Lock
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.text import count, listing, quote, size
-from xpusetup.records.versions import SYSTEM_NAMES, Platform, System, platform_of
 from xpusetup.workflows.context import Context
 
 _HEADER = "# pip install --no-index --no-deps --find-links . -r requirements.txt"

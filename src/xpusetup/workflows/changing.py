@@ -6,8 +6,6 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import CATALOG, finding, root_causes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
@@ -18,15 +16,16 @@ from xpusetup.install.installer import Resolution
 from xpusetup.install.locking import exclusive
 from xpusetup.install.staging import leave_to_conda, stage_packages
 from xpusetup.install.uv import Job
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import CATALOG, finding, root_causes
+from xpusetup.model.environment import Environment, Interpreter
+from xpusetup.model.errors import RequestError, RolledBackError
+from xpusetup.model.findings import Finding, errors
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.plan import Package, Plan
+from xpusetup.model.text import listing, size
 from xpusetup.planning.changes import broken_by, package_plan
 from xpusetup.planning.recipes import needing_index
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Interpreter
-from xpusetup.records.errors import RequestError, RolledBackError
-from xpusetup.records.findings import Finding, errors
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.plan import Package, Plan
-from xpusetup.records.text import listing, size
 from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
 

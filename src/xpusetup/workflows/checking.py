@@ -2,15 +2,15 @@
 
 import dataclasses
 
-from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.diagnosis.overview import overview
 from xpusetup.environment.live import live_test
+from xpusetup.model import names
+from xpusetup.model.catalog import root_causes
+from xpusetup.model.environment import Environment, LiveResult
+from xpusetup.model.findings import Finding, errors
+from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.planning.recipes import index_of
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, LiveResult
-from xpusetup.records.findings import Finding, errors
-from xpusetup.records.outcome import Outcome, PackageSummary
 from xpusetup.workflows.context import Context
 
 

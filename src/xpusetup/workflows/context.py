@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.survey import survey
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records.errors import RequestError
-from xpusetup.records.machine import Adapter, Host, Machine
-from xpusetup.records.matrix import IndexName, Matrix
-from xpusetup.records.outcome import Reporter
+from xpusetup.model.errors import RequestError
+from xpusetup.model.machine import Adapter, Host, Machine
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.outcome import Reporter
 
 if TYPE_CHECKING:
     from xpusetup.install.installer import Installer

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from xpusetup.install import fresh
 from xpusetup.install.pythons import look_for_pythons, named_python, pick
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.errors import RequestError
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Request
-from xpusetup.records.stack import Choice
-from xpusetup.records.versions import Platform
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.errors import RequestError
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
+from xpusetup.model.stack import Choice
+from xpusetup.model.versions import Platform
 from xpusetup.workflows.context import Context
 
 

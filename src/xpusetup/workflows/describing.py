@@ -4,15 +4,15 @@ import datetime
 import itertools
 from collections.abc import Iterator
 
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.diagnosis.drivers import is_windows_driver, judge_driver
-from xpusetup.records import names
-from xpusetup.records.findings import Finding
-from xpusetup.records.machine import Adapter, Host, Machine
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.outcome import Outcome, PackageSummary, StackSummary
-from xpusetup.records.stack import Choice
-from xpusetup.records.versions import Platform, minor
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Adapter, Host, Machine
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
+from xpusetup.model.stack import Choice
+from xpusetup.model.versions import Platform, minor
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import Selection
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
-from xpusetup.records.findings import errors
-from xpusetup.records.outcome import Outcome
+from xpusetup.model.findings import errors
+from xpusetup.model.outcome import Outcome
 from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from xpusetup.diagnosis.text.explain import explain as explain_text
 from xpusetup.machine.files import read_stream, read_text
 from xpusetup.matrix.load import load_signatures
-from xpusetup.records.outcome import Outcome
+from xpusetup.model.outcome import Outcome
 from xpusetup.workflows.context import Context
 
 _LIMIT = 64  # Megabytes.

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from xpusetup.install import guard
 from xpusetup.install.hook import tensorflow_link
+from xpusetup.model import names
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.plan import Change, Fittings
+from xpusetup.model.versions import label
 from xpusetup.planning.changes import versions_after
-from xpusetup.records import names
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.plan import Change, Fittings
-from xpusetup.records.versions import label
 from xpusetup.workflows.context import Context
 
 

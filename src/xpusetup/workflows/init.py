@@ -8,18 +8,18 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from xpusetup.diagnosis.catalog import finding
 from xpusetup.install.project import allows_minor, other_routing, routed
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import parse_line
 from xpusetup.machine.files import parse_toml, peek, read_text, replace_file, well_formed
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.findings import Finding
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Line, Request
-from xpusetup.records.stack import Choice
-from xpusetup.records.versions import allows, applicable, markers, minor
+from xpusetup.model import names
+from xpusetup.model.catalog import finding
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import Finding
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Line, Request
+from xpusetup.model.stack import Choice
+from xpusetup.model.versions import allows, applicable, markers, minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe

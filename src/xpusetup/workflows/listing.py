@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 
-from xpusetup.records import names
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.stack import Stack
-from xpusetup.records.versions import SYSTEM_NAMES, System
+from xpusetup.model import names
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.stack import Stack
+from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.resolver.gpus import REFUSED, find_gpus, stack_status
 from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
 from xpusetup.workflows.context import Context

@@ -10,16 +10,16 @@ from packaging.utils import canonicalize_name
 from xpusetup.install.entries import lock_entries
 from xpusetup.install.lockfile import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.install.pythons import named_python
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, Lock, LockTable
+from xpusetup.model.matrix import IndexName, Matrix, VersionText
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request, Target
+from xpusetup.model.stack import Choice
+from xpusetup.model.text import count, without_credentials
+from xpusetup.model.versions import Platform, driver_build
 from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.lock import Entry, Lock, LockTable
-from xpusetup.records.matrix import IndexName, Matrix, VersionText
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.request import Request, Target
-from xpusetup.records.stack import Choice
-from xpusetup.records.text import count, without_credentials
-from xpusetup.records.versions import Platform, driver_build
 from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe

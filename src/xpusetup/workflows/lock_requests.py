@@ -14,14 +14,14 @@ from xpusetup.environment.observe import observe
 from xpusetup.install.entries import relative_to
 from xpusetup.install.pythons import named_python
 from xpusetup.install.requirements import local_path, parse_line
-from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Inventory
-from xpusetup.records.errors import RequestError
-from xpusetup.records.findings import errors
-from xpusetup.records.lock import Entry
-from xpusetup.records.request import Line, Request, Wishes
-from xpusetup.records.text import redact, without_credentials
-from xpusetup.records.versions import Platform, applicable, exact_pin, minor
+from xpusetup.model import names
+from xpusetup.model.environment import Distribution, Inventory
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import errors
+from xpusetup.model.lock import Entry
+from xpusetup.model.request import Line, Request, Wishes
+from xpusetup.model.text import redact, without_credentials
+from xpusetup.model.versions import Platform, applicable, exact_pin, minor
 from xpusetup.resolver.triage import name_of
 from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context

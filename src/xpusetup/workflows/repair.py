@@ -4,24 +4,23 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from xpusetup.diagnosis import fixes
-from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
 from xpusetup.install import guard
 from xpusetup.install.hook import hook_fittings
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import parse_line
+from xpusetup.model import fixes, names
+from xpusetup.model.catalog import root_causes
+from xpusetup.model.environment import Environment, Hook
+from xpusetup.model.errors import ConflictError, RequestError
+from xpusetup.model.findings import Finding
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.plan import Fittings, Plan
+from xpusetup.model.request import Request, Wishes
+from xpusetup.model.stack import Recipe
 from xpusetup.planning import repair as planning
 from xpusetup.planning.recipes import held
-from xpusetup.records import names
-from xpusetup.records.environment import Environment, Hook
-from xpusetup.records.errors import ConflictError, RequestError
-from xpusetup.records.findings import Finding
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.plan import Fittings, Plan
-from xpusetup.records.request import Request, Wishes
-from xpusetup.records.stack import Recipe
 from xpusetup.workflows.changing import (
     carry_out,
     opened,

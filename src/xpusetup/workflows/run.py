@@ -11,9 +11,9 @@ from xpusetup.environment.locate import locate
 from xpusetup.environment.shadows import shadows
 from xpusetup.install import journal
 from xpusetup.install.locking import exclusive
+from xpusetup.model.errors import RequestError
+from xpusetup.model.machine import Machine
 from xpusetup.planning.run import plan_launch
-from xpusetup.records.errors import RequestError
-from xpusetup.records.machine import Machine
 from xpusetup.workflows.context import Context
 
 

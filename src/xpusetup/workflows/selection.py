@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xpusetup.install.requirements import gather
-from xpusetup.records import names
-from xpusetup.records.errors import RequestError
-from xpusetup.records.matrix import Gpu, Matrix
-from xpusetup.records.request import Line, Request, Target, Wishes
-from xpusetup.records.stack import Choice
-from xpusetup.records.versions import allows, minor, version
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.matrix import Gpu, Matrix
+from xpusetup.model.request import Line, Request, Target, Wishes
+from xpusetup.model.stack import Choice
+from xpusetup.model.versions import allows, minor, version
 from xpusetup.resolver.choose import choose, override_pins
 from xpusetup.resolver.gpus import find_gpus, main_adapters
 from xpusetup.resolver.triage import name_of, triage

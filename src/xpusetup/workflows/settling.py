@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import parse_line
 from xpusetup.install.uv import Job
+from xpusetup.model import names
+from xpusetup.model.errors import ConflictError
+from xpusetup.model.findings import Finding
+from xpusetup.model.plan import Change, Package
+from xpusetup.model.request import Wishes
+from xpusetup.model.stack import Choice, Recipe
+from xpusetup.model.text import listing
+from xpusetup.model.versions import Platform, version
 from xpusetup.planning.held_back import held_back, held_back_warning
-from xpusetup.records import names
-from xpusetup.records.errors import ConflictError
-from xpusetup.records.findings import Finding
-from xpusetup.records.plan import Change, Package
-from xpusetup.records.request import Wishes
-from xpusetup.records.stack import Choice, Recipe
-from xpusetup.records.text import listing
-from xpusetup.records.versions import Platform, version
 from xpusetup.resolver.triage import left_out_note, name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import Selection

@@ -13,14 +13,14 @@ from xpusetup.install.entries import located, remote_files
 from xpusetup.install.lockfile import read_lock, render
 from xpusetup.install.pythons import look_for_pythons, named_python, pick
 from xpusetup.install.uv import Job
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.outcome import Outcome, StackSummary
+from xpusetup.model.plan import Package
+from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.locks import drift, share
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.errors import RequestError
-from xpusetup.records.lock import Entry, Lock
-from xpusetup.records.outcome import Outcome, StackSummary
-from xpusetup.records.plan import Package
-from xpusetup.records.versions import minor, platform_of
 from xpusetup.workflows.building import build
 from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
 from xpusetup.workflows.checking import after, examine

@@ -9,13 +9,13 @@ from xpusetup.environment.locate import locate
 from xpusetup.install import fresh, journal
 from xpusetup.install.hook import tensorflow_link
 from xpusetup.install.lockfile import read_lock
+from xpusetup.model import names
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Lock
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import drift, share
-from xpusetup.records import names
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.errors import RequestError
-from xpusetup.records.lock import Lock
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.versions import minor, platform_of
 from xpusetup.workflows.context import Context
 
 

@@ -10,12 +10,12 @@ from xpusetup.install import journal
 from xpusetup.install.journal import Journal, tree
 from xpusetup.install.locking import require_unused
 from xpusetup.install.transaction import changed_since
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.errors import RequestError
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.plan import Change
+from xpusetup.model.text import size
 from xpusetup.planning.changes import broken_by
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.errors import RequestError
-from xpusetup.records.outcome import Outcome
-from xpusetup.records.plan import Change
-from xpusetup.records.text import size
 from xpusetup.workflows.changing import opened
 from xpusetup.workflows.context import Context
 

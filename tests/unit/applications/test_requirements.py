@@ -4,8 +4,8 @@ import pytest
 
 from support.machines import write
 from xpusetup.install.requirements import gather
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Request
+from xpusetup.model.errors import RequestError
+from xpusetup.model.request import Request
 from xpusetup.resolver.triage import triage
 
 APPLICATION = """\

@@ -8,9 +8,9 @@ import pytest
 
 from support.in_process import xpusetup
 from support.tools import shared
-from xpusetup.diagnosis.catalog import CATALOG
 from xpusetup.diagnosis.text.explain import explain
 from xpusetup.matrix.load import load_matrix, load_signatures
+from xpusetup.model.catalog import CATALOG
 
 SIGNATURES, MATRIX = load_signatures(), load_matrix()
 SITE = r"D:\ai\venv\Lib\site-packages"

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from xpusetup.diagnosis.catalog import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.records.environment import Environment, Interpreter, Inventory, TorchCopy
-from xpusetup.records.machine import Adapter, Device, Host, LevelZero, Machine
+from xpusetup.model.catalog import root_causes
+from xpusetup.model.environment import Environment, Interpreter, Inventory, TorchCopy
+from xpusetup.model.machine import Adapter, Device, Host, LevelZero, Machine
 
 HERE = Path("env")
 PYTHON = Interpreter(HERE, HERE, "3.12.1", "linux", "venv", HERE, HERE, HERE, (), HERE, ())

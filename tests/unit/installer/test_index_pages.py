@@ -1,8 +1,8 @@
 from support.tools import shared
 from xpusetup.install.discovery import coverage, xpu_builds
 from xpusetup.install.index import parse_page
+from xpusetup.model.matrix import on_platform
 from xpusetup.planning.wheels import fits
-from xpusetup.records.matrix import on_platform
 
 
 def test_the_real_pages_agree_with_the_matrix(matrix):

@@ -8,8 +8,8 @@ from support.machines import card, lay_out
 from support.tools import linux
 from xpusetup.cli.console import Console
 from xpusetup.machine.host import find_adapters
-from xpusetup.records.machine import Host
-from xpusetup.records.request import Request
+from xpusetup.model.machine import Host
+from xpusetup.model.request import Request
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import find_target
 

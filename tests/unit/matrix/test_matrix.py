@@ -5,7 +5,7 @@ import pytest
 
 from support.tools import ROOT, shared
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records.errors import RequestError
+from xpusetup.model.errors import RequestError
 
 
 def edit(path, old, new):

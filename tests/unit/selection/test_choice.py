@@ -4,8 +4,8 @@ from packaging.specifiers import SpecifierSet
 
 from xpusetup.install.requirements import gather
 from xpusetup.matrix.load import load_matrix
-from xpusetup.records.errors import RequestError
-from xpusetup.records.request import Request, Target
+from xpusetup.model.errors import RequestError
+from xpusetup.model.request import Request, Target
 from xpusetup.resolver.choose import choose
 from xpusetup.resolver.gpus import stack_status
 from xpusetup.resolver.stacks import all_stacks

@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from xpusetup.diagnosis import packages, runtime
-from xpusetup.diagnosis.catalog import CATALOG, finding, root_causes
 from xpusetup.diagnosis.drivers import outdated_windows_driver
 from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.diagnosis.text.listings import Listing, read_listing
 from xpusetup.diagnosis.text.squashed import Squashed, line_at, squash
-from xpusetup.records import names
-from xpusetup.records.findings import Finding, errors
-from xpusetup.records.matrix import Matrix
-from xpusetup.records.signatures import Signatures
-from xpusetup.records.text import matches
+from xpusetup.model import names
+from xpusetup.model.catalog import CATALOG, finding, root_causes
+from xpusetup.model.findings import Finding, errors
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.signatures import Signatures
+from xpusetup.model.text import matches
 
 SETTLE = "xpusetup doctor --run"
 _MOST_CANDIDATES, _MOST_LIBRARIES = 5, 1000

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from xpusetup.diagnosis.text.squashed import line_at
-from xpusetup.records import names
-from xpusetup.records.environment import Distribution, Inventory, TorchCopy
-from xpusetup.records.matrix import Matrix, on_platform
-from xpusetup.records.versions import Platform, label, minor, public
+from xpusetup.model import names
+from xpusetup.model.environment import Distribution, Inventory, TorchCopy
+from xpusetup.model.matrix import Matrix, on_platform
+from xpusetup.model.versions import Platform, label, minor, public
 
 _VERSION = r"(\d{1,4}\.\d[\w.+]{0,40})"
 # A real freeze lists torch's own requirements. A requirements file looks the same without them.

@@ -12,11 +12,11 @@ from xpusetup.environment.native.elf import Elf
 from xpusetup.environment.native.loader import Folders, Loaded, Loader
 from xpusetup.machine import linux
 from xpusetup.machine.host import ROOT
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Libraries
-from xpusetup.records.native import Entry, LinkProblem, Place
-from xpusetup.records.versions import allows
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Libraries
+from xpusetup.model.native import Entry, LinkProblem, Place
+from xpusetup.model.versions import allows
 
 # ELF does not say which library a symbol comes from. These are the symbols that go missing
 # between releases, each with the start of the name of the library that ought to have it.

@@ -12,8 +12,8 @@ from typing import ClassVar, Generic, TypeVar
 
 from xpusetup.environment.native.binary import Binary, BinaryError
 from xpusetup.machine.files import children
-from xpusetup.records.matrix import Libraries
-from xpusetup.records.native import Copy, Entry, LinkProblem, Place
+from xpusetup.model.matrix import Libraries
+from xpusetup.model.native import Copy, Entry, LinkProblem, Place
 
 B = TypeVar("B", bound=Binary)
 Folders = Sequence[tuple[Path, Place]]

@@ -13,12 +13,12 @@ from xpusetup.environment.native.linux import LinuxLoader
 from xpusetup.environment.native.loader import Folders, Loader
 from xpusetup.environment.native.windows import WindowsLoader
 from xpusetup.machine.files import peek
-from xpusetup.records import names
-from xpusetup.records.environment import Interpreter, Inventory
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Libraries
-from xpusetup.records.native import Entry, LinkProblem, Place, Role
-from xpusetup.records.text import matches
+from xpusetup.model import names
+from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Libraries
+from xpusetup.model.native import Entry, LinkProblem, Place, Role
+from xpusetup.model.text import matches
 
 _TORCH = {"linux": ("lib/libtorch_global_deps.so", "_C*.so"), "windows": ("lib/*.dll", "_C*.pyd")}
 _IPEX = {"linux": ("_C*.so", "lib/libintel-ext-pt-[cg]pu.so"), "windows": ("bin/*.dll", "_C*.pyd")}

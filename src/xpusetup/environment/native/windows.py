@@ -7,11 +7,11 @@ from pathlib import Path
 
 from xpusetup.environment.native.loader import Folders, Loaded, Loader
 from xpusetup.environment.native.pe import Pe
-from xpusetup.records.environment import Interpreter, TorchCopy
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import Libraries
-from xpusetup.records.native import Entry, LinkProblem, Place
-from xpusetup.records.versions import allows
+from xpusetup.model.environment import Interpreter, TorchCopy
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Libraries
+from xpusetup.model.native import Entry, LinkProblem, Place
+from xpusetup.model.versions import allows
 
 _API_SETS = ("api-ms-", "ext-ms-")  # Names that Windows maps to its own libraries.
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from xpusetup.records.findings import Finding, Scope, Severity
+from xpusetup.model.findings import Finding, Scope, Severity
 
 
 class Cause(NamedTuple):

@@ -1,9 +1,9 @@
 """The exact commands for this user's system and shell."""
 
-from xpusetup.records.environment import Interpreter
-from xpusetup.records.machine import Host
-from xpusetup.records.matrix import InstallCommands, Matrix
-from xpusetup.records.text import quote
+from xpusetup.model.environment import Interpreter
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import InstallCommands, Matrix
+from xpusetup.model.text import quote
 
 
 def command(verb: str, interpreter: Interpreter, *options: str) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NewType
 
-from xpusetup.records import names
-from xpusetup.records.text import matches
-from xpusetup.records.versions import Platform, System, minor, version
+from xpusetup.model import names
+from xpusetup.model.text import matches
+from xpusetup.model.versions import Platform, System, minor, version
 
 Framework = Literal["torch", "tensorflow"]
 IndexName = Literal["pytorch", "intel"]

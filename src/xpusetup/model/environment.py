@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from xpusetup.records import names
-from xpusetup.records.native import LinkProblem
-from xpusetup.records.versions import Platform, label, markers
+from xpusetup.model import names
+from xpusetup.model.native import LinkProblem
+from xpusetup.model.versions import Platform, label, markers
 
 Kind = Literal["venv", "conda", "embedded", "store", "system"]
 Build = Literal["XPU", "CPU", "CUDA", "ROCm", "unknown"]

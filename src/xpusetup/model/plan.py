@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xpusetup.records.environment import Distribution
+from xpusetup.model.environment import Distribution
 
 
 @dataclass(frozen=True)

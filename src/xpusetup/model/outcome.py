@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from xpusetup.records.findings import Finding, Severity
-from xpusetup.records.plan import Change
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.plan import Change
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xpusetup.records.findings import Severity
+from xpusetup.model.findings import Severity
 
 
 @dataclass(frozen=True)

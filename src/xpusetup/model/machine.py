@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from xpusetup.records.versions import System
+from xpusetup.model.versions import System
 
 Shell = Literal["posix", "fish", "powershell", "cmd"]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xpusetup.records.findings import Finding
+from xpusetup.model.findings import Finding
 
 
 class XpusetupError(Exception):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Framework, Gpu
-from xpusetup.records.versions import System
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Framework, Gpu
+from xpusetup.model.versions import System
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from xpusetup.records.matrix import Framework, IndexName, VersionText
-from xpusetup.records.request import Request
-from xpusetup.records.versions import Platform
+from xpusetup.model.matrix import Framework, IndexName, VersionText
+from xpusetup.model.request import Request
+from xpusetup.model.versions import Platform
 
 Entry = dict[str, Any]  # One [[packages]] table of PEP 751.
 

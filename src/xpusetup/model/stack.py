@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from xpusetup.records import names
-from xpusetup.records.findings import Finding
-from xpusetup.records.matrix import Framework, Gpu, IndexName, Product, Release, on_platform
-from xpusetup.records.versions import Platform, System, platform_of, public
+from xpusetup.model import names
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Framework, Gpu, IndexName, Product, Release, on_platform
+from xpusetup.model.versions import Platform, System, platform_of, public
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The frozen types and the words that several subjects share."""

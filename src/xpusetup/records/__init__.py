@@ -1,1 +1,0 @@
-"""The frozen types that the other layers pass around."""
