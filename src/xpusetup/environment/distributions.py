@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from xpusetup.environment.files import conda_owners
-from xpusetup.machine.files import children, peek
+from xpusetup.files import children, peek
 from xpusetup.model.environment import Distribution, Interpreter, Inventory, Origin, TorchCopy
 from xpusetup.model.names import IPEX
 from xpusetup.model.versions import label

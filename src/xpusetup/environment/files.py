@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from xpusetup.machine.files import children, file_sha256, peek
+from xpusetup.files import children, file_sha256, peek
 from xpusetup.model.environment import Distribution, Interpreter
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from xpusetup.environment.interpreter import BROKEN_HINT
-from xpusetup.machine.files import looking_at
+from xpusetup.files import looking_at
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 

@@ -11,8 +11,8 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged
 from xpusetup.environment.locate import CREATING
 from xpusetup.environment.native.survey import NativeSurvey, survey_libraries
+from xpusetup.files import children, peek
 from xpusetup.install import guard, journal
-from xpusetup.machine.files import children, peek
 from xpusetup.model.environment import Environment, Interpreter, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.environment.native.survey import runtime_folders
-from xpusetup.machine.files import children
+from xpusetup.files import children
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.matrix import Matrix

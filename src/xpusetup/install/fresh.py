@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from xpusetup.environment.locate import CREATING, interpreter_in
+from xpusetup.files import children, looking_at
 from xpusetup.install.journal import remove_tree
 from xpusetup.install.locking import exclusive
 from xpusetup.install.settings import PIP_CONFIG
-from xpusetup.machine.files import children, looking_at
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import quote
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from xpusetup.machine.files import children, peek, replace_file
+from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 from packaging.pylock import Pylock, PylockValidationError
 
-from xpusetup.machine.files import looking_at, read_toml, replace_file
+from xpusetup.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, LockTable

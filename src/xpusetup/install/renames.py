@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, owned_files
+from xpusetup.files import children
 from xpusetup.install import journal
 from xpusetup.install.journal import Journal, inside, tree
-from xpusetup.machine.files import children
 from xpusetup.model.environment import Environment, Interpreter
 from xpusetup.model.errors import RequestError
 from xpusetup.model.plan import Plan

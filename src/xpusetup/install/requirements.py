@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from xpusetup.machine.files import path_of, read_text
+from xpusetup.files import path_of, read_text
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Line, Request, Sources
 

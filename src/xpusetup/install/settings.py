@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from xpusetup.machine.files import read_text, read_toml, well_formed
+from xpusetup.files import read_text, read_toml, well_formed
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Sources
 from xpusetup.model.text import matches, redact

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, damaged, record_hash
+from xpusetup.files import children
 from xpusetup.install.journal import remove_tree
-from xpusetup.machine.files import children
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Fittings

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xpusetup.environment.files import conda_owners
+from xpusetup.files import children
 from xpusetup.install import journal
 from xpusetup.install.journal import Journal, tree
 from xpusetup.install.locking import require_unused
 from xpusetup.install.renames import plan_renames
 from xpusetup.install.staging import write_fittings
-from xpusetup.machine.files import children
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Plan

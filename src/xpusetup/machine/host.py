@@ -6,8 +6,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from xpusetup.files import peek
 from xpusetup.machine import linux, windows, wsl
-from xpusetup.machine.files import peek
 from xpusetup.model.machine import Adapter, Host, Shell
 
 ROOT = Path("/")

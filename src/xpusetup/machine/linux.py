@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from xpusetup.machine.files import children, peek
+from xpusetup.files import children, peek
 from xpusetup.model.machine import Adapter
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"

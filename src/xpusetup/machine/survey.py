@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from xpusetup.files import children, peek
 from xpusetup.machine import level_zero, linux, wsl
-from xpusetup.machine.files import children, peek
 from xpusetup.machine.host import ROOT
 from xpusetup.model.machine import Adapter, Host, Machine
 

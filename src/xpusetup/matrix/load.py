@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import tomli
 
-from xpusetup.machine.files import read_toml
+from xpusetup.files import read_toml
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from xpusetup.diagnosis.text.explain import explain as explain_text
-from xpusetup.machine.files import read_stream, read_text
+from xpusetup.files import read_stream, read_text
 from xpusetup.matrix.load import load_signatures
 from xpusetup.model.outcome import Outcome
 from xpusetup.workflows.context import Context

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from xpusetup.environment.native.binary import Binary, BinaryError
-from xpusetup.machine.files import children
+from xpusetup.files import children
 from xpusetup.model.matrix import Libraries
 from xpusetup.model.native import Copy, Entry, LinkProblem, Place
 

@@ -12,7 +12,7 @@ from xpusetup.environment.native.binary import BinaryError
 from xpusetup.environment.native.linux import LinuxLoader
 from xpusetup.environment.native.loader import Folders, Loader
 from xpusetup.environment.native.windows import WindowsLoader
-from xpusetup.machine.files import peek
+from xpusetup.files import peek
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.machine import Host
