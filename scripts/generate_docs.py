@@ -12,8 +12,8 @@ from xpusetup.matrix.load import load_matrix
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG
 from xpusetup.model.versions import SYSTEM_NAMES, public
-from xpusetup.resolver.gpus import stack_status
-from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
+from xpusetup.selection.gpus import stack_status
+from xpusetup.selection.stacks import all_stacks, installable, windows_minimum
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by `python scripts/run.py generate-docs`. -->"

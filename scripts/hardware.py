@@ -18,7 +18,7 @@ from xpusetup.machine.host import observe_host
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model.stack import Stack
 from xpusetup.model.versions import System, platform_of
-from xpusetup.resolver.stacks import installable
+from xpusetup.selection.stacks import installable
 
 
 def xpusetup(*arguments: str) -> Any:

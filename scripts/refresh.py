@@ -24,7 +24,7 @@ from xpusetup.model.matrix import IndexName, Release, on_platform
 from xpusetup.model.stack import Pin, Stack
 from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
-from xpusetup.resolver.stacks import installable
+from xpusetup.selection.stacks import installable
 from xpusetup.workflows.context import Context
 
 

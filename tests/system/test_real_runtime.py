@@ -11,7 +11,7 @@ from support.scenarios import SCENARIOS, play
 from support.shell import Env, xpusetup
 from support.tools import PYTHON, linux
 from xpusetup.matrix.load import load_matrix
-from xpusetup.resolver.stacks import installable
+from xpusetup.selection.stacks import installable
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|z|dl|rt|pthread|gcc_s|stdc\+\+)\.so")

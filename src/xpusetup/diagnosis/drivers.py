@@ -9,8 +9,8 @@ from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.machine import Adapter, Machine
 from xpusetup.model.matrix import Gpu, Matrix, Ranges
 from xpusetup.model.versions import allows, driver_build, numbers, public
-from xpusetup.resolver.gpus import main_adapters
-from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
+from xpusetup.selection.gpus import main_adapters
+from xpusetup.selection.stacks import takes_arc_driver, windows_minimum
 
 
 def is_windows_driver(driver: str) -> bool:

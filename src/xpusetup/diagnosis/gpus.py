@@ -11,7 +11,7 @@ from xpusetup.model.machine import Adapter, Machine
 from xpusetup.model.matrix import Gpu, Matrix, Status
 from xpusetup.model.text import listing
 from xpusetup.model.versions import SYSTEM_NAMES, System, minor, numbers, version
-from xpusetup.resolver.gpus import REFUSED, main_adapters, status
+from xpusetup.selection.gpus import REFUSED, main_adapters, status
 
 
 def support_findings(

@@ -11,7 +11,7 @@ from xpusetup.model.machine import Adapter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.text import listing
 from xpusetup.model.versions import driver_build
-from xpusetup.resolver.gpus import main_adapters
+from xpusetup.selection.gpus import main_adapters
 
 
 def machine_against_lock(

@@ -11,7 +11,7 @@ from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
 from xpusetup.model.text import count
-from xpusetup.resolver.gpus import main_adapters
+from xpusetup.selection.gpus import main_adapters
 
 # The area of a finding, by a word of its id. The others are about the packages.
 _AREAS = {

@@ -20,7 +20,7 @@ from xpusetup.model.request import Sources, Wishes
 from xpusetup.model.stack import Recipe
 from xpusetup.model.text import listing
 from xpusetup.planning.wheels import fits
-from xpusetup.resolver.triage import usable
+from xpusetup.selection.triage import usable
 
 if TYPE_CHECKING:
     from xpusetup.install.index import Client

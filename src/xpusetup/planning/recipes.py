@@ -9,7 +9,7 @@ from xpusetup.model.environment import Inventory
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.stack import Pin, Recipe
 from xpusetup.model.versions import allows, label, public
-from xpusetup.resolver.stacks import all_stacks
+from xpusetup.selection.stacks import all_stacks
 
 
 def index_of(name: str, version: str) -> IndexName | None:

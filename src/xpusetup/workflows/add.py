@@ -23,7 +23,7 @@ from xpusetup.model.versions import allows, public
 from xpusetup.planning.held_back import held_back_warning
 from xpusetup.planning.recipes import held
 from xpusetup.planning.repair import to_remove
-from xpusetup.resolver.triage import left_out_note, name_of
+from xpusetup.selection.triage import left_out_note, name_of
 from xpusetup.workflows.changing import (
     carry_out,
     opened,

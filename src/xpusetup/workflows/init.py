@@ -20,7 +20,7 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Line, Request
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import allows, applicable, markers, minor
-from xpusetup.resolver.triage import name_of
+from xpusetup.selection.triage import name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
 from xpusetup.workflows.selection import read_wishes, select, team_target

@@ -8,8 +8,8 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.stack import Stack
 from xpusetup.model.versions import SYSTEM_NAMES, System
-from xpusetup.resolver.gpus import REFUSED, find_gpus, stack_status
-from xpusetup.resolver.stacks import all_stacks, installable, windows_minimum
+from xpusetup.selection.gpus import REFUSED, find_gpus, stack_status
+from xpusetup.selection.stacks import all_stacks, installable, windows_minimum
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import matrix_age
 

@@ -20,7 +20,7 @@ from xpusetup.model.stack import Choice
 from xpusetup.model.text import count, without_credentials
 from xpusetup.model.versions import Platform, driver_build
 from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
-from xpusetup.resolver.stacks import takes_arc_driver, windows_minimum
+from xpusetup.selection.stacks import takes_arc_driver, windows_minimum
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.describing import describe
 from xpusetup.workflows.lock_requests import (

@@ -22,7 +22,7 @@ from xpusetup.model.lock import Entry
 from xpusetup.model.request import Line, Request, Wishes
 from xpusetup.model.text import redact, without_credentials
 from xpusetup.model.versions import Platform, applicable, exact_pin, minor
-from xpusetup.resolver.triage import name_of
+from xpusetup.selection.triage import name_of
 from xpusetup.workflows.checking import examine
 from xpusetup.workflows.context import Context
 

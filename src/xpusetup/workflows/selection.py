@@ -11,9 +11,9 @@ from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.request import Line, Request, Target, Wishes
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import allows, minor, version
-from xpusetup.resolver.choose import choose, override_pins
-from xpusetup.resolver.gpus import find_gpus, main_adapters
-from xpusetup.resolver.triage import name_of, triage
+from xpusetup.selection.choose import choose, override_pins
+from xpusetup.selection.gpus import find_gpus, main_adapters
+from xpusetup.selection.triage import name_of, triage
 from xpusetup.workflows.context import Context
 
 

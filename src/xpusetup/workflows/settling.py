@@ -17,7 +17,7 @@ from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing
 from xpusetup.model.versions import Platform, version
 from xpusetup.planning.held_back import held_back, held_back_warning
-from xpusetup.resolver.triage import left_out_note, name_of
+from xpusetup.selection.triage import left_out_note, name_of
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.selection import Selection
 

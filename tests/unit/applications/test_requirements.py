@@ -6,7 +6,7 @@ from support.machines import write
 from xpusetup.install.requirements import gather
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request
-from xpusetup.resolver.triage import triage
+from xpusetup.selection.triage import triage
 
 APPLICATION = """\
 # Dépendances, 依赖

@@ -6,10 +6,10 @@ from xpusetup.install.requirements import gather
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request, Target
-from xpusetup.resolver.choose import choose
-from xpusetup.resolver.gpus import stack_status
-from xpusetup.resolver.stacks import all_stacks
-from xpusetup.resolver.triage import triage
+from xpusetup.selection.choose import choose
+from xpusetup.selection.gpus import stack_status
+from xpusetup.selection.stacks import all_stacks
+from xpusetup.selection.triage import triage
 
 MATRIX = load_matrix()
 IPEX = "intel-extension-for-pytorch"

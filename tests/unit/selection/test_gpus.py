@@ -1,7 +1,7 @@
 import pytest
 
-from xpusetup.resolver.gpus import find_gpus, status
-from xpusetup.resolver.stacks import windows_minimum
+from xpusetup.selection.gpus import find_gpus, status
+from xpusetup.selection.stacks import windows_minimum
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, Res
 
 from xpusetup.model import names
 from xpusetup.model.stack import Stack
-from xpusetup.resolver.demands import Demand
+from xpusetup.selection.demands import Demand
 
 _STACK = "stack"
 

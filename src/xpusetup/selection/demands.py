@@ -20,9 +20,9 @@ from xpusetup.model.versions import (
     minor,
     platform_of,
 )
-from xpusetup.resolver.gpus import REFUSED, stack_status
-from xpusetup.resolver.stacks import versions_of
-from xpusetup.resolver.triage import name_of
+from xpusetup.selection.gpus import REFUSED, stack_status
+from xpusetup.selection.stacks import versions_of
+from xpusetup.selection.triage import name_of
 
 Kind = Literal["package", "python", "system", "gpu", "glibc", "availability"]
 

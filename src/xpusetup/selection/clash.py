@@ -10,8 +10,8 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.stack import Pin, Stack
 from xpusetup.model.text import listing
 from xpusetup.model.versions import minor, public, version
-from xpusetup.resolver.demands import Demand, any_version
-from xpusetup.resolver.solver import Solution, candidates, solutions, solve
+from xpusetup.selection.demands import Demand, any_version
+from xpusetup.selection.solver import Solution, candidates, solutions, solve
 
 # What a user is most willing to change comes first. Any other package comes before these.
 _GIVE_UP = (

@@ -15,12 +15,12 @@ from xpusetup.model.request import Request, Target, Wishes
 from xpusetup.model.stack import Choice, Pin, Stack
 from xpusetup.model.text import listing
 from xpusetup.model.versions import SYSTEM_NAMES, minor, version
-from xpusetup.resolver.clash import explain_clash
-from xpusetup.resolver.demands import Demand, machine_demands, package_demands
-from xpusetup.resolver.gpus import stack_status
-from xpusetup.resolver.solver import Solution, candidates, solutions, solve
-from xpusetup.resolver.stacks import all_stacks, installable
-from xpusetup.resolver.triage import TORCH_OPTION, name_of
+from xpusetup.selection.clash import explain_clash
+from xpusetup.selection.demands import Demand, machine_demands, package_demands
+from xpusetup.selection.gpus import stack_status
+from xpusetup.selection.solver import Solution, candidates, solutions, solve
+from xpusetup.selection.stacks import all_stacks, installable
+from xpusetup.selection.triage import TORCH_OPTION, name_of
 
 
 def choose(request: Request, wishes: Wishes, target: Target, matrix: Matrix) -> Iterator[Choice]:
