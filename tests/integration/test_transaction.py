@@ -19,11 +19,12 @@ from support.shell import XPUSETUP, Env, snapshot, xpusetup
 from support.tools import linux, wait_for
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.observe import observe
-from xpusetup.install import journal, transaction
-from xpusetup.install.locking import exclusive
 from xpusetup.machine.host import observe_host
 from xpusetup.model.plan import Package
 from xpusetup.planning.changes import package_plan
+from xpusetup.transaction import apply as transaction
+from xpusetup.transaction import journal
+from xpusetup.transaction.locking import exclusive
 
 pytestmark = linux
 resource = pytest.importorskip("resource")

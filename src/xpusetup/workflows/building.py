@@ -8,14 +8,14 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
-from xpusetup.install import fresh
 from xpusetup.install.pythons import Python, venv_options
-from xpusetup.install.staging import write_fittings
 from xpusetup.model import names
 from xpusetup.model.environment import Environment, Interpreter
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import quote
+from xpusetup.transaction import fresh
+from xpusetup.transaction.staging import write_fittings
 from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
 from xpusetup.workflows.fitting import fittings_for

@@ -11,10 +11,7 @@ from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import CREATING, locate
 from xpusetup.environment.observe import observe
-from xpusetup.install import journal, transaction
 from xpusetup.install.installer import Resolution
-from xpusetup.install.locking import exclusive
-from xpusetup.install.staging import leave_to_conda, stage_packages
 from xpusetup.install.uv import Job
 from xpusetup.model import fixes, names
 from xpusetup.model.catalog import CATALOG, finding, root_causes
@@ -26,6 +23,10 @@ from xpusetup.model.plan import Package, Plan
 from xpusetup.model.text import listing, size
 from xpusetup.planning.changes import broken_by, package_plan
 from xpusetup.planning.recipes import needing_index
+from xpusetup.transaction import apply as transaction
+from xpusetup.transaction import journal
+from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.staging import leave_to_conda, stage_packages
 from xpusetup.workflows.checking import after, examine
 from xpusetup.workflows.context import Context
 

@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-from xpusetup.install import fresh
 from xpusetup.install.pythons import look_for_pythons, named_python, pick
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import RequestError
@@ -11,6 +10,7 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import Platform
+from xpusetup.transaction import fresh
 from xpusetup.workflows.context import Context
 
 

@@ -9,11 +9,11 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.shadows import shadows
-from xpusetup.install import journal
-from xpusetup.install.locking import exclusive
 from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Machine
 from xpusetup.planning.run import plan_launch
+from xpusetup.transaction import journal
+from xpusetup.transaction.locking import exclusive
 from xpusetup.workflows.context import Context
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.environment.observe import observe
-from xpusetup.install import fresh
 from xpusetup.install.entries import located, remote_files
 from xpusetup.install.lockfile import read_lock, render
 from xpusetup.install.pythons import look_for_pythons, named_python, pick
@@ -21,6 +20,7 @@ from xpusetup.model.plan import Package
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.locks import drift, share
+from xpusetup.transaction import fresh
 from xpusetup.workflows.building import build
 from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
 from xpusetup.workflows.checking import after, examine

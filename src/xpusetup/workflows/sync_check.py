@@ -6,7 +6,6 @@ from pathlib import Path
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
-from xpusetup.install import fresh, journal
 from xpusetup.install.hook import tensorflow_link
 from xpusetup.install.lockfile import read_lock
 from xpusetup.model import names
@@ -16,6 +15,7 @@ from xpusetup.model.lock import Lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import drift, share
+from xpusetup.transaction import fresh, journal
 from xpusetup.workflows.context import Context
 
 

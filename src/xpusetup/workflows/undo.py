@@ -6,16 +6,16 @@ from pathlib import Path
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
-from xpusetup.install import journal
-from xpusetup.install.journal import Journal, tree
-from xpusetup.install.locking import require_unused
-from xpusetup.install.transaction import changed_since
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.plan import Change
 from xpusetup.model.text import size
 from xpusetup.planning.changes import broken_by
+from xpusetup.transaction import journal
+from xpusetup.transaction.apply import changed_since
+from xpusetup.transaction.journal import Journal, tree
+from xpusetup.transaction.locking import require_unused
 from xpusetup.workflows.changing import opened
 from xpusetup.workflows.context import Context
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from xpusetup.environment.locate import CREATING, interpreter_in
 from xpusetup.files import children, looking_at
-from xpusetup.install.journal import remove_tree
-from xpusetup.install.locking import exclusive
 from xpusetup.install.settings import PIP_CONFIG
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import quote
+from xpusetup.transaction.journal import remove_tree
+from xpusetup.transaction.locking import exclusive
 
 # After a kill only these are cleared, as the user may have put files of their own beside them.
 _OURS = ("bin", "include", "lib", "lib64", "Scripts", "Lib", "Library", "pyvenv.cfg", PIP_CONFIG)

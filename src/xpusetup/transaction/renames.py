@@ -6,11 +6,11 @@ from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, owned_files
 from xpusetup.files import children
-from xpusetup.install import journal
-from xpusetup.install.journal import Journal, inside, tree
 from xpusetup.model.environment import Environment, Interpreter
 from xpusetup.model.errors import RequestError
 from xpusetup.model.plan import Plan
+from xpusetup.transaction import journal
+from xpusetup.transaction.journal import Journal, inside, tree
 
 
 def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path) -> Journal:

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, damaged, record_hash
 from xpusetup.files import children
-from xpusetup.install.journal import remove_tree
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import listing, matches
+from xpusetup.transaction.journal import remove_tree
 
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.
 _WAY_TO_PYTHON = re.compile(

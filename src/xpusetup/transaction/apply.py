@@ -8,14 +8,14 @@ from pathlib import Path
 
 from xpusetup.environment.files import conda_owners
 from xpusetup.files import children
-from xpusetup.install import journal
-from xpusetup.install.journal import Journal, tree
-from xpusetup.install.locking import require_unused
-from xpusetup.install.renames import plan_renames
-from xpusetup.install.staging import write_fittings
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Plan
+from xpusetup.transaction import journal
+from xpusetup.transaction.journal import Journal, tree
+from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.renames import plan_renames
+from xpusetup.transaction.staging import write_fittings
 
 
 @dataclass(frozen=True)

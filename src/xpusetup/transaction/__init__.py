@@ -1,0 +1,1 @@
+"""Stage, journal, swap and undo: how an environment changes without losing anything."""
