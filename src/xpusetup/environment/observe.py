@@ -12,10 +12,10 @@ from xpusetup.environment.files import conda_owners, damaged
 from xpusetup.environment.locate import CREATING
 from xpusetup.environment.native.survey import NativeSurvey, survey_libraries
 from xpusetup.files import children, peek
-from xpusetup.install import guard
 from xpusetup.model.environment import Environment, Interpreter, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
+from xpusetup.protection import guard
 from xpusetup.transaction import journal
 
 T = TypeVar("T")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from xpusetup.install import guard
-from xpusetup.install.hook import tensorflow_link
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.plan import Change, Fittings
 from xpusetup.model.versions import label
 from xpusetup.planning.changes import versions_after
+from xpusetup.protection import guard
+from xpusetup.protection.hook import tensorflow_link
 from xpusetup.workflows.context import Context
 
 

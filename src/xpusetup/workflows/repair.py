@@ -6,8 +6,6 @@ from pathlib import Path
 
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
-from xpusetup.install import guard
-from xpusetup.install.hook import hook_fittings
 from xpusetup.install.installer import Resolution
 from xpusetup.install.requirements import parse_line
 from xpusetup.model import fixes, names
@@ -21,6 +19,8 @@ from xpusetup.model.request import Request, Wishes
 from xpusetup.model.stack import Recipe
 from xpusetup.planning import repair as planning
 from xpusetup.planning.recipes import held
+from xpusetup.protection import guard
+from xpusetup.protection.hook import hook_fittings
 from xpusetup.workflows.changing import (
     carry_out,
     opened,

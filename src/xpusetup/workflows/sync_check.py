@@ -6,7 +6,6 @@ from pathlib import Path
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
-from xpusetup.install.hook import tensorflow_link
 from xpusetup.install.lockfile import read_lock
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
@@ -15,6 +14,7 @@ from xpusetup.model.lock import Lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import drift, share
+from xpusetup.protection.hook import tensorflow_link
 from xpusetup.transaction import fresh, journal
 from xpusetup.workflows.context import Context
 

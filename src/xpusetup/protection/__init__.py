@@ -1,0 +1,1 @@
+"""What keeps a stack working from inside its environment: the pip guard and the start-up hook."""
