@@ -7,8 +7,8 @@ from typing import Any
 
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.files import children, file_sha256, peek, replace_file
-from xpusetup.install.entries import located
-from xpusetup.install.lockfile import read_lock, write_lock
+from xpusetup.lockfile.document import read_lock, write_lock
+from xpusetup.lockfile.entries import located
 from xpusetup.model import names
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, IndexFile, Lock

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from xpusetup.install.entries import lock_entries
-from xpusetup.install.lockfile import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.install.pythons import named_python
+from xpusetup.lockfile.document import SCHEMA, read_lock, require_lock_name, write_lock
+from xpusetup.lockfile.entries import lock_entries
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, LockTable

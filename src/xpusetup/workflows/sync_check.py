@@ -6,7 +6,7 @@ from pathlib import Path
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
-from xpusetup.install.lockfile import read_lock
+from xpusetup.lockfile.document import read_lock
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.errors import RequestError

@@ -1,0 +1,1 @@
+"""Locks and bundles: reading, writing and fetching them."""
