@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
+from xpusetup.applications.requirements import local_path, parse_line
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
 from xpusetup.files import path_of
 from xpusetup.install.installer import Resolution
-from xpusetup.install.requirements import local_path, parse_line
 from xpusetup.model import fixes, names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import ConflictError, RequestError

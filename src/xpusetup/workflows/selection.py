@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from xpusetup.install.requirements import gather
+from xpusetup.applications.requirements import gather
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Gpu, Matrix

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from xpusetup.applications.requirements import parse_line
 from xpusetup.install.installer import Resolution
-from xpusetup.install.requirements import parse_line
 from xpusetup.install.uv import Job
 from xpusetup.model import names
 from xpusetup.model.errors import ConflictError

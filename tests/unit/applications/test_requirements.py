@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from support.machines import write
-from xpusetup.install.requirements import gather
+from xpusetup.applications.requirements import gather
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request
 from xpusetup.selection.triage import triage

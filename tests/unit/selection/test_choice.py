@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from xpusetup.install.requirements import gather
+from xpusetup.applications.requirements import gather
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request, Target

@@ -1,0 +1,1 @@
+"""What a requirements file or a project asks for."""
