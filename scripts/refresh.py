@@ -16,7 +16,7 @@ from pathlib import Path
 
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
-from xpusetup.install.discovery import accepted_torch, requirements_of, unknown_releases
+from xpusetup.installer.discovery import accepted_torch, requirements_of, unknown_releases
 from xpusetup.matrix.load import SHIPPED
 from xpusetup.model import names
 from xpusetup.model.errors import XpusetupError

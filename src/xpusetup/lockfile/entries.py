@@ -9,8 +9,8 @@ from typing import Any
 import platformdirs
 
 from xpusetup.files import file_sha256, path_of
-from xpusetup.install.installer import Installer, Resolution
-from xpusetup.install.uv import Job
+from xpusetup.installer.installer import Installer, Resolution
+from xpusetup.installer.uv import Job
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, IndexFile, Lock
 from xpusetup.model.matrix import IndexName

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from xpusetup.files import path_of, peek
-from xpusetup.install.settings import PIP_CONFIG, pip_settings
+from xpusetup.installer.settings import PIP_CONFIG, pip_settings
 from xpusetup.model import names
 from xpusetup.model.environment import Guard, Interpreter, Inventory
 from xpusetup.model.matrix import Matrix

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from xpusetup.environment.locate import CREATING, interpreter_in
 from xpusetup.files import children, looking_at
-from xpusetup.install.settings import PIP_CONFIG
+from xpusetup.installer.settings import PIP_CONFIG
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import quote
 from xpusetup.transaction.journal import remove_tree

@@ -10,7 +10,7 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
 from xpusetup.files import path_of
-from xpusetup.install.installer import Resolution
+from xpusetup.installer.installer import Resolution
 from xpusetup.model import fixes, names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import ConflictError, RequestError

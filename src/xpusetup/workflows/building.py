@@ -8,7 +8,7 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
-from xpusetup.install.pythons import Python, venv_options
+from xpusetup.installer.pythons import Python, venv_options
 from xpusetup.model import names
 from xpusetup.model.environment import Environment, Interpreter
 from xpusetup.model.errors import XpusetupError

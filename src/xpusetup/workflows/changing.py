@@ -11,8 +11,8 @@ from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import CREATING, locate
 from xpusetup.environment.observe import observe
-from xpusetup.install.installer import Resolution
-from xpusetup.install.uv import Job
+from xpusetup.installer.installer import Resolution
+from xpusetup.installer.uv import Job
 from xpusetup.model import fixes, names
 from xpusetup.model.catalog import CATALOG, finding, root_causes
 from xpusetup.model.environment import Environment, Interpreter

@@ -17,7 +17,7 @@ from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
 
 if TYPE_CHECKING:
-    from xpusetup.install.installer import Installer
+    from xpusetup.installer.installer import Installer
 
 
 @dataclass
@@ -64,9 +64,9 @@ class Context:
 
     @cached_property
     def installer(self) -> "Installer":
-        from xpusetup.install.installer import Installer
-        from xpusetup.install.settings import read_settings
-        from xpusetup.install.uv import Uv
+        from xpusetup.installer.installer import Installer
+        from xpusetup.installer.settings import read_settings
+        from xpusetup.installer.uv import Uv
 
         settings = read_settings(os.environ, self.prefix)
         return Installer(Uv(settings, self.indexes, self.reporter), self.matrix)

@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from xpusetup.install.pythons import look_for_pythons, named_python, pick
+from xpusetup.installer.pythons import look_for_pythons, named_python, pick
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import Outcome

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from xpusetup.applications.project import allows_minor, other_routing, routed
 from xpusetup.applications.requirements import parse_line
 from xpusetup.files import parse_toml, peek, read_text, replace_file, well_formed
-from xpusetup.install.pythons import named_python
+from xpusetup.installer.pythons import named_python
 from xpusetup.model import names
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from xpusetup.install.pythons import named_python
+from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile.document import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
 from xpusetup.model import names

@@ -12,7 +12,7 @@ from xpusetup.applications.requirements import local_path, parse_line
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
-from xpusetup.install.pythons import named_python
+from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile.entries import relative_to
 from xpusetup.model import names
 from xpusetup.model.environment import Distribution, Inventory

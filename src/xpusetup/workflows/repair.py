@@ -7,7 +7,7 @@ from pathlib import Path
 from xpusetup.applications.requirements import parse_line
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
-from xpusetup.install.installer import Resolution
+from xpusetup.installer.installer import Resolution
 from xpusetup.model import fixes, names
 from xpusetup.model.catalog import root_causes
 from xpusetup.model.environment import Environment, Hook

@@ -106,7 +106,7 @@ def _with_untested(context: Context, wishes: Wishes) -> Matrix:
     )
     if any(allows(wanted, release.version) for release in matrix.torch.release):
         return matrix
-    from xpusetup.install.discovery import unknown_releases
+    from xpusetup.installer.discovery import unknown_releases
 
     context.reporter.progress("Reading the release from the index")
     found = tuple(

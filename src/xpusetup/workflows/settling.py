@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xpusetup.applications.requirements import parse_line
-from xpusetup.install.installer import Resolution
-from xpusetup.install.uv import Job
+from xpusetup.installer.installer import Resolution
+from xpusetup.installer.uv import Job
 from xpusetup.model import names
 from xpusetup.model.errors import ConflictError
 from xpusetup.model.findings import Finding

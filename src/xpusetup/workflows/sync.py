@@ -8,8 +8,8 @@ from pathlib import Path
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.environment.observe import observe
-from xpusetup.install.pythons import look_for_pythons, named_python, pick
-from xpusetup.install.uv import Job
+from xpusetup.installer.pythons import look_for_pythons, named_python, pick
+from xpusetup.installer.uv import Job
 from xpusetup.lockfile.document import read_lock, render
 from xpusetup.lockfile.entries import located, remote_files
 from xpusetup.model.environment import Interpreter, Inventory

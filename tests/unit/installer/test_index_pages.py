@@ -1,6 +1,6 @@
 from support.tools import shared
-from xpusetup.install.discovery import coverage, xpu_builds
-from xpusetup.install.index import parse_page
+from xpusetup.installer.discovery import coverage, xpu_builds
+from xpusetup.installer.index import parse_page
 from xpusetup.model.matrix import on_platform
 from xpusetup.planning.wheels import fits
 

@@ -8,7 +8,7 @@ from email.parser import HeaderParser
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from xpusetup.install.index import Client
+from xpusetup.installer.index import Client
 from xpusetup.model import names
 from xpusetup.model.errors import OperationError
 from xpusetup.model.lock import IndexFile

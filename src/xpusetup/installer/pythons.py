@@ -11,8 +11,8 @@ from pathlib import Path
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.files import children
-from xpusetup.install.settings import Settings, harmless
-from xpusetup.install.uv import Uv, UvError
+from xpusetup.installer.settings import Settings, harmless
+from xpusetup.installer.uv import Uv, UvError
 from xpusetup.model.environment import is_store
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.matrix import Matrix

@@ -17,7 +17,7 @@ import truststore
 
 from xpusetup import __version__
 from xpusetup.files import file_sha256, replace_file
-from xpusetup.install.failures import HASH_HINT, LOGIN_HINT, NETWORK_HINT, refused_file
+from xpusetup.installer.failures import HASH_HINT, LOGIN_HINT, NETWORK_HINT, refused_file
 from xpusetup.model.errors import OperationError
 from xpusetup.model.lock import IndexFile
 from xpusetup.model.outcome import Reporter

@@ -17,7 +17,7 @@ import tomli_w
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from xpusetup.install.settings import Settings
+from xpusetup.installer.settings import Settings
 from xpusetup.model.matrix import IndexName
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package

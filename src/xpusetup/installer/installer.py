@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from xpusetup.install import failures
-from xpusetup.install.uv import Job, Uv, UvError
+from xpusetup.installer import failures
+from xpusetup.installer.uv import Job, Uv, UvError
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import XpusetupError
@@ -23,7 +23,7 @@ from xpusetup.planning.wheels import fits
 from xpusetup.selection.triage import usable
 
 if TYPE_CHECKING:
-    from xpusetup.install.index import Client
+    from xpusetup.installer.index import Client
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Installer:
 
     @cached_property
     def client(self) -> "Client":
-        from xpusetup.install.index import Client
+        from xpusetup.installer.index import Client
 
         sources = self.sources()
         indexes = [*self.uv.indexes.values(), *sources.extra, *filter(None, [sources.default])]
