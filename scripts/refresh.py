@@ -16,6 +16,7 @@ from pathlib import Path
 
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
+from xpusetup.commands.context import Context
 from xpusetup.installer.discovery import accepted_torch, requirements_of, unknown_releases
 from xpusetup.matrix.load import SHIPPED
 from xpusetup.model import names
@@ -25,7 +26,6 @@ from xpusetup.model.stack import Pin, Stack
 from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
 from xpusetup.selection.stacks import installable
-from xpusetup.workflows.context import Context
 
 
 def inline(value: object) -> str:

@@ -8,6 +8,8 @@ import pytest
 from support.machines import card, fake_level_zero, lay_out, system, write
 from support.tools import linux
 from xpusetup.cli.console import Console
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.choosing import find_target
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.machine import level_zero, wsl
 from xpusetup.machine.host import find_adapters, observe_host
@@ -17,8 +19,6 @@ from xpusetup.model.environment import Environment, Interpreter, Inventory, Torc
 from xpusetup.model.machine import Device, Host, LevelZero
 from xpusetup.model.request import Request
 from xpusetup.planning.run import plan_launch
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import find_target
 
 HERE = Path("env")
 PYTHON = Interpreter(HERE, HERE, "3.12.1", "linux", "venv", HERE, HERE, HERE, (), HERE, ())

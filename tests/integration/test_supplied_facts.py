@@ -12,6 +12,9 @@ from support.scenarios import with_ipex
 from support.shell import Env, xpusetup
 from support.tools import PYTHON, linux
 from xpusetup.cli.console import Console
+from xpusetup.commands.context import Context
+from xpusetup.commands.create import create
+from xpusetup.commands.sync import sync
 from xpusetup.diagnosis import layout
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.environment.interpreter import query
@@ -21,9 +24,6 @@ from xpusetup.machine.host import observe_host
 from xpusetup.model.findings import errors
 from xpusetup.model.machine import Adapter, Host
 from xpusetup.model.request import Request
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.create import create
-from xpusetup.workflows.sync import sync
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 

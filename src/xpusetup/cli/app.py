@@ -16,11 +16,11 @@ from xpusetup.cli import options
 from xpusetup.cli.console import Console, Page
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.text import show, show_error
+from xpusetup.commands.context import Context
 from xpusetup.model.errors import OperationError, RequestError, XpusetupError
 from xpusetup.model.matrix import IndexName
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
-from xpusetup.workflows.context import Context
 
 Function = Callable[..., Outcome]
 INDEXES = ("index_pytorch", "index_intel")

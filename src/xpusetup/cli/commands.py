@@ -18,9 +18,9 @@ from xpusetup.cli.options import (
     LockFile,
     NoGuard,
 )
+from xpusetup.commands.context import Context
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
-from xpusetup.workflows.context import Context
 
 _BUILD, _MEND, _SHARE, _KNOW = "Build and use", "Diagnose and mend", "Share with a team", "Look up"
 _VENV, _LOCK, _HERE = Path(".venv"), Path("pylock.toml"), Path()
@@ -37,7 +37,7 @@ def create(
     no_guard: NoGuard = False,
 ) -> Outcome:
     """Make a new environment with a known-good stack."""
-    from xpusetup.workflows.create import create
+    from xpusetup.commands.create import create
 
     return create(context, request, path, dry_run, not no_guard)
 
@@ -68,7 +68,7 @@ def add(
     no_guard: NoGuard = False,
 ) -> Outcome:
     """Install or upgrade packages, and keep the stack whole."""
-    from xpusetup.workflows.add import add
+    from xpusetup.commands.add import add
 
     lines = (
         *(packages or ()),
@@ -97,7 +97,7 @@ def run(
 ) -> Outcome:
     """Run a command without the variables that would break the stack."""
     from xpusetup.cli.launch import launch
-    from xpusetup.workflows.run import prepare
+    from xpusetup.commands.run import prepare
 
     return Outcome(launch(*prepare(context, env, command)))
 
@@ -118,7 +118,7 @@ def doctor(
     ] = False,
 ) -> Outcome:
     """Say what is wrong and how to fix it. Changes nothing."""
-    from xpusetup.workflows.doctor import doctor
+    from xpusetup.commands.doctor import doctor
 
     return doctor(context, path, run, deep, skip_machine, report)
 
@@ -136,7 +136,7 @@ def repair(
     no_guard: NoGuard = False,
 ) -> Outcome:
     """Mend an environment in place."""
-    from xpusetup.workflows.repair import repair
+    from xpusetup.commands.repair import repair
 
     return repair(context, request, path, drop_ipex, deep, dry_run, not no_guard)
 
@@ -149,7 +149,7 @@ def undo(
     dry_run: DryRun = False,
 ) -> Outcome:
     """Take back the last repair, add or sync."""
-    from xpusetup.workflows.undo import undo
+    from xpusetup.commands.undo import undo
 
     return undo(context, path, discard, dry_run)
 
@@ -168,7 +168,7 @@ def explain(
     ] = None,
 ) -> Outcome:
     """Name the cause of a pasted error."""
-    from xpusetup.workflows.explain import explain
+    from xpusetup.commands.explain import explain
 
     return explain(context, file)
 
@@ -214,7 +214,7 @@ def lock(
     dry_run: DryRun = False,
 ) -> Outcome:
     """Write a pylock.toml for Linux and Windows."""
-    from xpusetup.workflows.lock import lock
+    from xpusetup.commands.lock import lock
 
     return lock(
         context,
@@ -243,10 +243,10 @@ def sync(
 ) -> Outcome:
     """Create or update an environment to match a lock."""
     if check:
-        from xpusetup.workflows import sync_check
+        from xpusetup.commands import sync_check
 
         return sync_check.check(context, path, lock)
-    from xpusetup.workflows.sync import sync
+    from xpusetup.commands.sync import sync
 
     return sync(context, path, lock, request.python, dry_run, not no_guard)
 
@@ -273,7 +273,7 @@ def bundle(
     dry_run: DryRun = False,
 ) -> Outcome:
     """Download a lock's files for a machine with no network."""
-    from xpusetup.workflows.bundle import bundle
+    from xpusetup.commands.bundle import bundle
 
     return bundle(context, folder, lock, platform, request.driver, dry_run)
 
@@ -288,7 +288,7 @@ def init(
     dry_run: DryRun = False,
 ) -> Outcome:
     """Route a uv project to the XPU index."""
-    from xpusetup.workflows.init import init
+    from xpusetup.commands.init import init
 
     return init(context, request, folder, dry_run)
 
@@ -296,7 +296,7 @@ def init(
 @command(_KNOW, "xpusetup gpus")
 def gpus(context: Context) -> Outcome:
     """List the GPUs that the matrix knows."""
-    from xpusetup.workflows.listing import gpus
+    from xpusetup.commands.listing import gpus
 
     return gpus(context)
 
@@ -304,6 +304,6 @@ def gpus(context: Context) -> Outcome:
 @command(_KNOW, "xpusetup stacks --gpu NAME")
 def stacks(context: Context, gpu: Gpus = None) -> Outcome:
     """List the stacks that the matrix knows."""
-    from xpusetup.workflows.listing import stacks
+    from xpusetup.commands.listing import stacks
 
     return stacks(context, gpu or ())

@@ -7,11 +7,11 @@ import pytest
 from support.machines import card, lay_out
 from support.tools import linux
 from xpusetup.cli.console import Console
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.choosing import find_target
 from xpusetup.machine.host import find_adapters
 from xpusetup.model.machine import Host
 from xpusetup.model.request import Request
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import find_target
 
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
 

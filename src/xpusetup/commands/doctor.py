@@ -4,13 +4,13 @@ import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.checking import examine
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
 from xpusetup.model.findings import errors
 from xpusetup.model.outcome import Outcome
-from xpusetup.workflows.checking import examine
-from xpusetup.workflows.context import Context
 
 
 def doctor(

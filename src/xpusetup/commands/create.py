@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from xpusetup.commands.context import Context
 from xpusetup.installer.pythons import look_for_pythons, named_python, pick
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import RequestError
@@ -11,7 +12,6 @@ from xpusetup.model.request import Request
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import Platform
 from xpusetup.transaction import fresh
-from xpusetup.workflows.context import Context
 
 
 def create(context: Context, request: Request, folder: Path, dry_run: bool, guard: bool) -> Outcome:
@@ -25,8 +25,8 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
     search = None if known else look_for_pythons(context.reporter)
 
     # These load while uv searches.
-    from xpusetup.workflows.describing import describe
-    from xpusetup.workflows.selection import find_target, read_wishes, select
+    from xpusetup.commands.steps.choosing import find_target, read_wishes, select
+    from xpusetup.commands.steps.describing import describe
 
     wishes = read_wishes(context, request)
     target = find_target(context, request, named.version if named else None)
@@ -41,8 +41,8 @@ def create(context: Context, request: Request, folder: Path, dry_run: bool, guar
             planned, environment=str(folder), closing=("Nothing was changed.",)
         )
 
-    from xpusetup.workflows.building import build
-    from xpusetup.workflows.settling import settle
+    from xpusetup.commands.steps.building import build
+    from xpusetup.commands.steps.settling import settle
 
     def options(choice: Choice, platform: Platform) -> list[str]:
         python = pick(choice.python, pythons)

@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
+from xpusetup.commands.context import Context
 from xpusetup.diagnosis.text.explain import explain as explain_text
 from xpusetup.files import read_stream, read_text
 from xpusetup.matrix.load import load_signatures
 from xpusetup.model.outcome import Outcome
-from xpusetup.workflows.context import Context
 
 _LIMIT = 64  # Megabytes.
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from xpusetup.commands.context import Context
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.diagnosis.overview import overview
 from xpusetup.environment.live import live_test
@@ -11,7 +12,6 @@ from xpusetup.model.environment import Environment, LiveResult
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.planning.recipes import index_of
-from xpusetup.workflows.context import Context
 
 
 def examine(

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.checking import after, examine
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
@@ -27,8 +29,6 @@ from xpusetup.transaction import apply as transaction
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
 from xpusetup.transaction.staging import leave_to_conda, stage_packages
-from xpusetup.workflows.checking import after, examine
-from xpusetup.workflows.context import Context
 
 
 @contextlib.contextmanager

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 
 from xpusetup.applications.requirements import local_path, parse_line
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.checking import examine
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.environment.observe import observe
@@ -23,8 +25,6 @@ from xpusetup.model.request import Line, Request, Wishes
 from xpusetup.model.text import redact, without_credentials
 from xpusetup.model.versions import Platform, applicable, exact_pin, minor
 from xpusetup.selection.triage import name_of
-from xpusetup.workflows.checking import examine
-from xpusetup.workflows.context import Context
 
 _NO_STACK = ("no-stack", "torch-wrong-build")
 

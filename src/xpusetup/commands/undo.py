@@ -3,6 +3,8 @@
 import dataclasses
 from pathlib import Path
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.changing import opened
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
@@ -16,8 +18,6 @@ from xpusetup.transaction import journal
 from xpusetup.transaction.apply import changed_since
 from xpusetup.transaction.journal import Journal, tree
 from xpusetup.transaction.locking import require_unused
-from xpusetup.workflows.changing import opened
-from xpusetup.workflows.context import Context
 
 _HINT = (
     "Take that later change back first. Or keep things as they are, with `xpusetup undo --discard`."

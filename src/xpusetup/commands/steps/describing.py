@@ -4,6 +4,8 @@ import datetime
 import itertools
 from collections.abc import Iterator
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.choosing import Selection
 from xpusetup.diagnosis.drivers import is_windows_driver, judge_driver
 from xpusetup.model import names
 from xpusetup.model.catalog import finding
@@ -13,8 +15,6 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import Platform, minor
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import Selection
 
 _MATRIX_LIFE = datetime.timedelta(days=90)
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from xpusetup.commands.context import Context
 from xpusetup.diagnosis.variables import MASK, SELECTOR, lists_igpu
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
@@ -14,7 +15,6 @@ from xpusetup.model.machine import Machine
 from xpusetup.planning.run import plan_launch
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
-from xpusetup.workflows.context import Context
 
 
 def prepare(

@@ -4,6 +4,9 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.checking import after, examine
+from xpusetup.commands.steps.fitting import fittings_for
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
@@ -16,9 +19,6 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import quote
 from xpusetup.transaction import fresh
 from xpusetup.transaction.staging import write_fittings
-from xpusetup.workflows.checking import after, examine
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.fitting import fittings_for
 
 
 def build(

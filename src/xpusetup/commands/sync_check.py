@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from xpusetup.commands.context import Context
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
@@ -16,7 +17,6 @@ from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import drift, share
 from xpusetup.protection.hook import tensorflow_link
 from xpusetup.transaction import fresh, journal
-from xpusetup.workflows.context import Context
 
 
 def check(context: Context, folder: Path, lock_path: Path) -> Outcome:

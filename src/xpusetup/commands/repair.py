@@ -5,6 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xpusetup.applications.requirements import parse_line
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.changing import (
+    carry_out,
+    opened,
+    plan_packages,
+    require_changeable,
+    with_plan,
+)
+from xpusetup.commands.steps.checking import examine
+from xpusetup.commands.steps.choosing import find_target, read_wishes, select
+from xpusetup.commands.steps.describing import describe
+from xpusetup.commands.steps.fitting import fittings_for
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
 from xpusetup.installer.installer import Resolution
@@ -21,18 +33,6 @@ from xpusetup.planning import repair as planning
 from xpusetup.planning.recipes import held
 from xpusetup.protection import guard
 from xpusetup.protection.hook import hook_fittings
-from xpusetup.workflows.changing import (
-    carry_out,
-    opened,
-    plan_packages,
-    require_changeable,
-    with_plan,
-)
-from xpusetup.workflows.checking import examine
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import describe
-from xpusetup.workflows.fitting import fittings_for
-from xpusetup.workflows.selection import find_target, read_wishes, select
 
 _WITHOUT_IPEX = (
     "In your code, remove `import intel_extension_for_pytorch` and each `ipex.optimize(...)`.",

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from xpusetup.commands.context import Context
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.files import children, file_sha256, peek, replace_file
 from xpusetup.lockfile.document import read_lock, write_lock
@@ -17,7 +18,6 @@ from xpusetup.model.text import count, listing, quote, size
 from xpusetup.model.versions import SYSTEM_NAMES, Platform, System, platform_of
 from xpusetup.planning.locks import filename, files_of, share
 from xpusetup.planning.wheels import rank
-from xpusetup.workflows.context import Context
 
 _HEADER = "# pip install --no-index --no-deps --find-links . -r requirements.txt"
 

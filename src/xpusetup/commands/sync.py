@@ -5,6 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.building import build
+from xpusetup.commands.steps.changing import carry_out, opened, require_changeable, with_plan
+from xpusetup.commands.steps.checking import after, examine
+from xpusetup.commands.steps.fitting import fittings_for
+from xpusetup.commands.sync_check import suited
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.environment.observe import observe
@@ -21,12 +27,6 @@ from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.locks import drift, share
 from xpusetup.transaction import fresh
-from xpusetup.workflows.building import build
-from xpusetup.workflows.changing import carry_out, opened, require_changeable, with_plan
-from xpusetup.workflows.checking import after, examine
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.fitting import fittings_for
-from xpusetup.workflows.sync_check import suited
 
 _REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
 

@@ -10,6 +10,9 @@ from packaging.specifiers import SpecifierSet
 
 from xpusetup.applications.project import allows_minor, other_routing, routed
 from xpusetup.applications.requirements import parse_line
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.choosing import read_wishes, select, team_target
+from xpusetup.commands.steps.describing import describe
 from xpusetup.files import parse_toml, peek, read_text, replace_file, well_formed
 from xpusetup.installer.pythons import named_python
 from xpusetup.model import names
@@ -21,9 +24,6 @@ from xpusetup.model.request import Line, Request
 from xpusetup.model.stack import Choice
 from xpusetup.model.versions import allows, applicable, markers, minor
 from xpusetup.selection.triage import name_of
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import describe
-from xpusetup.workflows.selection import read_wishes, select, team_target
 
 _HINT = "Run it in a uv project. `uv init` starts one."
 

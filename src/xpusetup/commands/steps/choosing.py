@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from xpusetup.applications.requirements import gather
+from xpusetup.commands.context import Context
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Gpu, Matrix
@@ -14,7 +15,6 @@ from xpusetup.model.versions import allows, minor, version
 from xpusetup.selection.choose import choose, override_pins
 from xpusetup.selection.gpus import find_gpus, main_adapters
 from xpusetup.selection.triage import name_of, triage
-from xpusetup.workflows.context import Context
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.describing import matrix_age
 from xpusetup.model import names
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
@@ -10,8 +12,6 @@ from xpusetup.model.stack import Stack
 from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.selection.gpus import REFUSED, find_gpus, stack_status
 from xpusetup.selection.stacks import all_stacks, installable, windows_minimum
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import matrix_age
 
 _SYSTEMS: tuple[System, ...] = ("linux", "wsl", "windows")
 

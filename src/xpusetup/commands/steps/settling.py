@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from xpusetup.applications.requirements import parse_line
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.choosing import Selection
 from xpusetup.installer.installer import Resolution
 from xpusetup.installer.uv import Job
 from xpusetup.model import names
@@ -18,8 +20,6 @@ from xpusetup.model.text import listing
 from xpusetup.model.versions import Platform, version
 from xpusetup.planning.held_back import held_back, held_back_warning
 from xpusetup.selection.triage import left_out_note, name_of
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.selection import Selection
 
 # uv's options that say which Python and which platform to resolve for.
 TargetOptions = Callable[[Choice, Platform], Sequence[str]]

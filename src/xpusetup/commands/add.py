@@ -6,6 +6,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from xpusetup.applications.requirements import local_path, parse_line
+from xpusetup.commands.context import Context
+from xpusetup.commands.steps.changing import (
+    carry_out,
+    opened,
+    plan_packages,
+    require_changeable,
+    with_plan,
+)
+from xpusetup.commands.steps.choosing import Selection, find_target, read_wishes, select
+from xpusetup.commands.steps.describing import describe
+from xpusetup.commands.steps.fitting import fittings_for
+from xpusetup.commands.steps.settling import Settled, held_by, resolve_without_stack, settle
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.packages import runs_on_xpu
 from xpusetup.environment.observe import observe
@@ -24,18 +36,6 @@ from xpusetup.planning.held_back import held_back_warning
 from xpusetup.planning.recipes import held
 from xpusetup.planning.repair import to_remove
 from xpusetup.selection.triage import left_out_note, name_of
-from xpusetup.workflows.changing import (
-    carry_out,
-    opened,
-    plan_packages,
-    require_changeable,
-    with_plan,
-)
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import describe
-from xpusetup.workflows.fitting import fittings_for
-from xpusetup.workflows.selection import Selection, find_target, read_wishes, select
-from xpusetup.workflows.settling import Settled, held_by, resolve_without_stack, settle
 
 # With one of these there is no telling which stack to hold.
 _REPAIR_FIRST = ("torch-wrong-build", "duplicate-install", "user-site-leak", "triton-conflict")

@@ -7,6 +7,17 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from xpusetup.commands.context import Context
+from xpusetup.commands.lock_requests import (
+    as_recorded,
+    at_locked_commits,
+    from_environment,
+    merged,
+    snapshot,
+)
+from xpusetup.commands.steps.choosing import read_wishes, select, team_target
+from xpusetup.commands.steps.describing import describe
+from xpusetup.commands.steps.settling import Settled, settle
 from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile.document import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
@@ -21,17 +32,6 @@ from xpusetup.model.text import count, without_credentials
 from xpusetup.model.versions import Platform, driver_build
 from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
 from xpusetup.selection.stacks import takes_arc_driver, windows_minimum
-from xpusetup.workflows.context import Context
-from xpusetup.workflows.describing import describe
-from xpusetup.workflows.lock_requests import (
-    as_recorded,
-    at_locked_commits,
-    from_environment,
-    merged,
-    snapshot,
-)
-from xpusetup.workflows.selection import read_wishes, select, team_target
-from xpusetup.workflows.settling import Settled, settle
 
 Shares = dict[Platform, dict[str, Entry]]
 _NEEDS_SYNC = (

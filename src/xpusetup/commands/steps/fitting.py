@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from xpusetup.commands.context import Context
 from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.plan import Change, Fittings
@@ -9,7 +10,6 @@ from xpusetup.model.versions import label
 from xpusetup.planning.changes import versions_after
 from xpusetup.protection import guard
 from xpusetup.protection.hook import tensorflow_link
-from xpusetup.workflows.context import Context
 
 
 def fittings_for(

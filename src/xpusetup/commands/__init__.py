@@ -1,0 +1,1 @@
+"""One file for each command: the order of its steps, and no rules."""

@@ -1,1 +1,0 @@
-"""One short procedure per command."""
