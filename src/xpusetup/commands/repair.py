@@ -17,11 +17,11 @@ from xpusetup.commands.steps.checking import examine
 from xpusetup.commands.steps.choosing import find_target, read_wishes, select
 from xpusetup.commands.steps.describing import describe
 from xpusetup.commands.steps.fitting import fittings_for
+from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.environment.observe import observe
 from xpusetup.installer.installer import Resolution
 from xpusetup.model import fixes, names
-from xpusetup.model.catalog import root_causes
 from xpusetup.model.environment import Environment, Hook
 from xpusetup.model.errors import ConflictError, RequestError
 from xpusetup.model.findings import Finding

@@ -78,7 +78,7 @@ def _with_fix(found: Finding, environment: Environment) -> Finding:
         return found
     if found.id == "no-stack":
         fix = fixes.command("add torch", python)
-    elif found.scope != "environment" or not (cause.repairs or cause.scope == "shell"):
+    elif found.scope != "environment" or not cause.repairs:
         fix = f"{cause.remedy}."
     elif python.externally_managed:
         fix = "xpusetup create"

@@ -31,9 +31,9 @@ def toolkit_needed(inventory: Inventory, matrix: Matrix) -> str | None:
 
 def links(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     judges = {"missing": _missing, "off-path": _off_path, "symbol": _symbol, "shadowed": _shadowed}
-    shadowed = (each for each in environment.links if each.kind == "shadowed")
+    shadowed = (each for each in environment.link_problems if each.kind == "shadowed")
     foreign = {each.library: each for each in shadowed if matrix.libraries.must_match(each.library)}
-    for problem in environment.links:
+    for problem in environment.link_problems:
         chain = " needs ".join(problem.chain[:2]) + "".join(
             f", which needs {name}" for name in problem.chain[2:]
         )
@@ -66,7 +66,7 @@ def _missing(
     drop_ipex = fixes.command("repair", environment.interpreter, "--drop-ipex")
     if matches(name, [*LEVEL_ZERO_LOADERS, "opencl.dll"]):
         # An adapter that cannot load only hides the GPU, which the machine's checks judge.
-        if problem.entry.role != "adapter":
+        if problem.entry.role != "backend":
             fix = fixes.install_driver(host, matrix)
             yield finding("level-zero-missing", "error", summary, fix=fix)
     elif matches(name, VISUAL_CPP):

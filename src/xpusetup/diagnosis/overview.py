@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from xpusetup.diagnosis.drivers import linux_driver
 from xpusetup.model import names
+from xpusetup.model.catalog import CATALOG
 from xpusetup.model.environment import Environment, LiveResult
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Machine
@@ -12,15 +13,6 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
 from xpusetup.model.text import count
 from xpusetup.selection.gpus import main_adapters
-
-# The area of a finding, by a word of its id. The others are about the packages.
-_AREAS = {
-    "Live test": ("live",),
-    "Python": ("python", "os"),
-    "Driver": ("driver", "zero", "opencl", "kernel", "compile", "device"),
-    "Libraries": ("runtime", "library", "oneapi", "libuv", "libstdcxx", "execstack"),
-    "GPU": ("gpu", "igpu", "render", "rebar", "variable"),
-}
 
 
 def overview(
@@ -31,7 +23,7 @@ def overview(
     matrix: Matrix,
 ) -> tuple[Area, ...]:
     def area(name: str, text: str | None) -> Area:
-        found = {each.severity for each in findings if _area_of(each) == name}
+        found = {each.severity for each in findings if CATALOG[each.id].area == name}
         if text is None:
             return Area(
                 name, "skipped", "nothing to follow" if name == "Libraries" else "not checked"
@@ -65,11 +57,6 @@ def overview(
         text = f"a matrix product on {live.devices[0]} matches the CPU's" if passed else failure
         areas.append(Area("Live test", "ok" if passed else "error", text))
     return tuple(areas)
-
-
-def _area_of(found: Finding) -> str:
-    words = set(found.id.split("-"))
-    return next((name for name, marks in _AREAS.items() if words & set(marks)), "Packages")
 
 
 def _gpus(machine: Machine, matrix: Matrix) -> list[str]:

@@ -49,7 +49,7 @@ def observe(
         inventory,
         damage=damage,
         leftovers=_leftovers(interpreter, matrix),
-        links=native.problems,
+        link_problems=native.problems,
         libraries_read=native.read,
         visual_cpp=native.visual_cpp,
         guard=found_guard,

@@ -12,7 +12,7 @@ from xpusetup.installer.index import Client
 from xpusetup.model import names
 from xpusetup.model.errors import OperationError
 from xpusetup.model.lock import IndexFile
-from xpusetup.model.matrix import Matrix, Release, Source, SpecifierText, Versions, VersionText
+from xpusetup.model.matrix import Matrix, Provenance, Release, SpecifierText, Versions, VersionText
 from xpusetup.model.versions import (
     Platform,
     System,
@@ -88,7 +88,8 @@ def _release(
     runtime: dict[str, dict[Platform, str]] = defaultdict(dict)
     accepts = {}
     sources = dict.fromkeys(
-        ("version", "python", "triton", "runtime"), Source("verified", "the wheels on the index")
+        ("version", "python", "triton", "runtime"),
+        Provenance("verified", "the wheels on the index"),
     )
     for name in names.COMPANIONS:
         for candidate, wheels in reversed(xpu_builds(client.files(index, name)).items()):
@@ -100,7 +101,7 @@ def _release(
             declared = requirements_of(client, wheels, platforms[0], usable[0]) if usable else None
             if declared is not None and allows(accepted := accepted_torch(declared), torch):
                 packages[name] = dict.fromkeys(platforms, candidate)
-                sources[name] = Source(
+                sources[name] = Provenance(
                     "inferred", "the newest on the index whose metadata accepts this torch"
                 )
                 if "==" not in accepted:

@@ -148,7 +148,7 @@ class Environment:
     inventory: Inventory
     damage: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     leftovers: tuple[Path, ...] = ()  # Folders that an interrupted pip left behind.
-    links: tuple[LinkProblem, ...] = ()
+    link_problems: tuple[LinkProblem, ...] = ()
     libraries_read: int = 0
     visual_cpp: tuple[tuple[Path, str], ...] = ()
     guard: Guard | None = None

@@ -23,7 +23,7 @@ Ranges = tuple[tuple[VersionText, VersionText], ...]
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     confidence: Confidence
     source: str
 
@@ -49,7 +49,7 @@ class Release:
     packages: Versions = field(default_factory=dict)
     runtime: Versions = field(default_factory=dict)
     overrides: dict[str, VersionText] = field(default_factory=dict)
-    sources: dict[str, Source] = field(default_factory=dict)
+    sources: dict[str, Provenance] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ class Drivers:
     visual_cpp_download: str
     separate_package: tuple[str, ...]
     minimum: Minimums
-    sources: dict[str, Source]
+    sources: dict[str, Provenance]
     bad: tuple[BadDriver, ...] = ()
     install: tuple[InstallCommands, ...] = ()
 
@@ -157,7 +157,7 @@ class Libraries:
     addons: dict[str, tuple[str, ...]]
     conda_twins: dict[str, tuple[str, ...]]
     packages: dict[str, tuple[str, ...]]
-    sources: dict[str, Source]
+    sources: dict[str, Provenance]
 
     def must_match(self, library: str) -> bool:
         return bool(self.package_of(library)) and not matches(library, self.interchangeable)

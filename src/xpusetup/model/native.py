@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Role = Literal["framework", "ipex", "companion", "adapter", "addon", "driver"]
+Role = Literal["framework", "ipex", "companion", "backend", "addon", "driver"]
 # How a library was found, or where an unreachable copy lies.
 Place = Literal["environment", "variable", "base", "user", "toolkit", "system"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryPoint:
     """A library that Python or the runtime opens directly."""
 
     path: Path
@@ -19,7 +19,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Copy:
+class LibraryCopy:
     path: Path
     place: Place
 
@@ -27,9 +27,9 @@ class Copy:
 @dataclass(frozen=True)
 class LinkProblem:
     kind: Literal["missing", "off-path", "symbol", "shadowed", "invalid", "execstack"]
-    entry: Entry
+    entry: EntryPoint
     chain: tuple[str, ...]  # From the entry to the library at fault.
-    found: Copy | None = None  # The copy at fault, or the one that is out of reach.
+    found: LibraryCopy | None = None  # The copy at fault, or the one that is out of reach.
     symbols: tuple[str, ...] = ()
     own: Path | None = None  # The environment's copy, when another was taken.
     identical: bool = False  # The two are the same release.

@@ -26,7 +26,7 @@ def faults(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
         for each in findings
         if each.scope == "environment"
         and each.severity != "note"
-        and (CATALOG[each.id].repairs or CATALOG[each.id].scope == "shell")
+        and CATALOG[each.id].repairs
         and not set(each.packages) & matrix.libraries.addons.keys()
     ]
 
@@ -148,7 +148,7 @@ def hook_for(environment: Environment, found: Sequence[Finding]) -> Hook:
     def stored(path: Path) -> str:
         return str(path.relative_to(python.root) if path.is_relative_to(python.root) else path)
 
-    for problem in environment.links:
+    for problem in environment.link_problems:
         if not problem.found or problem.entry.role == "addon":
             continue
         place = problem.found.place

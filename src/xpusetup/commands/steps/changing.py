@@ -8,6 +8,7 @@ from pathlib import Path
 
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.checking import after, examine
+from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.environment.files import conda_owners
 from xpusetup.environment.interpreter import query
@@ -16,7 +17,7 @@ from xpusetup.environment.observe import observe
 from xpusetup.installer.installer import Resolution
 from xpusetup.installer.uv import Job
 from xpusetup.model import fixes, names
-from xpusetup.model.catalog import CATALOG, finding, root_causes
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.environment import Environment, Interpreter
 from xpusetup.model.errors import RequestError, RolledBackError
 from xpusetup.model.findings import Finding, errors

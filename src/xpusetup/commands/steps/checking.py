@@ -3,11 +3,11 @@
 import dataclasses
 
 from xpusetup.commands.context import Context
+from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose, wrong_build_as_error
 from xpusetup.diagnosis.overview import overview
 from xpusetup.environment.live import live_test
 from xpusetup.model import names
-from xpusetup.model.catalog import root_causes
 from xpusetup.model.environment import Environment, LiveResult
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.outcome import Outcome, PackageSummary

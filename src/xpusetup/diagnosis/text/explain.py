@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from xpusetup.diagnosis import packages, runtime
+from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.drivers import outdated_windows_driver
 from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.diagnosis.text.listings import Listing, read_listing
 from xpusetup.diagnosis.text.squashed import Squashed, line_at, squash
 from xpusetup.model import names
-from xpusetup.model.catalog import CATALOG, finding, root_causes
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.signatures import Signatures

@@ -15,7 +15,7 @@ from xpusetup.machine.host import ROOT
 from xpusetup.model.environment import Interpreter
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries
-from xpusetup.model.native import Entry, LinkProblem, Place
+from xpusetup.model.native import EntryPoint, LinkProblem, Place
 from xpusetup.model.versions import allows
 
 # ELF does not say which library a symbol comes from. These are the symbols that go missing
@@ -44,7 +44,7 @@ class LinuxLoader(Loader[Elf]):
         self.loaded.setdefault(library.binary.soname or library.copy.path.name, library)
         return [name for name in library.binary.needed if not name.startswith(_FRAMEWORK_LIBRARIES)]
 
-    def search_path(self, needer: Loaded[Elf] | None, entry: Entry) -> Folders:
+    def search_path(self, needer: Loaded[Elf] | None, entry: EntryPoint) -> Folders:
         inherited: list[Path] = []
         runpath = _expand(needer.binary.runpath, needer.copy.path) if needer else []
         if not runpath:  # RPATH passes down the chain; RUNPATH serves its own file alone.
@@ -56,7 +56,7 @@ class LinuxLoader(Loader[Elf]):
         folders = [*inherited, *self._variable, *runpath]
         return [*((folder, self._place(folder)) for folder in folders), *self._system]
 
-    def check(self, library: Loaded[Elf], entry: Entry, whole: bool) -> Iterator[LinkProblem]:
+    def check(self, library: Loaded[Elf], entry: EntryPoint, whole: bool) -> Iterator[LinkProblem]:
         refused = allows(self.libraries.execstack_refused, self.host.glibc or "0")
         if refused and library.binary.executable_stack:
             yield LinkProblem("execstack", entry, library.chain, library.copy)

@@ -13,7 +13,7 @@ from typing import ClassVar, Generic, TypeVar
 from xpusetup.environment.native.binary import Binary, BinaryError
 from xpusetup.files import children
 from xpusetup.model.matrix import Libraries
-from xpusetup.model.native import Copy, Entry, LinkProblem, Place
+from xpusetup.model.native import EntryPoint, LibraryCopy, LinkProblem, Place
 
 B = TypeVar("B", bound=Binary)
 Folders = Sequence[tuple[Path, Place]]
@@ -21,7 +21,7 @@ Folders = Sequence[tuple[Path, Place]]
 
 @dataclass(eq=False)
 class Loaded(Generic[B]):
-    copy: Copy
+    copy: LibraryCopy
     binary: B
     parent: "Loaded[B] | None"
 
@@ -48,13 +48,13 @@ class Loader(ABC, Generic[B]):
     def parse(self, data: mmap.mmap) -> B: ...
 
     @abstractmethod
-    def search_path(self, needer: Loaded[B] | None, entry: Entry) -> Folders: ...
+    def search_path(self, needer: Loaded[B] | None, entry: EntryPoint) -> Folders: ...
 
     @abstractmethod
     def needs(self, library: Loaded[B]) -> Iterable[str]: ...
 
     @abstractmethod
-    def check(self, library: Loaded[B], entry: Entry, whole: bool) -> Iterator[LinkProblem]:
+    def check(self, library: Loaded[B], entry: EntryPoint, whole: bool) -> Iterator[LinkProblem]:
         """What is wrong with a library once its dependencies (all of them, if `whole`) are in."""
 
     def key(self, name: str) -> str:
@@ -65,10 +65,10 @@ class Loader(ABC, Generic[B]):
             self._listings[folder] = {self.key(name): name for name in children(folder)}
         return self._listings[folder]
 
-    def copies(self, name: str, folders: Iterable[tuple[Path, Place]]) -> Iterator[Copy]:
+    def copies(self, name: str, folders: Iterable[tuple[Path, Place]]) -> Iterator[LibraryCopy]:
         for folder, place in folders:
             if (actual := self.listing(folder).get(self.key(name))) and (folder / actual).exists():
-                yield Copy(folder / actual, place)
+                yield LibraryCopy(folder / actual, place)
 
     def read(self, path: Path) -> B:
         try:
@@ -78,13 +78,13 @@ class Loader(ABC, Generic[B]):
             raise BinaryError(str(error)) from None
         return self.parse(self.files.enter_context(data))
 
-    def open(self, entry: Entry, parent: Loaded[B] | None = None) -> None:
+    def open(self, entry: EntryPoint, parent: Loaded[B] | None = None) -> None:
         """Open an entry by its path or, if it is a bare name, through the search path."""
         name = entry.path.name
         if self.key(name) in self.loaded:
             return
         if entry.path.is_absolute():
-            first = self._take([Copy(entry.path, "environment")], parent, entry)
+            first = self._take([LibraryCopy(entry.path, "environment")], parent, entry)
         else:
             first = self._take(self.copies(name, self.search_path(None, entry)), parent, entry)
         queue, opened, whole = deque([first] if first else []), [], True
@@ -111,7 +111,7 @@ class Loader(ABC, Generic[B]):
         return own.path if own else None
 
     def _take(
-        self, copies: Iterable[Copy], parent: Loaded[B] | None, entry: Entry
+        self, copies: Iterable[LibraryCopy], parent: Loaded[B] | None, entry: EntryPoint
     ) -> Loaded[B] | None:
         for copy in copies:
             name = copy.path.name
@@ -133,7 +133,7 @@ class Loader(ABC, Generic[B]):
             return library
         return None
 
-    def _find(self, name: str, needer: Loaded[B], entry: Entry) -> Loaded[B] | None:
+    def _find(self, name: str, needer: Loaded[B], entry: EntryPoint) -> Loaded[B] | None:
         searched = self.search_path(needer, entry)
         found = self._take(self.copies(name, searched), needer, entry)
         if self.key(name) in self.loaded:

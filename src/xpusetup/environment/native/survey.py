@@ -17,7 +17,7 @@ from xpusetup.model import names
 from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries
-from xpusetup.model.native import Entry, LinkProblem, Place, Role
+from xpusetup.model.native import EntryPoint, LinkProblem, Place, Role
 from xpusetup.model.text import matches
 
 _TORCH = {"linux": ("lib/libtorch_global_deps.so", "_C*.so"), "windows": ("lib/*.dll", "_C*.pyd")}
@@ -45,7 +45,7 @@ def survey_libraries(
         for path in python.hook.preload if torch else ():
             if (python.root / path).exists():
                 loader.loaded.pop(loader.key(Path(path).name), None)
-                loader.open(Entry(python.root / path, "framework"))
+                loader.open(EntryPoint(python.root / path, "framework"))
         # The hook retries until each preloaded library finds the others.
         loader.problems.clear()
         if isinstance(loader, WindowsLoader) and torch and torch.location:
@@ -54,7 +54,7 @@ def survey_libraries(
             loader.open(entry)
         if _open_adapters(loader):
             for name in () if python.windows else _LEVEL_ZERO:
-                loader.open(Entry(Path(name), "driver"))
+                loader.open(EntryPoint(Path(name), "driver"))
             for entry in _addon_entries(inventory, libraries):
                 loader.open(entry)
         read = len({id(each) for each in loader.loaded.values() if each})
@@ -95,12 +95,14 @@ def _sees_base(python: Interpreter) -> bool:
     )
 
 
-def _entries(folder: Path, patterns: tuple[str, ...], role: Role, package: str) -> Iterator[Entry]:
+def _entries(
+    folder: Path, patterns: tuple[str, ...], role: Role, package: str
+) -> Iterator[EntryPoint]:
     for pattern in patterns:
-        yield from (Entry(path, role, package) for path in sorted(folder.glob(pattern)))
+        yield from (EntryPoint(path, role, package) for path in sorted(folder.glob(pattern)))
 
 
-def _stack_entries(inventory: Inventory) -> Iterator[Entry]:
+def _stack_entries(inventory: Inventory) -> Iterator[EntryPoint]:
     sites = {name: d.info.parent for name, d in inventory.by_name.items() if d.info}
     if names.ITEX_LIBRARY in sites:
         plugin = ("tensorflow-plugins/libitex_gpu.so",)
@@ -125,12 +127,12 @@ def _open_adapters(loader: Loader[Any]) -> bool:
             folder = opener.copy.path.parent
             for name in loader.listing(folder).values():
                 if matches(name, loader.libraries.adapters):
-                    loader.open(Entry(folder / name, "adapter"), opener)
+                    loader.open(EntryPoint(folder / name, "backend"), opener)
             return True
     return False
 
 
-def _addon_entries(inventory: Inventory, libraries: Libraries) -> Iterator[Entry]:
+def _addon_entries(inventory: Inventory, libraries: Libraries) -> Iterator[EntryPoint]:
     year = inventory.torch and inventory.torch.runtime_year
     for name, patterns in libraries.addons.items():
         if (addon := inventory.by_name.get(name)) and addon.info:

@@ -10,7 +10,7 @@ from xpusetup.environment.native.pe import Pe
 from xpusetup.model.environment import Interpreter, TorchCopy
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries
-from xpusetup.model.native import Entry, LinkProblem, Place
+from xpusetup.model.native import EntryPoint, LinkProblem, Place
 from xpusetup.model.versions import allows
 
 _API_SETS = ("api-ms-", "ext-ms-")  # Names that Windows maps to its own libraries.
@@ -52,7 +52,7 @@ class WindowsLoader(Loader[Pe]):
             return []
         return [name for name in library.binary.needed if not name.lower().startswith(_API_SETS)]
 
-    def search_path(self, needer: Loaded[Pe] | None, entry: Entry) -> Folders:
+    def search_path(self, needer: Loaded[Pe] | None, entry: EntryPoint) -> Folders:
         first: Folders = [
             (entry.path.parent, "environment"),
             (self.python.base_prefix, "environment"),  # A venv's python.exe starts this one.
@@ -60,10 +60,10 @@ class WindowsLoader(Loader[Pe]):
             (self.system, "system"),
         ]
         # After error 126, torch and IPEX try again with the ordinary search, which reads PATH.
-        retries = entry.role in ("framework", "ipex", "adapter")
+        retries = entry.role in ("framework", "ipex", "backend")
         return [*first, *((folder, "variable") for folder in self.variable if retries)]
 
-    def check(self, library: Loaded[Pe], entry: Entry, whole: bool) -> Iterator[LinkProblem]:
+    def check(self, library: Loaded[Pe], entry: EntryPoint, whole: bool) -> Iterator[LinkProblem]:
         for name in self.needs(library):
             provider = self.loaded.get(name.lower())
             if provider and self._may_differ(library, provider):
