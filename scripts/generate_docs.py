@@ -7,13 +7,17 @@ from typing import Any
 import typer.main
 
 import xpusetup.cli.commands  # noqa: F401
+from xpusetup import frameworks
 from xpusetup.cli.app import app
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.stack import Stack
+from xpusetup.model.text import unique
 from xpusetup.model.versions import SYSTEM_NAMES, public
-from xpusetup.selection.gpus import stack_status
-from xpusetup.selection.stacks import all_stacks, installable, windows_minimum
+from xpusetup.selection.stacks import all_stacks, installable
+from xpusetup.selection.support import stack_status, windows_minimum
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by `python scripts/run.py generate-docs`. -->"
@@ -22,6 +26,22 @@ NOTICE = "<!-- Written by `python scripts/run.py generate-docs`. -->"
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = (header, ["---"] * len(header), *rows)
     return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
+
+
+def stack_row(stack: Stack, matrix: Matrix) -> list[str]:
+    versions, runtime = stack.versions, stack.runtime("linux")
+    companions = [versions.get(member.name, "") for member in frameworks.in_role("companion")]
+    compilers = [versions[name] for name in versions if frameworks.plays(name, "compiler")]
+    sycl = runtime.get(names.SYCL_RUNTIME) or (versions | runtime).get("dpcpp-cpp-rt", "")
+    return [
+        stack.title,
+        *map(public, companions),
+        "".join(compilers),
+        sycl,
+        " to ".join(unique([stack.pythons[0], stack.pythons[-1]])),
+        ", ".join(SYSTEM_NAMES[system] for system in stack.available_systems),
+        windows_minimum(stack.core, matrix) or "",
+    ]
 
 
 def compatibility() -> Iterator[str]:
@@ -45,31 +65,11 @@ def compatibility() -> Iterator[str]:
             "Systems",
             "Windows driver",
         ],
-        (
-            [
-                stack.title,
-                *(public(stack.version(name) or "") for name in names.COMPANIONS),
-                "".join(
-                    p.version or ""
-                    for n, p in stack.pins("linux").items()
-                    if names.is_xpu_triton(n)
-                ),
-                stack.runtime("linux").get(names.SYCL_RUNTIME)
-                or stack.runtime("linux").get("dpcpp-cpp-rt")
-                or stack.version("dpcpp-cpp-rt")
-                or "",
-                " to ".join(dict.fromkeys([stack.pythons[0], stack.pythons[-1]])),
-                ", ".join(SYSTEM_NAMES[s] for s in stack.systems if not stack.unavailable(s)),
-                windows_minimum(stack.version(names.TORCH), matrix) or "",
-            ]
-            for stack in stacks
-        ),
+        (stack_row(stack, matrix) for stack in stacks),
     )
     yield "## Recognised, but not installed"
     yield "`doctor`, `explain` and `repair --drop-ipex` understand these."
-    reasons = (
-        (s, next(filter(None, map(s.unavailable, s.systems)), "")) for s in all_stacks(matrix)
-    )
+    reasons = [(stack, stack.unavailable(*stack.systems)) for stack in all_stacks(matrix)]
     yield table(["Stack", "Why"], ([stack.title, why] for stack, why in reasons if why))
     yield f"## GPUs under {stacks[0].title}"
     yield (

@@ -14,15 +14,16 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from xpusetup import frameworks
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
 from xpusetup.commands.context import Context
-from xpusetup.installer.discovery import accepted_torch, requirements_of, unknown_releases
+from xpusetup.installer.discovery import accepted_core, requirements_of, unknown_releases
 from xpusetup.matrix.load import SHIPPED
-from xpusetup.model import names
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.matrix import IndexName, Release, on_platform
 from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
 from xpusetup.selection.stacks import installable
@@ -46,9 +47,7 @@ def as_toml(release: Release) -> str:
 
 def proposal(context: Context, folder: Path) -> dict[Path, str]:
     """New releases are appended, so that everything a person wrote stays as it is."""
-    found = list(
-        unknown_releases(context.installer.client, context.indexes["pytorch"], context.matrix)
-    )
+    found = list(unknown_releases(context.installer.client, context.indexes, context.matrix))
     if not found:
         return {}
     today = datetime.date.today()
@@ -73,8 +72,7 @@ class Audit:
 
     def problems(self) -> Iterator[str]:
         for stack in installable(self.context.matrix):
-            usable = (system for system in stack.systems if not stack.unavailable(system))
-            for platform in dict.fromkeys(map(platform_of, usable)):
+            for platform in unique(map(platform_of, stack.available_systems)):
                 for pin in stack.pins(platform).values():
                     yield from self.check(stack, pin, platform) if pin.index else ()
 
@@ -83,7 +81,9 @@ class Audit:
         page = self.page(self.context.indexes[pin.index], pin.name)
         files = []
         for python in stack.pythons:
-            fitting = [file for file in page if fits(file.name, platform, python, pin.version)]
+            fitting = [
+                file for file in page if fits(file.name, platform, python, release=pin.version)
+            ]
             files += fitting
             if not fitting:
                 yield f"{pin} has no wheel for Python {python} on {platform}"
@@ -92,16 +92,16 @@ class Audit:
             return
         read = (requirements_of(self.client, files, platform, python) for python in stack.pythons)
         declared = next((each for each in read if each is not None), {})
-        torch = stack.version(names.TORCH) or ""
-        if pin.name in names.COMPANIONS and not allows(accepted_torch(declared), torch):
-            yield f"{pin} does not accept torch {torch}"
+        core = stack.core.version or ""
+        if frameworks.plays(pin.name, "companion") and not allows(accepted_core(declared), core):
+            yield f"{pin} does not accept {stack.framework} {core}"
         if release := stack.release_of(pin.name):
             claimed = on_platform(release.packages | release.runtime, platform)
             for name in claimed.keys() & declared.keys():
                 if not allows(declared[name].specifier, claimed[name]):
                     yield f"{pin} needs {name}{declared[name].specifier}, not {claimed[name]}"
             for name in declared.keys() - claimed.keys():
-                if names.is_xpu_triton(name):
+                if frameworks.plays(name, "compiler"):
                     yield f"{pin} needs {name} on {platform}, which the matrix does not pin"
 
 
@@ -122,7 +122,9 @@ def main() -> int:
     options = parser.parse_args()
     mirrors: dict[IndexName, str] = {"pytorch": options.index_pytorch, "intel": options.index_intel}
     context = Context(
-        Console(), options.matrix, {name: url for name, url in mirrors.items() if url}
+        Console(),
+        matrix_folder=options.matrix,
+        mirrors={name: url for name, url in mirrors.items() if url},
     )
 
     if options.check:

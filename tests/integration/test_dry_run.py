@@ -8,7 +8,7 @@ from support.in_process import xpusetup
 from xpusetup.matrix.load import load_matrix
 
 IPEX = "intel-extension-for-pytorch"
-NEWEST = load_matrix().torch.release[-1].version
+NEWEST = load_matrix().products["torch"].newest.version
 
 
 def plan(options, status=0):

@@ -5,23 +5,19 @@ from pathlib import Path
 
 import pytest
 
+from support.facts import INTERPRETER, judge, with_torch
 from support.machines import card, fake_level_zero, lay_out, system, write
 from support.tools import linux
 from xpusetup.cli.console import Console
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import find_target
-from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.machine import level_zero, wsl
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.survey import survey
-from xpusetup.model.catalog import root_causes
-from xpusetup.model.environment import Environment, Interpreter, Inventory, TorchCopy
 from xpusetup.model.machine import Device, Host, LevelZero
 from xpusetup.model.request import Request
 from xpusetup.planning.run import plan_launch
 
-HERE = Path("env")
-PYTHON = Interpreter(HERE, HERE, "3.12.1", "linux", "venv", HERE, HERE, HERE, (), HERE, ())
 WSL = {"proc/sys/kernel/osrelease": "6.6.87.2-microsoft-standard-WSL2\n"}
 DXG = {"dev/dxg": "", "usr/lib/wsl/lib/libdxcore.so": ""}
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
@@ -32,12 +28,6 @@ def recorded(files, gpus="56a0:0", **variables):
     fake = fake_level_zero(Path("ze").absolute(), gpus) if gpus is not None else {}
     host = observe_host(root, {"PATH": "/usr/bin", **fake, **variables})
     return survey(host, find_adapters(host, root), root)
-
-
-def judge(machine, matrix, torch="2.15.0+xpu"):
-    inventory = Inventory("linux", "3.12.1", torches=(TorchCopy(torch, "XPU"),))
-    found = root_causes(diagnose(Environment(PYTHON, inventory), machine.host, machine, matrix))
-    return {each.id: each for each in found if each.severity != "note"}
 
 
 ARC = {
@@ -54,7 +44,7 @@ def test_detection_under_wsl_asks_windows(answer):
     Path("bin/powershell.exe").chmod(0o755)
     context = Context(Console())
     context.host = observe_host(lay_out(Path("root"), WSL), {"PATH": str(Path("bin").absolute())})
-    target = find_target(context, Request(), None)
+    target = find_target(context, Request(), python=None)
     assert (target.systems, target.gpus[0].slug, target.driver) == (
         ("wsl",),
         "arc-140v",
@@ -169,7 +159,7 @@ def test_the_first_finding_is_the_cause(matrix, cause, files, gpus, variables, f
     found = judge(recorded(files, gpus, **variables), matrix)
     assert next(iter(found), None) == cause
     assert len([each for each in found.values() if each.severity == "error"]) <= 1
-    assert not cause or fix in found[cause].fix
+    assert not cause or fix in "\n".join(found[cause].fix)
 
 
 @linux
@@ -180,7 +170,7 @@ def test_a_render_node_that_may_not_be_opened(matrix, monkeypatch):
     machine = recorded(system() | A770, "none")
     (found,) = judge(machine, matrix).values()
     assert found.id == "render-permission"
-    assert f"usermod -aG {machine.adapters[0].node_group} $USER" in found.fix
+    assert f"usermod -aG {machine.adapters[0].node_group} $USER" in found.fix[0]
 
 
 @linux
@@ -188,9 +178,11 @@ def test_an_old_stack_with_two_gpus_needs_a_selector(matrix):
     machine = recorded(system() | A770 | card("a780", slot=2), "a780:1,56a0:0")
     assert list(judge(machine, matrix, "2.6.0+xpu")) == ["igpu-conflict"]
     assert not judge(machine, matrix, "2.7.0+xpu")
-    inventory = Inventory("linux", "3.12", torches=(TorchCopy("2.6.0+xpu", "XPU"),))
+    inventory = with_torch("2.6.0+xpu")
     assert (
-        plan_launch(PYTHON, inventory, machine, {}, matrix).variables["ONEAPI_DEVICE_SELECTOR"]
+        plan_launch(INTERPRETER, inventory, machine, matrix, shadows={}).variables[
+            "ONEAPI_DEVICE_SELECTOR"
+        ]
         == "level_zero:1"
     )
 
@@ -198,7 +190,7 @@ def test_an_old_stack_with_two_gpus_needs_a_selector(matrix):
 @linux
 def test_a_gpu_that_is_newer_than_torch(matrix):
     machine = recorded(system("6.17.0") | card("b080", driver="xe"), "b080:1")
-    assert "--torch" in judge(machine, matrix, "2.8.0+xpu")["torch-too-old-for-gpu"].fix
+    assert "--torch" in judge(machine, matrix, "2.8.0+xpu")["torch-too-old-for-gpu"].fix[0]
     assert not judge(machine, matrix, "2.10.0+xpu")
 
 
@@ -213,8 +205,8 @@ def test_a_missing_compiler_is_only_a_note(matrix):
 def test_the_probe_reads_devices_and_survives_a_hang():
     variables = fake_level_zero(Path("ze").absolute(), "a780:1,56a0:0")
     devices = (
-        Device("a780", "Fake GPU a780", True, "1.3.39395"),
-        Device("56a0", "Fake GPU 56a0", False, "1.3.39395"),
+        Device(pci_id="a780", name="Fake GPU a780", integrated=True, driver="1.3.39395"),
+        Device(pci_id="56a0", name="Fake GPU 56a0", integrated=False, driver="1.3.39395"),
     )
-    assert level_zero.probe(variables) == LevelZero("ok", "", "1.32.0", devices)
+    assert level_zero.probe(variables) == LevelZero("ok", loader="1.32.0", devices=devices)
     assert level_zero.probe(variables | {"FAKE_GPUS": "hang"}, timeout=1).outcome == "hung"

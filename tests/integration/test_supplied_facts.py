@@ -62,7 +62,9 @@ def test_create_runs_the_live_test_when_a_gpu_is_present(index, monkeypatch):
         monkeypatch.setenv(name, value)
     context = Context(Console(), mirrors={"pytorch": index.url("pytorch")})
     context.adapters = (Adapter("56a0"),)
-    outcome = create(context, Request(torch="2.7", python=PYTHON), Path("env"), False, True)
+    outcome = create(
+        context, Request(torch="2.7", python=PYTHON), Path("env"), dry_run=False, guarded=True
+    )
     assert outcome.stack.gpus == ("arc-a770",)
     assert (outcome.areas[-1].name, outcome.areas[-1].state) == ("Live test", "ok")
 
@@ -89,5 +91,8 @@ def test_sync_warns_about_another_gpu_and_an_old_driver():
     ]:
         context.adapters = (adapter,)
         assert [
-            each.id for each in sync(context, Path("env"), LOCK, None, True, True).findings
+            each.id
+            for each in sync(
+                context, Path("env"), LOCK, python=None, dry_run=True, guarded=True
+            ).findings
         ] == expected

@@ -95,7 +95,9 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
     env.install("--prefix", Path("stage").absolute(), "app==2")
     Path("stage/.lock").unlink()
     environment = observe(query(env.python), observe_host(), matrix)
-    plan = package_plan([Package("app", "2", "app==2")], (), environment.inventory, {})
+    plan = package_plan(
+        [Package(name="app", version="2", line="app==2")], (), environment.inventory, {}
+    )
     shutil.copytree(env, "pristine", symlinks=True)
 
     def change():

@@ -41,6 +41,6 @@ def test_every_link_leads_somewhere():
 
 def test_every_finding_that_is_named_is_in_the_catalog():
     named = re.findall(r'finding\(\s*"([\w-]+)"', text_of(SOURCES))
-    named += [each for cause in CATALOG.values() for each in cause.explains.split()]
+    named += [each for cause in CATALOG.values() for each in cause.explains]
     named += re.findall(r"`([a-z]+(?:-[a-z]+)+)`", text_of([ROOT / "docs/troubleshooting.md"]))
     assert set(named) <= CATALOG.keys()

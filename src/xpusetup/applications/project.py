@@ -1,7 +1,8 @@
 """Route a uv project to the XPU index by editing its pyproject.toml in place."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import tomlkit
@@ -9,138 +10,141 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import InlineTable
 
-from xpusetup.model import names
+from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import IndexName
 from xpusetup.model.stack import Choice, Pin
 from xpusetup.model.text import without_credentials
-from xpusetup.model.versions import Platform, allows, minor, public, version
+from xpusetup.model.versions import Platform, allows_minor, public, version
 
-_ON: dict[frozenset[Platform], str] = {
+_MARKERS: dict[frozenset[Platform], str] = {
     frozenset(["linux"]): "sys_platform == 'linux'",
     frozenset(["windows"]): "sys_platform == 'win32'",
     frozenset(["linux", "windows"]): "sys_platform != 'darwin'",
 }
+_ON_MACOS_ALONE = re.compile(r"(sys_platform|platform_system) == .[Dd]arwin.( and .*)?")
 _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 
 
-def other_routing(
-    uv: Mapping[str, Any], ours: Mapping[IndexName, str], matrix: Matrix
-) -> Iterator[str]:
-    """Each setting that already sends torch somewhere else."""
-    own = {without_credentials(url).rstrip("/") for url in ours.values()}
-    indexes = {index.get("name"): index for index in uv.get("index", ())}
-    for name, sources in uv.get("sources", {}).items():
-        for source in sources if isinstance(sources, list) else [sources]:
-            url = indexes.get(source.get("index"), {}).get("url") or str(source)
-            if canonicalize_name(name) in matrix.member_names and url.rstrip("/") not in own:
-                yield f"`tool.uv.sources.{name}` takes it from {url}"
-    general = [index.get("url", "") for index in uv.get("index", ()) if not index.get("explicit")]
-    for url in (*general, *uv.get("extra-index-url", ()), uv.get("index-url", "")):
-        if matrix.is_foreign_index(url):
-            yield f"{url} is an index for every package"
-
-
 def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
-    document = tomlkit.parse(text)
-    project: Any = document["project"]
-    tool: Any = document.setdefault("tool", tomlkit.table(is_super_table=True))
-    if isinstance(tool.get("uv"), InlineTable):  # It cannot hold the tables that we add.
-        tool["uv"] = tool.pop("uv").unwrap()
-    uv = tool.setdefault("uv", tomlkit.table())
-    dependencies = project.setdefault("dependencies", tomlkit.array())
-    pins: dict[Pin, set[Platform]] = {}
+    editor = _Editor(text, indexes)
+    recipe = choice.recipe(choice.platforms[0])
+    pins: defaultdict[Pin, set[Platform]] = defaultdict(set)
     for platform in choice.platforms:
         for pin in choice.recipe(platform).pins:
-            pins.setdefault(pin, set()).add(platform)
-    recipe = choice.recipe(choice.platforms[0])
+            pins[pin].add(platform)
     for pin in recipe.spares:
         pins.setdefault(pin, set(choice.platforms))
+
     for pin, platforms in pins.items():
-        marker = _ON[frozenset(platforms)]
-        # Without its label the pin also suits macOS, which takes the default index's build.
-        everywhere = pin.name in (names.TORCH, *names.COMPANIONS)
-        line = f"{pin.name}=={public(pin.version or '')}" if everywhere else f"{pin}; {marker}"
-        if everywhere and any(
-            _name(each) == pin.name and not _is_ours(each) for each in dependencies
-        ):
-            line += f"; {marker}"  # The project has its own line for the other systems.
-        # A source applies only to a direct dependency, and `uv pip` follows only constraints.
-        if pin not in recipe.spares:
-            _put(dependencies, line)
-        if everywhere:
-            _put(uv.setdefault("constraint-dependencies", tomlkit.array()), line)
-        if pin.index and (everywhere or pin not in recipe.spares):
-            _route(uv, pin, without_credentials(indexes[pin.index]), marker)
+        editor.pin(pin, _MARKERS[frozenset(platforms)], spare=pin in recipe.spares)
     for line in recipe.requires:
         if Requirement(line).specifier:
-            _put(dependencies, line)
+            _put(editor.dependencies, line)
     for line in recipe.overrides:
-        _put(uv.setdefault("override-dependencies", tomlkit.array()), line)
-    for name in names.OTHER_TRITONS:
-        _put(uv.setdefault("exclude-dependencies", tomlkit.array()), name)
-    for stale in _stale_tritons(dependencies, {pin.name for pin in pins}):
-        dependencies.remove(stale)
-        uv.get("sources", {}).pop(Requirement(stale).name, None)
-    _limit_python(project, choice)
-    return tomlkit.dumps(document)
+        _put(editor.array("override-dependencies"), line)
+    for name in frameworks.rivals(recipe.versions):
+        _put(editor.array("exclude-dependencies"), name)
+    editor.drop_compilers(other_than={pin.name for pin in pins})
+    editor.limit_python(choice.stack.pythons)
+    return tomlkit.dumps(editor.document)
+
+
+class _Editor:
+    def __init__(self, text: str, indexes: Mapping[IndexName, str]) -> None:
+        self.indexes = indexes
+        self.document = tomlkit.parse(text)
+        self.project: Any = self.document["project"]
+        tool: Any = self.document.setdefault("tool", tomlkit.table(is_super_table=True))
+        if isinstance(tool.get("uv"), InlineTable):  # It cannot hold the tables that we add.
+            tool["uv"] = tool.pop("uv").unwrap()
+        self.uv = tool.setdefault("uv", tomlkit.table())
+        self.dependencies = self.project.setdefault("dependencies", tomlkit.array())
+
+    def array(self, name: str) -> Any:
+        return self.uv.setdefault(name, tomlkit.array())
+
+    def pin(self, pin: Pin, marker: str, *, spare: bool) -> None:
+        """A source applies only to a direct dependency, and `uv pip` follows only constraints."""
+        member = frameworks.member(pin.name)
+        everywhere = member and member.labelled
+        line = f"{pin}; {marker}"
+        if everywhere:
+            # Without its label the pin also suits macOS, which takes the default index's build.
+            line = f"{pin.name}=={public(pin.version or '')}"
+            if any(
+                _name(each) == pin.name and _for_macos_alone(each) for each in self.dependencies
+            ):
+                line += f"; {marker}"
+        if not spare:
+            _put(self.dependencies, line)
+        if everywhere:
+            _put(self.array("constraint-dependencies"), line)
+        if pin.index and (everywhere or not spare):
+            self._route(pin.name, self._index_name(pin.index), marker)
+
+    def drop_compilers(self, *, other_than: Collection[str]) -> None:
+        """The compiler of an earlier stack can have another name."""
+        for line in list(self.dependencies):
+            if frameworks.plays(_name(line), "compiler") and _name(line) not in other_than:
+                self.dependencies.remove(line)
+                self.uv.get("sources", {}).pop(Requirement(line).name, None)
+
+    def limit_python(self, pythons: Sequence[str]) -> None:
+        """uv would otherwise pick a Python that the stack has no wheels for."""
+        stated = str(self.project.get("requires-python", ""))
+        usable = [each for each in pythons if allows_minor(stated, each)]
+        low, high = version(usable[0]), version(usable[-1])
+        below, above = f"{low.major}.{low.minor - 1}", f"{high.major}.{high.minor + 1}"
+        before = stated.replace(" ", "").split(",")
+        clauses = [clause for clause in before if clause]
+        if allows_minor(stated, below):
+            clauses = [f">={low}", *(each for each in clauses if not each.startswith(">"))]
+        if allows_minor(stated, above):
+            clauses = [*(each for each in clauses if not each.startswith("<")), f"<{above}"]
+        if set(clauses) != set(before):
+            self.project["requires-python"] = ",".join(clauses)
+
+    def _index_name(self, index: IndexName) -> str:
+        """What the project calls this index, which is added if it has none."""
+        url = without_credentials(self.indexes[index])
+        listed = self.uv.setdefault("index", tomlkit.aot())
+        known = (each.get("name") for each in listed if each["url"].rstrip("/") == url)
+        if name := next(known, None):
+            return str(name)
+        name = _INDEX_NAMES[index]
+        if any(each.get("name") == name for each in listed):
+            raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
+        listed.append({"name": name, "url": url, "explicit": True})
+        return name
+
+    def _route(self, package: str, index: str, marker: str) -> None:
+        sources = self.uv.setdefault("sources", tomlkit.table())
+        if canonicalize_name(package) not in map(canonicalize_name, sources):
+            sources[package] = tomlkit.inline_table()
+            sources[package].update(index=index, marker=marker)
 
 
 def _name(line: str) -> str:
     return canonicalize_name(Requirement(line).name)
 
 
-def _is_ours(line: str) -> bool:
-    """Whether a line applies on a system that has an XPU build."""
-    marker = Requirement(line).marker
-    on_macos_alone = r"(sys_platform|platform_system) == .[Dd]arwin.( and .*)?"
-    return not re.fullmatch(on_macos_alone, str(marker))
+def _for_macos_alone(line: str) -> bool:
+    return bool(_ON_MACOS_ALONE.fullmatch(str(Requirement(line).marker)))
 
 
 def _put(array: Any, line: str) -> None:
     """Replace the package's line where it stands, or add one."""
-    places = [n for n, each in enumerate(array) if _name(each) == _name(line) and _is_ours(each)]
-    for place in reversed(places[1:]):
-        del array[place]
+    places = [
+        place
+        for place, each in enumerate(array)
+        if _name(each) == _name(line) and not _for_macos_alone(each)
+    ]
     if not places:
         array.append(line)
-    elif Requirement(array[places[0]]) != Requirement(line):
-        array[places[0]] = line
-
-
-def _route(uv: Any, pin: Pin, url: str, marker: str) -> None:
-    assert pin.index
-    indexes = uv.setdefault("index", tomlkit.aot())
-    name = next((each.get("name") for each in indexes if each["url"].rstrip("/") == url), None)
-    if not name:
-        name = _INDEX_NAMES[pin.index]
-        if any(each.get("name") == name for each in indexes):
-            raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
-        indexes.append({"name": name, "url": url, "explicit": True})
-    sources = uv.setdefault("sources", tomlkit.table())
-    if pin.name not in {str(canonicalize_name(each)) for each in sources}:
-        sources[pin.name] = tomlkit.inline_table()
-        sources[pin.name].update(index=name, marker=marker)
-
-
-def _stale_tritons(dependencies: Any, pinned: set[str]) -> list[str]:
-    return [e for e in dependencies if names.is_xpu_triton(_name(e)) and _name(e) not in pinned]
-
-
-def _limit_python(project: Any, choice: Choice) -> None:
-    """uv would otherwise pick a Python that the stack has no wheels for."""
-    stated = str(project.get("requires-python", ""))
-    usable = [each for each in choice.stack.pythons if allows_minor(stated, each)]
-    low, high = version(usable[0]), version(usable[-1])
-    below, above = f"{low.major}.{low.minor - 1}", f"{high.major}.{high.minor + 1}"
-    parts = [part for part in stated.replace(" ", "").split(",") if part]
-    if allows_minor(stated, below):
-        parts = [f">={low}", *(part for part in parts if not part.startswith(">"))]
-    if allows_minor(stated, above):
-        parts = [*(part for part in parts if not part.startswith("<")), f"<{above}"]
-    if set(parts) != set(stated.replace(" ", "").split(",")):
-        project["requires-python"] = ",".join(parts)
-
-
-def allows_minor(specifier: str, python: str) -> bool:
-    return any(allows(specifier, f"{minor(python)}.{patch}") for patch in range(40))
+        return
+    first, *repeats = places
+    for place in reversed(repeats):
+        del array[place]
+    if Requirement(array[first]) != Requirement(line):
+        array[first] = line

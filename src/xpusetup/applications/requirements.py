@@ -3,14 +3,14 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from xpusetup.files import path_of, read_text
+from xpusetup.files import read_text
 from xpusetup.model.errors import RequestError
-from xpusetup.model.request import Line, Request, Sources
+from xpusetup.model.request import Line, Sources
 
 _MOST_FILES, _LONGEST_LINE, _MOST_BRACKETS = 200, 100_000, 50
 _OPTION = re.compile(r"(--[\w-]+|-[a-z])[\s=]*(.*)")
@@ -24,17 +24,17 @@ _IGNORED = (
 _HINT = "Write a requirement as `name`, `name>=1.2`, `name @ URL` or a path."
 
 
-def gather(request: Request) -> tuple[list[Line], Sources]:
+def gather(packages: Iterable[str], files: Iterable[Path]) -> tuple[list[Line], Sources]:
     reader = _Reader()
-    for text in request.packages:
+    for text in packages:
         reader.lines.append(parse_line(text.strip(), option=f"--with {text}"))
-    for path in request.files:
+    for path in files:
         reader.read(path, False, "")
     return reader.lines, reader.sources
 
 
 def parse_line(text: str, option: str = "", place: str = "", constraint: bool = False) -> Line:
-    line = Line(text, option, place, constraint=constraint)
+    line = Line(text, option=option, place=place, constraint=constraint)
     if "\n" in text or "\r" in text or text.count("(") > _MOST_BRACKETS:
         raise RequestError(f"{place or 'A requirement'} is not one plain requirement", _HINT)
     target = text.partition(";")[0]
@@ -118,14 +118,3 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
             if content := " ".join(part.removesuffix("\\").strip() for part in parts).strip():
                 yield number + 1 - len(parts), content
             parts = []
-
-
-def local_path(line: Line) -> Path | None:
-    location = (
-        line.requirement.url
-        if line.requirement
-        else re.sub(r"^(--editable|-e)[\s=]*|\[[\w, -]*\]$", "", line.text)
-    )
-    if not location or (re.match(r"[\w+]{2,}:", location) and not location.startswith("file:")):
-        return None
-    return path_of(location) if location.startswith("file:") else Path(location)

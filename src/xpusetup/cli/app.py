@@ -131,7 +131,9 @@ def _run(function: Function, values: dict[str, Any], arguments: dict[str, Any]) 
     }
     try:
         context = Context(
-            console, values["matrix"], {name: url for name, url in mirrors.items() if url}
+            console,
+            matrix_folder=values["matrix"],
+            mirrors={name: url for name, url in mirrors.items() if url},
         )
         outcome = function(context, **arguments)
     except (Exception, KeyboardInterrupt) as error:

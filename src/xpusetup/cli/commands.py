@@ -39,7 +39,7 @@ def create(
     """Make a new environment with a known-good stack."""
     from xpusetup.commands.create import create
 
-    return create(context, request, path, dry_run, not no_guard)
+    return create(context, request, path, dry_run=dry_run, guarded=not no_guard)
 
 
 @command(_BUILD, "xpusetup add transformers", (*_STACK, "framework", "files"), _ONLINE)
@@ -75,7 +75,12 @@ def add(
         *(f"-e {Path(each).absolute().as_uri()}" for each in editable or ()),
     )
     return add(
-        context, dataclasses.replace(request, packages=lines), env, upgrade, dry_run, not no_guard
+        context,
+        dataclasses.replace(request, packages=lines),
+        env,
+        upgrade=upgrade,
+        dry_run=dry_run,
+        guarded=not no_guard,
     )
 
 
@@ -99,7 +104,7 @@ def run(
     from xpusetup.cli.launch import launch
     from xpusetup.commands.run import prepare
 
-    return Outcome(launch(*prepare(context, env, command)))
+    return Outcome(status=launch(*prepare(context, env, command)))
 
 
 @command(_MEND, "xpusetup doctor --run")
@@ -120,7 +125,7 @@ def doctor(
     """Say what is wrong and how to fix it. Changes nothing."""
     from xpusetup.commands.doctor import doctor
 
-    return doctor(context, path, run, deep, skip_machine, report)
+    return doctor(context, path, run=run, deep=deep, skip_machine=skip_machine, as_report=report)
 
 
 @command(_MEND, "xpusetup repair .venv", _STACK, (*_ONLINE, "yes"))
@@ -138,7 +143,15 @@ def repair(
     """Mend an environment in place."""
     from xpusetup.commands.repair import repair
 
-    return repair(context, request, path, drop_ipex, deep, dry_run, not no_guard)
+    return repair(
+        context,
+        request,
+        path,
+        drop_extension=drop_ipex,
+        deep=deep,
+        dry_run=dry_run,
+        guarded=not no_guard,
+    )
 
 
 @command(_MEND, "xpusetup undo", general=("as_json", "yes"))
@@ -151,7 +164,7 @@ def undo(
     """Take back the last repair, add or sync."""
     from xpusetup.commands.undo import undo
 
-    return undo(context, path, discard, dry_run)
+    return undo(context, path, discard=discard, dry_run=dry_run)
 
 
 @command(_MEND, "xpusetup explain error.txt")
@@ -242,13 +255,11 @@ def sync(
     no_guard: NoGuard = False,
 ) -> Outcome:
     """Create or update an environment to match a lock."""
+    from xpusetup.commands.sync import check_sync, sync
+
     if check:
-        from xpusetup.commands import sync_check
-
-        return sync_check.check(context, path, lock)
-    from xpusetup.commands.sync import sync
-
-    return sync(context, path, lock, request.python, dry_run, not no_guard)
+        return check_sync(context, path, lock)
+    return sync(context, path, lock, python=request.python, dry_run=dry_run, guarded=not no_guard)
 
 
 @command(_SHARE, "xpusetup bundle wheels --platform windows", ("driver",), _ONLINE)
@@ -290,13 +301,13 @@ def init(
     """Route a uv project to the XPU index."""
     from xpusetup.commands.init import init
 
-    return init(context, request, folder, dry_run)
+    return init(context, request, folder, dry_run=dry_run)
 
 
 @command(_KNOW, "xpusetup gpus")
 def gpus(context: Context) -> Outcome:
     """List the GPUs that the matrix knows."""
-    from xpusetup.commands.listing import gpus
+    from xpusetup.commands.gpus import gpus
 
     return gpus(context)
 
@@ -304,6 +315,6 @@ def gpus(context: Context) -> Outcome:
 @command(_KNOW, "xpusetup stacks --gpu NAME")
 def stacks(context: Context, gpu: Gpus = None) -> Outcome:
     """List the stacks that the matrix knows."""
-    from xpusetup.commands.listing import stacks
+    from xpusetup.commands.stacks import stacks
 
     return stacks(context, gpu or ())

@@ -15,9 +15,10 @@ def outcome_json(outcome: Outcome) -> str:
     if outcome.environment:
         result["environment"] = str(Path(outcome.environment).absolute())
     if outcome.findings is not None:
-        keys: tuple[str, ...] = ("id", "severity", "scope", "summary", "evidence", "fix")
+        keys: tuple[str, ...] = ("id", "severity", "scope", "summary", "evidence")
         result["findings"] = [
-            {key: getattr(each, key) for key in keys} for each in outcome.findings
+            {key: getattr(each, key) for key in keys} | {"fix": "\n".join(each.fix)}
+            for each in outcome.findings
         ]
     if outcome.stack:
         result["stack"] = vars(outcome.stack)
@@ -46,7 +47,7 @@ def outcome_json(outcome: Outcome) -> str:
 def error_json(error: XpusetupError, plan: Outcome | None) -> str:
     data = {"error": {"message": error.message, "hint": error.hint}}
     findings = error.findings or (plan.findings if plan else None)
-    return outcome_json(Outcome(error.status, findings=findings, data=data))
+    return outcome_json(Outcome(status=error.status, findings=findings, data=data))
 
 
 def _redacted(value: object) -> object:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
 
 _WHICH = "The environment's folder or its python. Default: the active one, then .venv, then python."
@@ -96,7 +97,7 @@ REQUEST: dict[str, Any] = {
         _stack("--ipex", None, "Add Intel Extension for PyTorch, with the torch that it needs."),
     ],
     "framework": Annotated[
-        Literal["torch", "tensorflow"] | None,
+        Literal[frameworks.NAMES] | None,
         _stack("--framework", "NAME", "torch (the default) or tensorflow.", case_sensitive=False),
     ],
     "packages": Annotated[

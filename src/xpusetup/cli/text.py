@@ -1,7 +1,6 @@
 """Outcomes as text for people."""
 
 import itertools
-import re
 from collections.abc import Sequence
 
 from xpusetup.cli.console import Page, safe
@@ -10,7 +9,7 @@ from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.plan import Change
-from xpusetup.model.text import count, listing
+from xpusetup.model.text import Command, count, listing
 from xpusetup.model.versions import SYSTEM_NAMES
 
 _MOST_EVIDENCE = 8
@@ -30,7 +29,9 @@ def show(page: Page, outcome: Outcome, plan_shown: bool = False) -> None:
         page.write(outcome.verbatim.rstrip("\n"), wrap=False)
     page.gap()
     for line in outcome.closing:
-        page.write(line, indent=4 if line.startswith(" ") else 0, wrap=not _is_command(line))
+        page.write(
+            line, indent=4 if line.startswith(" ") else 0, wrap=not isinstance(line, Command)
+        )
 
 
 def show_plan(page: Page, plan: Outcome) -> None:
@@ -44,14 +45,6 @@ def show_error(page: Page, error: XpusetupError) -> None:
     page.gap()
     page.write(error.message, "error: ", indent=2)
     page.write(error.hint, "hint: ", indent=2)
-
-
-def _is_command(line: str) -> bool:
-    return line.startswith(" ") and ("xpusetup " in line or "python -m" in line)
-
-
-def _is_prose(fix: str) -> bool:
-    return fix.endswith((".", ":")) or bool(re.match(r"(?!Or\b)[A-Z][a-z']* ", fix))
 
 
 def _stack(page: Page, outcome: Outcome) -> None:
@@ -142,5 +135,5 @@ def _findings(page: Page, findings: Sequence[Finding]) -> None:
             ]
         for line in evidence:
             page.write(line, "  - ")
-        for position, line in enumerate(finding.fix.splitlines()):
-            page.write(line, " " * 7 if position else "  Fix: ", wrap=_is_prose(line))
+        for position, line in enumerate(finding.fix):
+            page.write(line, " " * 7 if position else "  Fix: ", wrap=not isinstance(line, Command))

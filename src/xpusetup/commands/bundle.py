@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.files import children, file_sha256, peek, replace_file
 from xpusetup.lockfile.document import read_lock, write_lock
 from xpusetup.lockfile.entries import located
-from xpusetup.model import names
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, IndexFile, Lock
 from xpusetup.model.outcome import Outcome
@@ -67,12 +67,14 @@ def bundle(
     closing = [
         f"{folder} holds {count(len(wheels), 'wheel')} ({size(total)}) for {SYSTEM_NAMES[platform]} and Python {table.python}.",
         "Copy it to the other machine, and run there:",
-        f"  xpusetup sync --lock {quote(folder.name + '/pylock.toml', platform == 'windows')}",
+        f"  xpusetup sync --lock {quote(folder.name + '/pylock.toml', windows=platform == 'windows')}",
         "Or, inside the folder, with only Python:",
         f"  python -m {_HEADER.removeprefix('# ')}",
     ]
-    if names.ITEX in wheels:
-        closing.append("pip leaves out TensorFlow's runtime link, which `xpusetup sync` makes.")
+    for framework in frameworks.linked(wheels):
+        closing.append(
+            f"pip leaves out {framework.title}'s runtime link, which `xpusetup sync` makes."
+        )
     return Outcome(findings=findings, closing=tuple(closing), data=data)
 
 

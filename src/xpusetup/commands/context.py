@@ -1,8 +1,7 @@
 """What every command works with. Each part is loaded when it is first needed."""
 
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,24 +19,18 @@ if TYPE_CHECKING:
     from xpusetup.installer.installer import Installer
 
 
-@dataclass
 class Context:
-    reporter: Reporter
-    matrix_folder: Path | None = None
-    mirrors: dict[IndexName, str] = field(default_factory=dict)
-    prefix: Path | None = None  # The environment whose own pip settings apply.
-    _survey: Future[Machine] | None = None
-
-    def __post_init__(self) -> None:
-        for name, url in self.mirrors.items():
-            try:
-                valid = urlsplit(url).scheme in ("http", "https") and urlsplit(url).port != 0
-            except ValueError:
-                valid = False
-            if not valid:
-                hint = "Give the index's URL, starting with https:// or http://."
-                raise RequestError(f"`--index-{name} {url}` is not a URL", hint)
-        self.mirrors = {name: url.rstrip("/") for name, url in self.mirrors.items()}
+    def __init__(
+        self,
+        reporter: Reporter,
+        *,
+        matrix_folder: Path | None = None,
+        mirrors: Mapping[IndexName, str] | None = None,
+    ) -> None:
+        self.reporter = reporter
+        self.matrix_folder = matrix_folder
+        self.mirrors = {name: _index_url(name, url) for name, url in (mirrors or {}).items()}
+        self.prefix: Path | None = None  # The environment that is open. Its pip settings apply.
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -51,12 +44,9 @@ class Context:
     def adapters(self) -> tuple[Adapter, ...]:
         return find_adapters(self.host)
 
-    def survey(self) -> Future[Machine]:
-        """Start asking the driver, which takes a while, unless that is under way."""
-        self._survey = self._survey or ThreadPoolExecutor(1).submit(
-            survey, self.host, self.adapters
-        )
-        return self._survey
+    @cached_property
+    def machine(self) -> Machine:
+        return survey(self.host, self.adapters)
 
     @property
     def indexes(self) -> dict[IndexName, str]:
@@ -64,9 +54,21 @@ class Context:
 
     @cached_property
     def installer(self) -> "Installer":
+        # A command that only looks has no need to load uv's side.
         from xpusetup.installer.installer import Installer
         from xpusetup.installer.settings import read_settings
-        from xpusetup.installer.uv import Uv
 
         settings = read_settings(os.environ, self.prefix)
-        return Installer(Uv(settings, self.indexes, self.reporter), self.matrix)
+        return Installer(settings, self.indexes, self.matrix, self.reporter)
+
+
+def _index_url(name: IndexName, url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        hint = "Give the index's URL, starting with https:// or http://."
+        raise RequestError(f"`--index-{name} {url}` is not a URL", hint)
+    return url.rstrip("/")

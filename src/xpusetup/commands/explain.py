@@ -21,12 +21,14 @@ def explain(context: Context, path: Path | None) -> Outcome:
             context.reporter.progress(f"Paste the text, then press {end} on a line of its own.")
         text = read_stream(sys.stdin.buffer, "The input", _LIMIT)
     findings = explain_text(text, load_signatures(), context.matrix)
-    closing: tuple[str, ...] = ()
+    outcome = Outcome(findings=findings)
     if not findings:
-        closing = (
+        return outcome.closing_with(
             "Nothing in this text is a known Intel GPU problem.",
             "`xpusetup doctor` inspects the environment itself.",
         )
-    elif findings[0].severity == "warning":
-        closing = ("The text does not prove a cause. These are the candidates, most likely first.",)
-    return Outcome(findings=findings, closing=closing)
+    if findings[0].severity == "warning":
+        return outcome.closing_with(
+            "The text does not prove a cause. These are the candidates, most likely first."
+        )
+    return outcome

@@ -2,11 +2,11 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
-from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.lock_requests import (
     as_recorded,
@@ -15,28 +15,26 @@ from xpusetup.commands.lock_requests import (
     merged,
     snapshot,
 )
-from xpusetup.commands.steps.choosing import read_wishes, select, team_target
-from xpusetup.commands.steps.describing import describe
+from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.settling import Settled, settle
+from xpusetup.installer.jobs import Python
 from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile.document import SCHEMA, read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
-from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, LockTable
-from xpusetup.model.matrix import IndexName, Matrix, VersionText
+from xpusetup.model.matrix import IndexName, VersionText
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request, Target
 from xpusetup.model.stack import Choice
 from xpusetup.model.text import count, without_credentials
 from xpusetup.model.versions import Platform, driver_build
 from xpusetup.planning.locks import fingerprint, lock_changes, merge, share
-from xpusetup.selection.stacks import takes_arc_driver, windows_minimum
+from xpusetup.planning.summary import describe
+from xpusetup.selection.support import windows_minimum
+from xpusetup.selection.target import for_a_team
 
 Shares = dict[Platform, dict[str, Entry]]
-_NEEDS_SYNC = (
-    "Install it with `xpusetup sync`: plain uv and pip leave out TensorFlow's runtime link."
-)
 
 
 def lock(
@@ -69,20 +67,20 @@ def lock(
     kept = _kept(old, moving) if old and not upgrade and not source else {}
     if old:
         wishes = at_locked_commits(wishes, kept, old.table.requirements, folder)
-    selection = select(context, request, wishes, _target(context, request, old))
+    selection = find_stacks(context, wishes, _target(context, request, old))
     stack_stays = kept and not any(map(context.matrix.in_stack, moving))
     settled = settle(
         context,
         selection,
-        partial(_uv_options, context.matrix),
-        _pins(kept),
+        lambda choice, platform: Python(choice.python, platform=platform),
+        prefer=_pins(kept),
         first=old.table.stack if old and stack_stays else None,
     )
     choice = settled.choice
     known = kept if old and _files_hold(old.table, choice, lines) else {}
     entries = _entries(context, settled, known, folder)
 
-    outcome = describe(context, selection, choice)
+    outcome = describe(selection, choice, context.indexes)
     assert outcome.stack
     table = LockTable(
         SCHEMA,
@@ -108,7 +106,13 @@ def lock(
         outcome,
         changes=lock_changes(old.entries, entries) if old else None,
         findings=(*(outcome.findings or ()), *settled.findings),
-        closing=(written, _NEEDS_SYNC) if table.framework == names.TENSORFLOW else (written,),
+        closing=(
+            written,
+            *(
+                f"Install it with `xpusetup sync`: plain uv and pip leave out {each.title}'s runtime link."
+                for each in frameworks.linked(choice.stack.versions)
+            ),
+        ),
         data={"lock": str(path)},
     )
 
@@ -122,7 +126,7 @@ def _compare(old: Lock, same: bool, lines: tuple[str, ...]) -> Outcome:
     steps += [f"No longer required: {line}" for line in before if line not in lines]
     closing = (f"{old.path} no longer matches its requirements. Run `xpusetup lock`.",)
     return Outcome(
-        1,
+        status=1,
         steps=tuple(steps or ["The options differ, or its packages were edited"]),
         closing=closing,
         data=data,
@@ -137,7 +141,7 @@ def _require_locked(packages: Collection[str], old: Lock | None) -> None:
 def _target(context: Context, request: Request, old: Lock | None) -> Target:
     locked = old.table.python if old else None
     python = named_python(request.python).version if request.python else locked
-    return team_target(context, request, python)
+    return for_a_team(find_target(context, request, python=python))
 
 
 def _kept(old: Lock, moving: Collection[str]) -> Shares:
@@ -156,12 +160,6 @@ def _pins(kept: Shares) -> dict[Platform, list[str]]:
     }
 
 
-def _uv_options(matrix: Matrix, choice: Choice, platform: Platform) -> list[str]:
-    glibc = matrix.header.lock_glibc.replace(".", "_")
-    triple = "x86_64-pc-windows-msvc" if platform == "windows" else f"x86_64-manylinux_{glibc}"
-    return ["--python-version", choice.python, "--python-platform", triple]
-
-
 def _files_hold(old: LockTable, choice: Choice, lines: Collection[str]) -> bool:
     """A package that keeps its version keeps its files too, unless Python or an index changed."""
     indexes_moved = any(line.startswith("--") for line in {*lines} ^ {*old.requirements})
@@ -171,9 +169,8 @@ def _files_hold(old: LockTable, choice: Choice, lines: Collection[str]) -> bool:
 def _entries(context: Context, settled: Settled, known: Shares, folder: Path) -> tuple[Entry, ...]:
     choice, shares = settled.choice, {}
     for on, resolution in settled.resolutions.items():
-        target = _uv_options(context.matrix, choice, on)
         shares[on] = lock_entries(
-            context.installer, resolution, known.get(on, {}), on, choice.python, target, folder
+            context.installer, resolution, known.get(on, {}), on, choice.python, folder
         )
     return merge(shares)
 
@@ -191,9 +188,7 @@ def _drivers(context: Context, choice: Choice) -> dict[Platform, VersionText]:
             key=driver_build,
             default=None,
         ),
-        "windows": windows_minimum(choice.stack.version(names.TORCH), context.matrix)
-        if takes_arc_driver(choice.gpus, context.matrix)
-        else None,
+        "windows": windows_minimum(choice.stack.core, context.matrix, choice.gpus),
     }
     return {
         on: VersionText(driver) for on, driver in needs.items() if driver and on in choice.platforms

@@ -8,38 +8,38 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from xpusetup.applications.requirements import local_path, parse_line
+from xpusetup import frameworks
+from xpusetup.applications.local import local_path
+from xpusetup.applications.requirements import parse_line
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.checking import examine
+from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
-from xpusetup.environment.observe import observe
 from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile.entries import relative_to
-from xpusetup.model import names
-from xpusetup.model.environment import Distribution, Inventory
+from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import errors
+from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import Entry
 from xpusetup.model.request import Line, Request, Wishes
 from xpusetup.model.text import redact, without_credentials
 from xpusetup.model.versions import Platform, applicable, exact_pin, minor
-from xpusetup.selection.triage import name_of
 
-_NO_STACK = ("no-stack", "torch-wrong-build")
+_NO_STACK = ("no-stack", WRONG_BUILD)
 
 
 def merged(base: Request, given: Request, without: Sequence[str], folder: Path) -> Request:
     """The recorded request, whose paths start from `folder`, with this run's options on top."""
     packages = [_rebased(parse_line(text), folder) for text in base.packages]
     files = [Path(os.path.normpath(folder / each)) for each in base.files]
-    ipex = base.ipex
     for name in without:
-        size = len(packages) + len(files) + ipex
+        before = packages, files, base
         packages = [text for text in packages if canonicalize_name(name) not in (_name(text), text)]
         files = [each for each in files if each.resolve() != Path(name).resolve()]
-        ipex = ipex and canonicalize_name(name) not in ("ipex", names.IPEX)
-        if size == len(packages) + len(files) + ipex:
+        for framework in frameworks.ALL:
+            base = framework.without(base, canonicalize_name(name))
+        if before == (packages, files, base):
             hint = "It takes a package from `--with`, a whole file from `-r`, or `ipex`. To drop a line of a file, edit the file."
             raise RequestError(f"`--without {name}`: the lock's request does not name it", hint)
     replaced = {_name(text) for text in given.packages}
@@ -49,7 +49,7 @@ def merged(base: Request, given: Request, without: Sequence[str], folder: Path) 
         *given.packages,
     )
     options["files"] = tuple({each.resolve(): each for each in (*files, *given.files)}.values())
-    return dataclasses.replace(base, **{"ipex": ipex, **options})
+    return dataclasses.replace(base, **options)
 
 
 def as_recorded(request: Request, folder: Path) -> Request:
@@ -91,7 +91,7 @@ def at_locked_commits(
     }
 
     def pinned(line: Line) -> Line:
-        url, commit = line.requirement and line.requirement.url, commits.get(name_of(line))
+        url, commit = line.requirement and line.requirement.url, commits.get(line.name)
         if not (url and commit and _portable(line, folder) in before):
             return line
         parts = urlsplit(url)
@@ -104,18 +104,18 @@ def at_locked_commits(
 def from_environment(context: Context, path: Path) -> Request:
     python = query(locate(path))
     context.reporter.environment(str(python.address))
-    environment = observe(python, context.host, context.matrix)
+    environment = observe_environment(context, python)
     findings = examine(context, environment, skip_machine=True).findings or ()
-    if wrong := errors(findings, "environment") + [
+    if wrong := errors(findings, scope="environment") + [
         each for each in findings if each.id in _NO_STACK
     ]:
         raise RequestError(
-            f"{python.address} is not a working environment", "Mend it first.", wrong
+            f"{python.address} is not a working environment", "Mend it first.", findings=wrong
         )
     inventory, packages = environment.inventory, []
     for name, each in inventory.by_name.items():
         # The wheels' own metadata chooses these, and differently on each system.
-        follows = names.is_xpu_triton(name) or (
+        follows = frameworks.plays(name, "compiler") or (
             name in context.matrix.runtime_names and name in _required(inventory)
         )
         if each.origin == "environment" and not follows:
@@ -143,7 +143,7 @@ def _required(inventory: Inventory) -> set[str]:
 
 
 def _name(text: str) -> str:
-    return name_of(parse_line(text)) or text
+    return parse_line(text).name or text
 
 
 def _portable(line: Line, folder: Path) -> str:

@@ -3,142 +3,117 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.building import build
-from xpusetup.commands.steps.changing import carry_out, opened, require_changeable, with_plan
-from xpusetup.commands.steps.checking import after, examine
-from xpusetup.commands.steps.fitting import fittings_for
-from xpusetup.commands.sync_check import suited
+from xpusetup.commands.steps.changing import carry_out, fittings_after, with_plan
+from xpusetup.commands.steps.checking import examine, observe_environment
+from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
-from xpusetup.environment.observe import observe
-from xpusetup.installer.pythons import look_for_pythons, named_python, pick
-from xpusetup.installer.uv import Job
+from xpusetup.diagnosis.verdict import completed
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.installer.jobs import Job
+from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock, render
 from xpusetup.lockfile.entries import located, remote_files
-from xpusetup.model.environment import Interpreter, Inventory
 from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, Lock
-from xpusetup.model.outcome import Outcome, StackSummary
-from xpusetup.model.plan import Package
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
-from xpusetup.planning.changes import package_plan
-from xpusetup.planning.locks import drift, share
-from xpusetup.transaction import fresh
-
-_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
+from xpusetup.planning.locks import share
+from xpusetup.planning.sync import drift, require_locked_python, sync_plan
+from xpusetup.protection.fittings import runtime_links
+from xpusetup.transaction import fresh, journal
 
 
 def sync(
     context: Context,
     folder: Path,
     lock_path: Path,
+    *,
     python: str | None,
     dry_run: bool,
     guarded: bool,
 ) -> Outcome:
     lock = read_lock(lock_path)
-    table, platform = lock.table, platform_of(context.host.system)
-    entries = share(lock, platform)
-    summary = StackSummary(
-        table.stack,
-        table.framework,
-        table.python,
-        table.platforms,
-        table.gpus,
-        table.matrix,
-        untested=table.untested,
-    )
-    warnings = tuple(machine_against_lock(context.adapters, table, context.matrix))
-    planned = Outcome(environment=str(folder), stack=summary, findings=warnings)
-    if fresh.is_free(folder):
-        return _build(context, folder, lock, entries, python, dry_run, guarded, planned)
-    return _update(context, folder, lock, entries, dry_run, guarded, planned)
-
-
-def _build(
-    context: Context,
-    folder: Path,
-    lock: Lock,
-    entries: dict[str, Entry],
-    python: str | None,
-    dry_run: bool,
-    guarded: bool,
-    planned: Outcome,
-) -> Outcome:
+    entries = share(lock, platform_of(context.host.system))
+    warnings = tuple(machine_against_lock(context.adapters, lock.table, context.matrix))
+    planned = Outcome(environment=str(folder), stack=lock.table.summary, findings=warnings)
+    if not fresh.is_free(folder):
+        return _update(context, folder, lock, planned, dry_run=dry_run, guarded=guarded)
 
     context.reporter.environment(str(folder))
     base = named_python(python or lock.table.python)
     if minor(base.version) != lock.table.python:
-        raise RequestError(
-            f"{lock.path} is for Python {lock.table.python}, not {base.version}",
-            "Leave out `--python`.",
-        )
+        message = f"{lock.path} is for Python {lock.table.python}, not {base.version}"
+        raise RequestError(message, "Leave out `--python`.")
     if dry_run:
-        changes = drift(entries, Inventory("linux", lock.table.python), context.matrix)
-        return dataclasses.replace(planned, changes=changes, closing=("Nothing was changed.",))
-    base = (
-        base
-        if base.path
-        else pick(base.version, look_for_pythons(context.reporter)(context.matrix))
-    )
+        changes = drift(entries, [], context.matrix)
+        return dataclasses.replace(planned, changes=changes).closing_with(NOTHING_CHANGED)
+    if not base.path:
+        base = pick(base.version, installed_pythons(context.matrix, context.reporter))
+    install = partial(_install, context, lock, list(entries.values()))
     return build(
-        context,
-        folder,
-        "sync",
-        base,
-        lambda new: _install(context, lock, [*entries.values()], new),
-        guarded,
-        planned,
+        context, folder, planned, command="sync", python=base, install=install, guarded=guarded
     )
+
+
+def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
+    lock = read_lock(lock_path)
+    entries = share(lock, platform_of(context.host.system))
+    context.reporter.environment(str(folder))
+    if fresh.is_free(folder):
+        installed, steps = [], ["The environment does not exist"]
+    else:
+        interpreter = query(locate(folder))
+        require_locked_python(interpreter, lock)
+        installed = take_inventory(interpreter, context.host.variables).own
+        steps = list(runtime_links(interpreter, entries).steps)
+        if journal.unfinished(interpreter.root):
+            steps.append("A change was cut off")
+
+    changes = drift(entries, installed, context.matrix)
+    outcome = Outcome(environment=str(folder), changes=changes, steps=tuple(steps))
+    if changes or steps:
+        differs = f"It differs from {lock.path}. Run `xpusetup sync`."
+        return dataclasses.replace(outcome, status=1).closing_with(differs)
+    return outcome.closing_with(f"It matches {lock.path}.")
 
 
 def _update(
-    context: Context,
-    folder: Path,
-    lock: Lock,
-    entries: dict[str, Entry],
-    dry_run: bool,
-    guarded: bool,
-    planned: Outcome,
+    context: Context, folder: Path, lock: Lock, planned: Outcome, *, dry_run: bool, guarded: bool
 ) -> Outcome:
-
-    with opened(context, folder, dry_run) as python:
-        environment = observe(suited(python, lock), context.host, context.matrix)
+    entries = share(lock, platform_of(context.host.system))
+    with opened(context, folder, dry_run=dry_run) as interpreter:
+        require_locked_python(interpreter, lock)
+        environment = observe_environment(context, interpreter)
         require_changeable(context, environment)
-        if python.prefix.resolve() == Path(sys.prefix).resolve():
-            raise RequestError(
-                "xpusetup runs from this environment, and would remove itself",
-                "Install it elsewhere, with `uv tool install`.",
-            )
-        inventory = environment.inventory
+        if interpreter.prefix.resolve() == Path(sys.prefix).resolve():
+            message = "xpusetup runs from this environment, and would remove itself"
+            raise RequestError(message, "Install it elsewhere, with `uv tool install`.")
         known = diagnose(environment, context.host, None, context.matrix)
-        broken = {n: f.id for f in known if f.id in _REINSTALL for n in f.packages if n in entries}
-        differing = {
-            change.name for change in drift(entries, inventory, context.matrix)
-        } | broken.keys()
-        wanted = [entries[name] for name in sorted(differing) if name in entries]
-        packages = [Package(entry["name"], entry.get("version"), entry["name"]) for entry in wanted]
-        plan = package_plan(packages, differing - entries.keys(), inventory, broken)
+
+        plan = sync_plan(entries, environment.inventory, known, context.matrix)
         plan = dataclasses.replace(
-            plan, fittings=fittings_for(context, python, inventory, plan.changes, guarded)
+            plan, fittings=fittings_after(context, environment, plan, guarded=guarded)
         )
-        planned = with_plan(context, planned, plan, environment)
+        planned = with_plan(context, planned, plan, interpreter)
         if dry_run:
-            return dataclasses.replace(planned, closing=("Nothing was changed.",))
+            return planned.closing_with(NOTHING_CHANGED)
         if not plan:
-            outcome = after(planned, examine(context, environment))
-            return dataclasses.replace(outcome, closing=(f"It matches {lock.path} already.",))
+            outcome = completed(planned, examine(context, environment))
+            return outcome.closing_with(f"It matches {lock.path} already.")
+
+        wanted = [entries[package.name] for package in plan.install]
+        install = partial(_install, context, lock, wanted, interpreter)
         return carry_out(
-            context,
-            environment,
-            known,
-            plan,
-            "sync",
-            lambda stage: _install(context, lock, wanted, python, stage),
-            planned,
+            context, environment, plan, planned, command="sync", install=install, known=known
         )
 
 
@@ -146,16 +121,10 @@ def _install(
     context: Context,
     lock: Lock,
     entries: Sequence[Entry],
-    python: Interpreter,
+    interpreter: Interpreter,
     stage: Path | None = None,
 ) -> None:
-
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
-
-    installer.install(
-        Job(sources=installer.sources(), pylock=render(lock.table, placed)),
-        python,
-        stage,
-        remote_files(placed),
-    )
+    job = Job(sources=installer.sources(), pylock=render(lock.table, placed))
+    installer.install(job, interpreter, prefix=stage, files=remote_files(placed))

@@ -1,69 +1,48 @@
 """Level Zero, the GPU driver and the OpenCL driver, against the matrix."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.machine import Adapter, Machine
-from xpusetup.model.matrix import Gpu, Matrix, Ranges
-from xpusetup.model.versions import allows, driver_build, numbers, public
+from xpusetup.model.matrix import BadDriver, Gpu, Matrix, Ranges
+from xpusetup.model.stack import Pin
+from xpusetup.model.versions import allows, driver_build, is_windows_driver, numbers
 from xpusetup.selection.gpus import main_adapters
-from xpusetup.selection.stacks import takes_arc_driver, windows_minimum
-
-
-def is_windows_driver(driver: str) -> bool:
-    """Its build is a branch and a number, where Linux has a five-digit build first."""
-    build = driver_build(driver)
-    return len(build) == 2 and build[0] < 1000
-
-
-def too_old_for(
-    driver: str | None, torch: str | None, gpus: tuple[Gpu, ...], matrix: Matrix
-) -> str | None:
-    """The Windows driver that this torch asks for, if the given one is older."""
-    minimum = windows_minimum(torch, matrix)
-    if driver and minimum and is_windows_driver(driver) and takes_arc_driver(gpus, matrix):
-        return minimum if driver_build(driver) < driver_build(minimum) else None
-    return None
-
-
-def outdated_windows_driver(
-    driver: str | None, torch: str | None, gpus: tuple[Gpu, ...], matrix: Matrix
-) -> Finding | None:
-    if not (minimum := too_old_for(driver, torch, gpus, matrix)):
-        return None
-    summary = f"torch {public(torch or '')} asks for driver {minimum} or later, not {driver}"
-    return finding("driver-too-old", "warning", summary, fix=fixes.windows_driver(matrix))
-
-
-def linux_driver(machine: Machine) -> str | None:
-    named = [path.name.partition(".so.")[2] for path in machine.linux_drivers]
-    listed = [device.driver for device in machine.level_zero.devices]
-    return next((each for each in listed + named if len(numbers(each)) > 2), None)
+from xpusetup.selection.support import outdated_windows_driver
 
 
 def level_zero(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
     host, probe = machine.host, machine.level_zero
-    fix, evidence = fixes.install_driver(host, matrix), probe.detail.splitlines()
+    has_no_driver = host.system != "windows" and not machine.linux_drivers
     if probe.outcome == "no-loader":
-        summary = "The Level Zero loader is not installed"
-        yield finding("level-zero-missing", "error", summary, evidence, fix)
-        return
-    if probe.outcome in ("crashed", "hung"):
+        cause, summary = "level-zero-missing", "The Level Zero loader is not installed"
+    elif probe.outcome in ("crashed", "hung"):
+        cause = "no-device"
         summary = f"The GPU driver {probe.outcome} when it was asked for its devices"
-        yield finding("no-device", "error", summary, evidence, fix)
-    elif host.system != "windows" and not probe.devices and not machine.linux_drivers:
-        if machine.adapters or host.system == "wsl":
-            summary = "Intel's Level Zero GPU driver is not installed"
-            yield finding("gpu-driver-missing", "error", summary, evidence, fix)
-    elif not probe.devices:
-        yield finding("no-device", "error", "Level Zero lists no GPU", evidence, fix)
-    if not machine.opencl_driver and machine.adapters:
+    elif probe.devices:
+        return
+    elif not has_no_driver:
+        cause, summary = "no-device", "Level Zero lists no GPU"
+    elif machine.adapters or host.system == "wsl":
+        cause, summary = "gpu-driver-missing", "Intel's Level Zero GPU driver is not installed"
+    else:
+        return
+    fix = fixes.install_driver(host, matrix)
+    yield finding(cause, "error", summary, evidence=probe.detail.splitlines(), fix=fix)
+
+
+def installation(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
+    probe, minimum = machine.level_zero, matrix.drivers.minimum
+    if probe.outcome == "no-loader":
+        return
+    fix = fixes.install_driver(machine.host, matrix)
+    if machine.adapters and not machine.opencl_driver:
         summary = "The OpenCL GPU driver is not installed, so matrix products can fail"
         yield finding("opencl-missing", "warning", summary, fix=fix)
-    minimum = matrix.drivers.minimum
     if probe.loader and numbers(probe.loader) < numbers(minimum.loader_advised):
         summary = f"The Level Zero loader {probe.loader} is older than {minimum.loader_advised}"
         fatal = numbers(probe.loader) < numbers(minimum.loader)
@@ -71,79 +50,75 @@ def level_zero(environment: Environment, machine: Machine, matrix: Matrix) -> It
     kinds = {path.name.partition(".so")[0] for path in machine.linux_drivers}
     if len(kinds) < len(machine.linux_drivers):
         summary = "More than one copy of the Level Zero GPU driver is installed"
-        yield finding("driver-known-bad", "note", summary, map(str, machine.linux_drivers))
+        yield finding("driver-known-bad", "note", summary, evidence=map(str, machine.linux_drivers))
 
 
 def versions(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
-    copy = environment.inventory.torch
-    torch = copy.version if copy and copy.build == "XPU" else None
+    copy = environment.inventory.core
+    core = Pin(copy.name, copy.version) if copy and copy.build == "XPU" else None
     for adapter, gpu in main_adapters(machine.adapters, matrix):
-        if outdated := outdated_windows_driver(adapter.windows_driver, torch, (gpu,), matrix):
+        driver = adapter.windows_driver
+        if core and (outdated := outdated_windows_driver(driver, core, [gpu], matrix)):
             yield outdated
-        driver = (
-            adapter.windows_driver if machine.host.system == "windows" else linux_driver(machine)
-        )
-        yield from judge_driver(driver, adapter, gpu, torch, machine, matrix)
+        if machine.host.system != "windows":
+            driver = machine.linux_driver
+        setup = DriverSetup(driver=driver, adapter=adapter, gpu=gpu, core=core, machine=machine)
+        yield from judge_driver(setup, matrix)
 
 
-def judge_driver(
-    driver: str | None,
-    adapter: Adapter,
-    gpu: Gpu,
-    torch: str | None,
-    machine: Machine,
-    matrix: Matrix,
-) -> Iterator[Finding]:
-    host, probe = machine.host, machine.level_zero
+@dataclass(frozen=True, kw_only=True)
+class DriverSetup:
+    """A driver, and all that decides whether it works."""
+
+    driver: str | None
+    adapter: Adapter
+    gpu: Gpu
+    core: Pin | None
+    machine: Machine
+
+
+def judge_driver(setup: DriverSetup, matrix: Matrix) -> Iterator[Finding]:
+    driver, gpu, probe = setup.driver, setup.gpu, setup.machine.level_zero
     # A driver that lists the GPU has evidently been patched, or is not failing yet.
     unseen = probe.outcome in ("ok", "failed") and not probe.devices
     severity: Severity = "error" if unseen else "warning"
-    build = driver_build(driver)[:1] if driver and not is_windows_driver(driver) else ()
-    if build and build < driver_build(gpu.min_driver or "")[:1]:
-        summary = f"The {gpu.names[0]} needs driver {gpu.min_driver} or later, not build {build[0]}"
-        yield finding("driver-too-old", severity, summary, fix=fixes.install_driver(host, matrix))
+    if driver and not is_windows_driver(driver):
+        build = driver_build(driver)[:1]
+        if build and build < driver_build(gpu.min_driver or "")[:1]:
+            summary = f"The {gpu.name} needs driver {gpu.min_driver} or later, not build {build[0]}"
+            fix = fixes.install_driver(setup.machine.host, matrix)
+            yield finding("driver-too-old", severity, summary, fix=fix)
+    named = f"The driver {driver}" if driver else "The driver"
     for bad in matrix.drivers.bad:
-        if (
-            host.system in bad.systems
-            and _within(driver, bad.drivers, driver_build)
-            and _within(host.kernel, bad.kernels, numbers)
-            and _within(probe.loader, bad.loaders, numbers)
-            and (not bad.families or gpu.torch in bad.families)
-            and bad.kernel_driver in (None, adapter.kernel_driver)
-            and (not bad.small_bar or (adapter.small_bar and not gpu.integrated))
-            and (not bad.torch or (torch and allows(bad.torch, torch)))
-            and (bad.finding == "driver-known-bad" or not probe.devices)
-        ):
-            summary = (
-                f"The driver{f' {driver}' if driver else ''} of the {gpu.names[0]} {bad.symptom}"
+        hides_the_gpu = bad.finding != "driver-known-bad"
+        if _describes(bad, setup) and not (hides_the_gpu and probe.devices):
+            yield finding(
+                bad.finding,
+                severity if hides_the_gpu else "warning",
+                f"{named} of the {gpu.name} {bad.symptom}",
+                evidence=[f"Source: {bad.source} ({bad.confidence})"],
+                fix=bad.fix or (),
             )
-            evidence = [f"Source: {bad.source} ({bad.confidence})"]
-            fatal = bad.finding != "driver-known-bad"
-            yield finding(bad.finding, severity if fatal else "warning", summary, evidence, bad.fix)
+
+
+def _describes(bad: BadDriver, setup: DriverSetup) -> bool:
+    host, adapter, gpu, core = setup.machine.host, setup.adapter, setup.gpu, setup.core
+    for name, releases in bad.releases.items():
+        if not (core and core.name == name and core.version and allows(releases, core.version)):
+            return False
+    return (
+        host.system in bad.systems
+        and _within(setup.driver, bad.drivers, driver_build)
+        and _within(host.kernel, bad.kernels, numbers)
+        and _within(setup.machine.level_zero.loader, bad.loaders, numbers)
+        and (not bad.families or gpu.family in bad.families)
+        and bad.kernel_driver in (None, adapter.kernel_driver)
+        and (not bad.small_bar or (adapter.small_bar and not gpu.integrated))
+    )
 
 
 def _within(value: str | None, ranges: Ranges, key: Callable[[str], tuple[int, ...]]) -> bool:
     return not ranges or any(value and key(low) <= key(value) < key(high) for low, high in ranges)
 
 
-def compiler(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
-    torch = environment.inventory.torch
-    if not torch or torch.build != "XPU":
-        return
-    if machine.compile_missing:
-        summary = (
-            f"torch.compile needs {' and '.join(machine.compile_missing)}; all else works without"
-        )
-        fix = fixes.install_compiler(machine.host, matrix)
-        yield finding("compile-toolchain-missing", "note", summary, fix=fix)
-    icpx = machine.toolkit_compiler
-    if icpx and not icpx.is_relative_to(environment.interpreter.prefix):
-        summary = "A oneAPI compiler on PATH makes torch.compile build against its own runtime"
-        yield finding("runtime-shadowed", "note", summary, [f"It is {icpx}"], "Take it off PATH.")
-    if machine.toolkit_startup_files:
-        summary = "A start-up file sources oneAPI's setvars, which can override the wheels' runtime"
-        evidence = map(str, machine.toolkit_startup_files)
-        yield finding("runtime-shadowed", "note", summary, evidence, "Remove that line.")
-
-
-CHECKS = (level_zero, versions, compiler)
+CHECKS = (level_zero, installation, versions)

@@ -15,7 +15,7 @@ def live_findings(result: LiveResult, explained: Sequence[Finding]) -> Iterator[
     yield from errors(explained)
     evidence = [line.strip() for line in result.output.splitlines() if line.strip()][-4:]
     if guesses := [each.id for each in explained if each.severity == "warning"]:
-        evidence.append(f"Possible causes: {listing(guesses, 'or')}")
+        evidence.append(f"Possible causes: {listing(guesses, word='or')}")
     summary = {
         "no-device": "The framework lists no GPU",
         "wrong-result": "A matrix product on the GPU differs from the CPU's",
@@ -24,7 +24,6 @@ def live_findings(result: LiveResult, explained: Sequence[Finding]) -> Iterator[
         "hung": f"The live test hung at {result.step}",
     }[result.outcome]
     # Once the framework is imported, what is left to go wrong is the GPU and its driver.
-    importing = result.step.startswith(("import", "start"))
-    scope: Scope = "environment" if importing else "machine"
+    scope: Scope = "machine" if result.imported else "environment"
     fix = "For a bug report, run: xpusetup doctor --run --report"
-    yield finding("live-test-failed", "error", summary, evidence, fix, scope=scope)
+    yield finding("live-test-failed", "error", summary, evidence=evidence, fix=fix, scope=scope)

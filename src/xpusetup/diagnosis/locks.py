@@ -2,27 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 
-from xpusetup.diagnosis.drivers import is_windows_driver
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.lock import LockTable
 from xpusetup.model.machine import Adapter
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.text import listing
-from xpusetup.model.versions import driver_build
+from xpusetup.model.text import Command, listing
+from xpusetup.model.versions import driver_build, is_windows_driver
 from xpusetup.selection.gpus import main_adapters
 
 
 def machine_against_lock(
     adapters: Iterable[Adapter], table: LockTable, matrix: Matrix
 ) -> Iterator[Finding]:
-    families = {gpu.torch for gpu in matrix.gpus.gpu if gpu.slug in table.gpus}
+    families = {gpu.family for gpu in matrix.gpus.gpu if gpu.slug in table.gpus}
     for adapter, gpu in main_adapters(adapters, matrix):
-        if gpu.slug not in table.gpus and gpu.torch not in families:
-            summary = f"The lock was made for {listing(table.gpus)}, and this machine has the {gpu.names[0]}"
+        if gpu.slug not in table.gpus and gpu.family not in families:
+            summary = (
+                f"The lock was made for {listing(table.gpus)}, and this machine has the {gpu.name}"
+            )
             options = " ".join(f"--gpu {slug}" for slug in (*table.gpus, gpu.slug))
-            yield finding("lock-unsuited", "warning", summary, fix=f"xpusetup lock {options}")
+            fix = Command(f"xpusetup lock {options}")
+            yield finding("lock-unsuited", "warning", summary, fix=fix)
         if adapter.windows_driver:
             yield from driver_against_lock(adapter.windows_driver, table, matrix)
     if table.untested:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from xpusetup import __version__
+from xpusetup import __version__, frameworks
+from xpusetup.model import names
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.names import OTHER_TRITONS
 from xpusetup.model.outcome import Area
 from xpusetup.model.text import matches, redact
 
@@ -22,12 +22,16 @@ def report(
     findings: Sequence[Finding],
     matrix: Matrix,
 ) -> str:
-    listed = [
-        f"{each.name}=={each.version}"
-        for each in environment.inventory.distributions
-        if matrix.in_stack(each.name) or each.name in (*OTHER_TRITONS, "numpy", "setuptools")
-    ]
-    variables = [f"{k}={v}" for k, v in sorted(host.variables.items()) if matches(k, _VARIABLES)]
+    listed = []
+    for each in environment.inventory.distributions:
+        if (
+            matrix.in_stack(each.name)
+            or frameworks.overwritten_by(each.name)
+            or each.name in names.CAPPED
+        ):
+            listed.append(f"{each.name}=={each.version}")
+    shown = sorted(name for name in host.variables if matches(name, _VARIABLES))
+    variables = [f"{name}={host.variables[name]}" for name in shown]
     summary = [
         f"xpusetup {__version__}, matrix {matrix.header.revision}",
         f"System: {host.description} {host.kernel}".rstrip(),
@@ -35,7 +39,8 @@ def report(
         *(f"{area.name} ({area.state}): {area.text}" for area in areas),
     ]
     sections = [("## xpusetup doctor", summary)]
-    sections += [(f"### {f.severity}: {f.id}", [f.summary, *f.evidence]) for f in findings]
+    for found in findings:
+        sections.append((f"### {found.severity}: {found.id}", [found.summary, *found.evidence]))
     sections += [("### Packages", listed), ("### Variables", variables)]
     parts = (f"{title}\n\n{_fenced(_anonymous(lines, host))}" for title, lines in sections if lines)
     return "\n\n".join(parts)
@@ -49,7 +54,8 @@ def _fenced(text: str) -> str:
 def _anonymous(lines: Sequence[str], host: Host) -> str:
     text = redact("\n".join(lines))
     for home in filter(None, map(host.variables.get, ("HOME", "USERPROFILE"))):
-        text = re.sub(rf"(?i){re.escape(home)}\b", "~", text) if len(home) > 3 else text
+        if len(home) > 3:  # Not the root of a drive.
+            text = re.sub(rf"(?i){re.escape(home)}\b", "~", text)
     text = re.sub(r"(?i)([/\\](?:home|users)[/\\]+)[^/\\\n:;]+", r"\1<user>", text)
     for name in filter(None, map(host.variables.get, ("USER", "USERNAME", "LOGNAME"))):
         text = re.sub(rf"(?i)(?<![a-z<]){re.escape(name)}(?![a-z])", "<user>", text)

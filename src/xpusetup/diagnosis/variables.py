@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from xpusetup.diagnosis.packages import runs_on_xpu
-from xpusetup.model import fixes, names
+from xpusetup import frameworks
+from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
-from xpusetup.model.environment import Environment, Inventory
+from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.versions import minor, version
 
-SELECTOR, MASK = "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK"
+SELECTOR, MASK, VENDORS = "ONEAPI_DEVICE_SELECTOR", "ZE_AFFINITY_MASK", "OCL_ICD_VENDORS"
 _RISKY = {
     "SYCL_CACHE_PERSISTENT": "it crashes newer runtimes on recent GPUs",
     "SYCL_DEVICE_ALLOWLIST": "it hides every device that it does not match",
@@ -25,42 +26,55 @@ _RISKY = {
 
 
 def hiding(machine: Machine) -> Iterator[tuple[str, str]]:
-    """Each variable that leaves torch with no GPU, and how."""
+    """Each variable that leaves the stack with no GPU, and how."""
     variables = machine.host.variables
-    if selector := variables.get(SELECTOR):
-        terms = [term.strip().partition(":") for term in selector.lower().split(";")]
-        chosen = [which for backend, _, which in terms if backend in ("level_zero", "*")]
-        barred = any(b in ("!level_zero", "!*") and w in ("*", "gpu") for b, _, w in terms)
-        only_excludes = all(backend.startswith("!") for backend, _, _ in terms)
-        if barred or not (only_excludes or any(_names_a_gpu(each, machine) for each in chosen)):
-            yield SELECTOR, "selects no Level Zero GPU"
-    mask, unseen = variables.get(MASK), machine.adapters and not machine.level_zero.devices
+    selector, mask = variables.get(SELECTOR), variables.get(MASK)
+    if selector and not _selects_a_gpu(selector, machine):
+        yield SELECTOR, "selects no Level Zero GPU"
+    unseen = machine.adapters and not machine.level_zero.devices
     if mask and unseen and not _names_a_gpu(mask, machine):
         yield MASK, "names no GPU of this machine"
     if variables.get("ZE_ENABLE_NULL_DRIVER") == "1":
         yield "ZE_ENABLE_NULL_DRIVER", "puts a fake device in the GPU's place"
 
 
+def _selects_a_gpu(selector: str, machine: Machine) -> bool:
+    """A selector is terms of BACKEND:DEVICES, of which those that start with `!` exclude."""
+    includes_any = includes_a_gpu = False
+    for term in selector.lower().split(";"):
+        backend, _, devices = term.strip().partition(":")
+        if backend in ("!level_zero", "!*") and devices in ("*", "gpu"):
+            return False
+        includes_any |= not backend.startswith("!")
+        includes_a_gpu |= backend in ("level_zero", "*") and _names_a_gpu(devices, machine)
+    return includes_a_gpu or not includes_any
+
+
 def _names_a_gpu(devices: str, machine: Machine) -> bool:
     present = len(machine.level_zero.devices or machine.adapters) or 1
-    indexes = (each.strip().partition(".")[0] for each in devices.split(","))
-    return any(i in ("*", "gpu") or (i.isdecimal() and int(i[:9]) < present) for i in indexes)
+    for device in devices.split(","):
+        index = device.strip().partition(".")[0]
+        if index in ("*", "gpu") or (index.isdecimal() and int(index[:9]) < present):
+            return True
+    return False
 
 
 def lists_igpu(inventory: Inventory, matrix: Matrix) -> bool:
     """Whether this stack lists an integrated GPU beside a discrete one."""
-    if not (inventory.torch and runs_on_xpu(inventory)):
+    core, framework = inventory.core, frameworks.with_xpu_core(inventory)
+    if not (core and framework):
         return False
-    ipex = matrix.ipex.find(inventory.version(names.IPEX) or "0")
-    torch = version(minor(inventory.torch.version))
-    later = (r for r in matrix.torch.release if version(minor(r.version)) >= torch)
-    return ipex.lists_igpu if ipex else any(release.lists_igpu for release in later)
+    if extension := frameworks.extension_release(framework, inventory, matrix):
+        return extension.lists_igpu
+    series = version(minor(core.version))
+    later = [each for each in matrix.releases(core.name) if version(minor(each.version)) >= series]
+    return any(release.lists_igpu for release in later)
 
 
 def discrete_selector(inventory: Inventory, machine: Machine, matrix: Matrix) -> str | None:
     """The selector that such a stack needs, unless the user has chosen a device."""
     devices, variables = machine.level_zero.devices, machine.host.variables
-    discrete = [str(n) for n, device in enumerate(devices) if not device.integrated]
+    discrete = [str(index) for index, device in enumerate(devices) if not device.integrated]
     chosen = variables.get(SELECTOR) or variables.get(MASK)
     if 0 < len(discrete) < len(devices) and not chosen and lists_igpu(inventory, matrix):
         return f"level_zero:{','.join(discrete)}"
@@ -73,19 +87,19 @@ def check(environment: Environment, machine: Machine, matrix: Matrix) -> Iterato
         summary = f"{name}={host.variables[name]} {effect}"
         yield finding("device-hidden", "error", summary, fix=fixes.unset(name, host))
     if machine.opencl_hidden and machine.opencl_driver:
-        name = "OCL_ICD_VENDORS"
-        summary = f"{name}={host.variables[name]} hides the OpenCL GPU driver"
+        summary = f"{VENDORS}={host.variables[VENDORS]} hides the OpenCL GPU driver"
         evidence = ["Matrix products then fail with `could not create an engine`"]
-        yield finding("opencl-icd-hidden", "error", summary, evidence, fixes.unset(name, host))
+        fix = fixes.unset(VENDORS, host)
+        yield finding("opencl-icd-hidden", "error", summary, evidence=evidence, fix=fix)
     for name, why in _RISKY.items():
         if host.variables.get(name, "0") not in ("", "0"):
-            yield finding(
-                "variable-risky", "note", f"{name} is set: {why}", fix=fixes.unset(name, host)
-            )
+            summary = f"{name} is set: {why}"
+            yield finding("variable-risky", "note", summary, fix=fixes.unset(name, host))
     if selector := discrete_selector(environment.inventory, machine, matrix):
         summary = "This stack lists the integrated GPU beside the discrete one, and can fail on it"
-        run = fixes.command("run", environment.interpreter, "--", "python")
-        yield finding("igpu-conflict", "warning", summary, [f"It needs {SELECTOR}={selector}"], run)
+        evidence = [f"It needs {SELECTOR}={selector}"]
+        fix = fixes.run(environment.interpreter)
+        yield finding("igpu-conflict", "warning", summary, evidence=evidence, fix=fix)
 
 
 CHECKS = (check,)

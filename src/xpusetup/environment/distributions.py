@@ -1,41 +1,56 @@
-"""The distributions and the copies of torch on an import path, read from their files."""
+"""The distributions and the frameworks' cores on an import path, read from their files."""
 
+import dataclasses
+import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
+from xpusetup import frameworks
 from xpusetup.environment.files import conda_owners
 from xpusetup.files import children, peek
-from xpusetup.model.environment import Distribution, Interpreter, Inventory, Origin, TorchCopy
-from xpusetup.model.names import IPEX
-from xpusetup.model.versions import label
+from xpusetup.frameworks.interface import Framework
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import CoreCopy, Distribution, Inventory, Origin
 
 _REQUIREMENT = re.compile(r"(?im)^Requires-Dist:[ \t]*(.+?)\r?$")
 _VERSION = re.compile(r"(?im)^Version:[ \t]*(\S+)")
-_XPU_LIBRARIES = ("c10_xpu.dll", "libc10_xpu.so")
 
 
 def take_inventory(interpreter: Interpreter, variables: Mapping[str, str]) -> Inventory:
     folders = [(entry, _origin(entry, interpreter, variables)) for entry in interpreter.path]
     conda = conda_owners(interpreter)
-    distributions = [
-        _distribution(folder / name, origin, conda)
-        for folder, origin in folders
-        for name in children(folder)
-        if name.endswith((".dist-info", ".egg-info")) and not name.startswith(("~", "-"))
-    ]
-    if interpreter.hook.user_site_last:  # The hook hides a per-user IPEX.
-        distributions = [d for d in distributions if (d.name, d.origin) != (IPEX, "user-site")]
+    distributions = []
+    for folder, origin in folders:
+        for info in infos_in(folder):
+            distribution = _distribution(info, origin, conda)
+            per_user = origin == "user-site" and interpreter.hook.user_site_last
+            if not (per_user and distribution.name == frameworks.HIDDEN_BY_HOOK):
+                distributions.append(distribution)
     if interpreter.kind != "embedded" and Path.cwd() not in interpreter.path:
         folders.insert(0, (Path.cwd(), "working-folder"))
-    torches = [copy for folder, origin in folders for copy in _torch_in(folder, origin)]
+    cores = []
+    for (folder, origin), framework in itertools.product(folders, frameworks.ALL):
+        if core := _core_in(folder, framework):
+            cores.append(dataclasses.replace(core, origin=origin))
     return Inventory(
-        interpreter.platform, interpreter.version, tuple(distributions), tuple(torches)
+        platform=interpreter.platform,
+        python=interpreter.version,
+        distributions=tuple(distributions),
+        cores=tuple(cores),
     )
+
+
+def infos_in(folder: Path) -> Iterator[Path]:
+    """The metadata folders, less those that pip has renamed on its way to removing them."""
+    for name in children(folder):
+        if name.endswith((".dist-info", ".egg-info")) and not name.startswith(("~", "-")):
+            yield folder / name
 
 
 def _origin(entry: Path, interpreter: Interpreter, variables: Mapping[str, str]) -> Origin:
@@ -53,8 +68,7 @@ def _distribution(info: Path, origin: Origin, conda: Mapping[str, str]) -> Distr
     files = children(info)
     egg = info.suffix == ".egg-info"
     headers = _headers(info / ("PKG-INFO" if egg else "METADATA"))
-    lacks = "METADATA" if not headers else None if "RECORD" in files else "RECORD"
-    owned = any(str(info / name) in conda for name in ("METADATA", "PKG-INFO", ""))
+    owned = any(str(info / file) in conda for file in ("METADATA", "PKG-INFO", ""))
     stated = _VERSION.search(headers)
     return Distribution(
         name=canonicalize_name(name),
@@ -62,10 +76,16 @@ def _distribution(info: Path, origin: Origin, conda: Mapping[str, str]) -> Distr
         requires=tuple(_REQUIREMENT.findall(headers)),
         info=info,
         origin=origin,
-        lacks=None if egg else lacks,
+        lacks=None if egg else _lacking(headers, files),
         conda=owned and peek(info / "INSTALLER").strip() not in ("pip", "uv"),
         url=_direct_url(info) if "direct_url.json" in files and not owned else None,
     )
+
+
+def _lacking(headers: str, files: Collection[str]) -> Literal["METADATA", "RECORD"] | None:
+    if not headers:
+        return "METADATA"
+    return None if "RECORD" in files else "RECORD"
 
 
 def _headers(path: Path) -> str:
@@ -91,19 +111,14 @@ def _direct_url(info: Path) -> str | None:
         return None
 
 
-def _torch_in(folder: Path, origin: Origin) -> Iterator[TorchCopy]:
-    package = folder / "torch"
-    if not os.path.isfile(package / "__init__.py"):  # noqa: PTH113
-        if os.path.isfile(folder / "torch.py"):  # noqa: PTH113
-            yield TorchCopy("", "unknown", folder / "torch.py", origin)
-        return
-    # version.py has the build's label even where METADATA does not.
-    values = dict(re.findall(r"(?m)^(\w+)[^=\n]*= *['\"]([^'\"]*)", peek(package / "version.py")))
-    version = values.get("__version__", "")
-    build = TorchCopy.build_of(version)
-    if values.get("xpu") or any(name in _XPU_LIBRARIES for name in children(package / "lib")):
-        # A CPU wheel written over an XPU one leaves these libraries behind.
-        build = "XPU" if not label(version) or build == "unknown" else build
-    elif not label(version) and version:
-        build = "CUDA" if values.get("cuda") else "CPU"
-    yield TorchCopy(version, build, package, origin, values.get("xpu", "")[:4] or None)
+def _core_in(folder: Path, framework: Framework) -> CoreCopy | None:
+    package, module = folder / framework.core.module, folder / f"{framework.core.module}.py"
+    # Unlike Path.is_file, these take a folder that may not be read for one without the file.
+    if os.path.isfile(package / "__init__.py"):  # noqa: PTH113
+        location = package
+    elif os.path.isfile(module):  # noqa: PTH113
+        location = module
+    else:
+        return None
+    core = framework.identify(peek(location / "version.py"), children(location / "lib"))
+    return core and dataclasses.replace(core, location=location)

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xpusetup.files import children, file_sha256, peek
-from xpusetup.model.environment import Distribution, Interpreter
+from xpusetup.model.environment import DamagedFile
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Distribution
 
 
 class Row(NamedTuple):
@@ -41,19 +43,21 @@ def owned_files(distribution: Distribution, interpreter: Interpreter) -> list[st
     return [path for path, owner in conda.items() if owner == package and path.startswith(site)]
 
 
-def damaged(info: Path, deep: bool) -> Iterator[tuple[str, str]]:
-    """Each file that differs from RECORD, and how."""
+def damaged(info: Path, *, deep: bool) -> Iterator[DamagedFile]:
+    """Each file that differs from RECORD: by its size or, if `deep`, by its hash."""
     metadata = str(info)
     for path, digest, size in recorded(info):
         if size is None or path.endswith(".pyc") or path.startswith(metadata):
             continue
         try:
             if (actual := os.stat(path).st_size) != size:  # noqa: PTH116
-                yield path, f"has {actual:,} bytes, not {size:,}"
+                yield DamagedFile(path=path, fault=f"has {actual:,} bytes, not {size:,}")
             elif deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
-                yield path, "has other content than was installed"
-        except OSError as error:
-            yield path, "is missing" if isinstance(error, FileNotFoundError) else "is unreadable"
+                yield DamagedFile(path=path, fault="has other content than was installed")
+        except FileNotFoundError:
+            yield DamagedFile(path=path, fault="is missing", missing=True)
+        except OSError:
+            yield DamagedFile(path=path, fault="is unreadable")
 
 
 def record_hash(path: Path) -> str:
@@ -72,7 +76,8 @@ def _conda_owners(root: Path) -> dict[str, str]:
     for name in children(root / "conda-meta"):
         try:
             record = json.loads(peek(root / "conda-meta" / name))
-            owners |= {os.path.normpath(f"{root}/{f}"): record["name"] for f in record["files"]}
+            for file in record["files"]:
+                owners[os.path.normpath(f"{root}/{file}")] = record["name"]
         except (ValueError, KeyError, TypeError):  # Such as `history`.
             continue
     return owners

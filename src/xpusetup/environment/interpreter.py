@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from xpusetup.machine import process
-from xpusetup.model.environment import Hook, Interpreter, Kind, is_store
 from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Hook, Interpreter, Kind, is_store
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
 BROKEN_HINT = (
@@ -26,6 +26,7 @@ def query(executable: Path) -> Interpreter:
     kind = _kind(answer)
     sites = (Path(paths[name]).resolve() for name in ("purelib", "platlib"))
     address = Path(answer["executable" if kind in ("system", "store") else "prefix"])
+    marked_as_managed = kind == "system" and Path(paths["stdlib"], "EXTERNALLY-MANAGED").exists()
     return Interpreter(
         executable=Path(answer["executable"]),
         address=address.relative_to(Path.cwd()) if Path.cwd() in address.parents else address,
@@ -40,13 +41,12 @@ def query(executable: Path) -> Interpreter:
         path=tuple(dict.fromkeys(Path(entry).resolve() for entry in answer["path"])),
         user_base=Path(answer["user_base"]).resolve() if answer["user_base"] else None,
         user_site=Path(answer["user_site"]).resolve() if answer["user_site"] else None,
-        externally_managed=kind == "store"
-        or (kind == "system" and Path(paths["stdlib"], "EXTERNALLY-MANAGED").exists()),
+        externally_managed=kind == "store" or marked_as_managed,
         unsuitable=_unsuitable(answer),
         hook=Hook(
-            hook.get("user_site_last", False),
-            tuple(hook.get("folders", ())),
-            tuple(hook.get("preload", ())),
+            user_site_last=hook.get("user_site_last", False),
+            folders=tuple(hook.get("folders", ())),
+            preload=tuple(hook.get("preload", ())),
         ),
     )
 

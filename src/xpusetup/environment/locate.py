@@ -7,11 +7,9 @@ from pathlib import Path
 
 from xpusetup.environment.interpreter import BROKEN_HINT
 from xpusetup.files import looking_at
-from xpusetup.model import names
 from xpusetup.model.errors import RequestError
 
 DEFAULT = Path(".venv")
-CREATING = Path(names.STATE_FOLDER, "creating")  # Marks a folder until it is a whole environment.
 _LAYOUTS = ("Scripts/python.exe", "python.exe", "bin/python", "bin/python3")
 
 
@@ -37,9 +35,8 @@ def _named(path: Path) -> Path:
     if not path.exists():
         hint = "Give an environment's folder or its python, or make one with `xpusetup create`."
         raise RequestError(f"{path} does not exist", hint)
-    inside = [
-        each for name in (DEFAULT, "venv", "python_embeded") if (each := path / name).is_dir()
-    ]
+    usual = [path / name for name in (DEFAULT, "venv", "python_embeded")]
+    inside = [folder for folder in usual if folder.is_dir()]
     hint = f"Did you mean {inside[0]}?" if inside else "Give an environment's folder or its python."
     raise RequestError(f"{path} is not a Python environment", hint)
 

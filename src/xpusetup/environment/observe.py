@@ -1,80 +1,82 @@
-"""Everything about an environment that `doctor` judges."""
+"""What an environment's own files say of it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
 
+from xpusetup import frameworks
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged
-from xpusetup.environment.locate import CREATING
-from xpusetup.environment.native.survey import NativeSurvey, survey_libraries
+from xpusetup.environment.native.follow import Followed, follow_libraries
 from xpusetup.files import children, peek
-from xpusetup.model.environment import Environment, Interpreter, Inventory
+from xpusetup.model import names
+from xpusetup.model.environment import DamagedFile, Environment
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.protection import guard
-from xpusetup.transaction import journal
 
 T = TypeVar("T")
 
 
-def observe(
-    interpreter: Interpreter, host: Host, matrix: Matrix, deep: bool = False
-) -> Environment:
-    failures: list[str] = []
+class Attempts:
+    """An observation that crashes leaves a gap in the report, and does not end it."""
 
-    def attempt(what: str, look: Callable[[], T], otherwise: T) -> T:
+    def __init__(self) -> None:
+        self.failures: list[str] = []
+
+    def read(self, what: str, look: Callable[[], T]) -> T | None:
         try:
             return look()
         except Exception as error:
-            failures.append(f"Reading {what} failed: {error!r}")
-            return otherwise
+            self.failures.append(f"Reading {what} failed: {error!r}")
+            return None
 
+
+def observe(
+    interpreter: Interpreter, host: Host, matrix: Matrix, *, deep: bool = False
+) -> Environment:
+    attempts = Attempts()
     inventory = take_inventory(interpreter, host.variables)
-    damage: dict[str, tuple[str, ...]] = attempt(
-        "the files", lambda: _damage(interpreter, inventory, matrix, deep), {}
+    damage = attempts.read("the files", lambda: _damage(interpreter, inventory, matrix, deep=deep))
+    native = attempts.read(
+        "the libraries", lambda: follow_libraries(interpreter, inventory, host, matrix)
     )
-    native = attempt(
-        "the libraries",
-        lambda: survey_libraries(interpreter, inventory, host, matrix.libraries),
-        NativeSurvey(),
-    )
-    found_guard = attempt("the pip guard", lambda: guard.observe(interpreter, host.variables), None)
-    unfinished = attempt("the journal", lambda: journal.unfinished(interpreter.root), None)
+    native = native or Followed()
     return Environment(
-        interpreter,
-        inventory,
-        damage=damage,
-        leftovers=_leftovers(interpreter, matrix),
+        interpreter=interpreter,
+        inventory=inventory,
+        damage=damage or {},
+        leftovers=tuple(_leftovers(interpreter, matrix)),
         link_problems=native.problems,
         libraries_read=native.read,
         visual_cpp=native.visual_cpp,
-        guard=found_guard,
         project=_project(interpreter),
-        unfinished=unfinished or peek(interpreter.root / CREATING) or None,
-        failures=tuple(failures),
+        failures=tuple(attempts.failures),
     )
 
 
 def _damage(
-    interpreter: Interpreter, inventory: Inventory, matrix: Matrix, deep: bool
-) -> dict[str, tuple[str, ...]]:
+    interpreter: Interpreter, inventory: Inventory, matrix: Matrix, *, deep: bool
+) -> dict[str, tuple[DamagedFile, ...]]:
     conda = conda_owners(interpreter)
 
-    def counts(path: str) -> bool:
+    def counts(file: DamagedFile) -> bool:
         # Tools that move an environment rewrite its scripts, and conda shares some paths.
-        script = Path(path).parent == interpreter.scripts and not path.endswith(".dll")
-        return not script and not (path in conda and os.path.lexists(path))
+        script = Path(file.path).parent == interpreter.scripts and not file.path.endswith(".dll")
+        shared = file.path in conda and os.path.lexists(file.path)
+        return not script and not shared
 
-    damage = {
-        name: tuple(f"{path} {how}" for path, how in damaged(d.info, deep) if counts(path))
-        for name, d in inventory.by_name.items()
-        if matrix.in_stack(name) and d.info and not d.conda
-    }
-    return {name: files for name, files in damage.items() if files}
+    damage = {}
+    for name, distribution in inventory.by_name.items():
+        if not matrix.in_stack(name) or not distribution.info or distribution.conda:
+            continue
+        if files := tuple(filter(counts, damaged(distribution.info, deep=deep))):
+            damage[name] = files
+    return damage
 
 
 def _project(interpreter: Interpreter) -> dict[str, Any]:
@@ -85,12 +87,14 @@ def _project(interpreter: Interpreter) -> dict[str, Any]:
         return {}
 
 
-def _leftovers(interpreter: Interpreter, matrix: Matrix) -> tuple[Path, ...]:
-    """pip renames `torch` to `~orch` while it replaces it."""
-    tails = {name.replace("-", "_")[1:] for name in (*matrix.member_names, "triton")}
-    return tuple(
-        site / name
-        for site in interpreter.sites
-        for name in children(site)
-        if name.startswith("~") and name[1:].partition("-")[0] in tails
-    )
+def _leftovers(interpreter: Interpreter, matrix: Matrix) -> Iterator[Path]:
+    """pip puts a `~` in place of a folder's first letter while it replaces it."""
+    folders = [
+        *map(names.module_of, matrix.member_names),
+        *(each.module for each in frameworks.MEMBERS),
+    ]
+    renamed = {f"~{folder[1:]}" for folder in folders}
+    for site in interpreter.sites:
+        for name in children(site):
+            if name.partition("-")[0] in renamed:
+                yield site / name

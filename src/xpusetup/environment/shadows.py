@@ -1,38 +1,45 @@
 """The entries of a search-path variable that would take the place of the environment's stack."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from xpusetup.diagnosis.libraries import toolkit_needed
-from xpusetup.environment.native.survey import runtime_folders
+from xpusetup import frameworks
+from xpusetup.diagnosis.packages import toolkit_needed
+from xpusetup.environment.native.follow import runtime_folders
 from xpusetup.files import children
 from xpusetup.model import names
-from xpusetup.model.environment import Interpreter, Inventory
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
 
 
 def shadows(
-    python: Interpreter, inventory: Inventory, variables: Mapping[str, str], matrix: Matrix
+    interpreter: Interpreter, inventory: Inventory, variables: Mapping[str, str], matrix: Matrix
 ) -> dict[str, list[str]]:
-    members = [name for name in inventory.by_name if name in matrix.member_names]
-    modules = {"triton" if names.is_xpu_triton(name) else names.module_of(name) for name in members}
-    folders = [] if toolkit_needed(inventory, matrix) else runtime_folders(python, inventory)
-    libraries = {n.lower() for f in folders for n in children(f) if matrix.libraries.must_match(n)}
-    own = {*python.sites, *folders}
+    modules = set()
+    for name in inventory.by_name.keys() & matrix.member_names:
+        member = frameworks.member(name)
+        module = member.module if member else names.module_of(name)
+        modules |= {module, f"{module}.py"}
+    folders = [] if toolkit_needed(inventory, matrix) else runtime_folders(interpreter, inventory)
+    libraries = set()
+    for folder in folders:
+        libraries |= {
+            name.lower() for name in children(folder) if matrix.libraries.must_match(name)
+        }
 
-    def holding(variable: str, files: set[str]) -> list[str]:
-        entries = variables[variable].split(os.pathsep) if variables.get(variable) else []
-        return [
-            entry
-            for entry in entries
-            if Path(entry).resolve() not in own
-            and files & set(map(str.lower, children(Path(entry))))
-        ]
+    own = {*interpreter.sites, *folders}
+    library_path = "PATH" if interpreter.windows else "LD_LIBRARY_PATH"
+    found = {}
+    for variable, files in (("PYTHONPATH", modules), (library_path, libraries)):
+        if entries := list(_holding(variables.get(variable, ""), files, own)):
+            found[variable] = entries
+    return found
 
-    library_path = "PATH" if python.windows else "LD_LIBRARY_PATH"
-    found = {
-        "PYTHONPATH": holding("PYTHONPATH", modules | {f"{module}.py" for module in modules}),
-        library_path: holding(library_path, libraries),
-    }
-    return {variable: entries for variable, entries in found.items() if entries}
+
+def _holding(search_path: str, files: set[str], own: Collection[Path]) -> Iterator[str]:
+    for entry in search_path.split(os.pathsep) if search_path else ():
+        inside = {name.lower() for name in children(Path(entry))}
+        if Path(entry).resolve() not in own and files & inside:
+            yield entry

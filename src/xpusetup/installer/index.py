@@ -28,9 +28,10 @@ class Client:
     def __init__(
         self,
         variables: Mapping[str, str],
+        reporter: Reporter,
+        *,
         indexes: Iterable[str],
         insecure: Iterable[str],
-        reporter: Reporter,
     ) -> None:
         trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if Path(bundle := variables.get("SSL_CERT_FILE", "")).is_file():

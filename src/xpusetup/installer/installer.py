@@ -1,20 +1,26 @@
 """Resolve and install with uv, with the stack held and its failures explained."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from xpusetup.installer import failures
-from xpusetup.installer.uv import Job, Uv, UvError
-from xpusetup.model import names
-from xpusetup.model.environment import Interpreter
+from xpusetup import frameworks
+from xpusetup.diagnosis.text.explain import explain
+from xpusetup.installer.failures import error_for, no_python, refused_file
+from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.output import read_failure
+from xpusetup.installer.settings import Settings
+from xpusetup.installer.uv import Uv, UvError
+from xpusetup.matrix.load import load_signatures
 from xpusetup.model.errors import XpusetupError
+from xpusetup.model.findings import errors
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import IndexFile
-from xpusetup.model.matrix import Matrix
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Sources, Wishes
 from xpusetup.model.stack import Recipe
@@ -26,39 +32,37 @@ if TYPE_CHECKING:
     from xpusetup.installer.index import Client
 
 
-@dataclass(frozen=True)
-class Resolution:
-    job: Job
-    packages: tuple[Package, ...]
-    left_out: tuple[str, ...] = ()
-
-    def exactly(self) -> Job:
-        """The job that installs these packages, and looks no further."""
-        chosen = {package.name: package for package in self.packages}
-        pins = [
-            dataclasses.replace(pin, version=chosen.pop(pin.name).version, extras=())
-            for pin in self.job.recipe.pins
-            if pin.index and pin.name in chosen
-        ]
-        lines = tuple(package.line for package in chosen.values())
-        return Job(Recipe(tuple(pins)), lines, sources=self.job.sources)
-
-
-@dataclass(frozen=True)
 class Installer:
-    uv: Uv
-    matrix: Matrix
+    def __init__(
+        self,
+        settings: Settings,
+        indexes: Mapping[IndexName, str],
+        matrix: Matrix,
+        reporter: Reporter,
+    ) -> None:
+        self.settings, self.indexes, self.matrix, self.reporter = (
+            settings,
+            indexes,
+            matrix,
+            reporter,
+        )
+        self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
 
     @cached_property
     def client(self) -> "Client":
-        from xpusetup.installer.index import Client
+        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
 
         sources = self.sources()
-        indexes = [*self.uv.indexes.values(), *sources.extra, *filter(None, [sources.default])]
-        return Client(self.uv.settings.variables, indexes, sources.insecure, self.uv.reporter)
+        return Client(
+            self.settings.variables,
+            self.reporter,
+            indexes=[*self.indexes.values(), *sources.extra, *filter(None, [sources.default])],
+            insecure=sources.insecure,
+        )
 
-    def sources(self, asked: Sources = Sources()) -> Sources:  # noqa: B008
-        own = usable(self.uv.settings.sources, self.matrix)
+    def sources(self, asked: Sources | None = None) -> Sources:
+        """Those that a request names, and then those of the user's settings."""
+        asked, own = asked or Sources(), usable(self.settings.sources, self.matrix)
         return dataclasses.replace(
             asked,
             default=asked.default or own.default,
@@ -66,84 +70,113 @@ class Installer:
             insecure=(*asked.insecure, *own.insecure),
         )
 
-    def job(self, recipe: Recipe, wishes: Wishes, more: Sequence[str] = ()) -> Job:
+    def job(self, recipe: Recipe, wishes: Wishes, *, more: Sequence[str] = ()) -> Job:
         return Job(
-            recipe,
-            (*(line.text for line in wishes.others if not line.constraint), *more),
-            tuple(line.text for line in wishes.others if line.constraint),
-            names.OTHER_TRITONS if any(pin.name == names.TORCH for pin in recipe.pins) else (),
-            self.sources(wishes.sources),
+            recipe=recipe,
+            lines=(*(line.text for line in wishes.others if not line.constraint), *more),
+            constraints=tuple(line.text for line in wishes.others if line.constraint),
+            excludes=frameworks.rivals(recipe.versions),
+            sources=self.sources(wishes.sources),
         )
 
-    def resolve(self, job: Job, attempt: Callable[[Job], list[Package]]) -> Resolution:
-        """Resolve until nothing comes from the wrong index, and nothing that needs CUDA comes."""
-        left_out: list[str] = []
-        while True:
-            with self.explained(job):
-                packages = attempt(job)
-            found = {package.name for package in packages}
-            needed = tuple(pin for pin in job.recipe.spares if pin.name in found)
-            cuda = [package for package in packages if self.matrix.is_cuda_only(package.name)]
-            if not needed and not cuda:
-                return Resolution(job, tuple(packages), tuple(left_out))
-            if needed:  # Their own requirements may be what brought CUDA in, so see to them first.
-                job = dataclasses.replace(job, recipe=job.recipe.pinning(needed))
-            else:
-                left_out += [
-                    f"{p.name}, which another package asks for: it works only with CUDA"
-                    for p in cuda
-                ]
-                job = dataclasses.replace(job, excludes=(*job.excludes, *(p.name for p in cuda)))
+    def resolve(self, job: Job, python: Python, *, prefer: Sequence[str] = ()) -> Resolution:
+        """Every package of a new environment."""
+        return self._resolve(job, partial(self._uv.resolve, python=python, prefer=prefer))
+
+    def resolve_change(
+        self,
+        job: Job,
+        interpreter: Interpreter,
+        *,
+        reinstall: Collection[str] = (),
+        upgrade: Collection[str] = (),
+    ) -> Resolution:
+        """The packages that an existing environment lacks."""
+        attempt = partial(
+            self._uv.would_install,
+            executable=interpreter.executable,
+            reinstall=reinstall,
+            upgrade=upgrade,
+        )
+        return self._resolve(job, attempt)
+
+    def lock_entries(self, job: Job, python: Python) -> list[dict[str, Any]]:
+        with self._explained():
+            return self._uv.lock_entries(job, python)
+
+    def make_venv(self, folder: Path, python: Python) -> None:
+        try:
+            self._uv.venv(folder.absolute(), python)
+        except UvError as error:
+            if python.path:
+                raise self._error(error, Recipe()) from None
+            raise no_python(python.version, read_failure(error.output)) from None
 
     def install(
         self,
         job: Job,
-        python: Interpreter,
+        interpreter: Interpreter,
+        *,
         prefix: Path | None = None,
         files: Sequence[IndexFile] = (),
     ) -> None:
+        """`files` are those that the job will fetch, where that is known."""
         try:
-            self.uv.install(job, python.executable, prefix)
+            self._uv.install(job, interpreter.executable, prefix=prefix)
         except UvError:
             # That output went to the terminal. Ask the index, and then uv once more, quietly.
-            for file in files or self._routed_files(job, python):
+            for file in files or self._routed_files(job.recipe, interpreter):
                 if (status := self.client.status(file.url)) in (401, 403, 404):
-                    raise failures.refused_file(file.name, status) from None
-            with self.explained(job):
-                self.uv.install(job, python.executable, prefix, quiet=True)
+                    raise refused_file(file.name, status) from None
+            with self._explained(job.recipe):
+                self._uv.install(job, interpreter.executable, prefix=prefix, quiet=True)
 
     def forget(self, packages: Sequence[str]) -> None:
-        self.uv.reporter.progress(
+        self.reporter.progress(
             f"uv's cache holds damaged files of {listing(packages)}: fetching again"
         )
-        with self.explained():
-            self.uv.forget(packages)
+        with self._explained():
+            self._uv.forget(packages)
+
+    def _resolve(self, job: Job, attempt: Callable[[Job], list[Package]]) -> Resolution:
+        """Resolve until nothing comes from the wrong index, and nothing that needs CUDA comes."""
+        left_out: list[str] = []
+        while True:
+            with self._explained(job.recipe):
+                packages = attempt(job)
+            found = [package.name for package in packages]
+            cuda = [name for name in found if self.matrix.is_cuda_only(name)]
+            # A spare's own requirements may be what brought CUDA in, so see to those first.
+            if any(pin.name in found for pin in job.recipe.spares):
+                job = dataclasses.replace(job, recipe=job.recipe.pinning(found))
+            elif cuda:
+                why = "which another package asks for: it works only with CUDA"
+                left_out += [f"{name}, {why}" for name in cuda]
+                job = job.excluding(cuda)
+            else:
+                return Resolution(job=job, packages=tuple(packages), left_out=tuple(left_out))
 
     @contextmanager
-    def explained(self, job: Job = Job()) -> Iterator[None]:  # noqa: B008
+    def _explained(self, recipe: Recipe | None = None) -> Iterator[None]:
         try:
             yield
         except UvError as error:
-            raise self._failure(str(error), job) from None
+            raise self._error(error, recipe or Recipe()) from None
 
-    def _failure(self, output: str, job: Job) -> XpusetupError:
-        from xpusetup.diagnosis.text.explain import explain
-        from xpusetup.matrix.load import load_signatures
-
-        routed = [pin.name for pin in job.recipe.pins if pin.index]
+    def _error(self, error: UvError, recipe: Recipe) -> XpusetupError:
+        routed = {pin.name: pin.index for pin in recipe.pins if pin.index}
+        failure = read_failure(error.output, routed)
         # uv reports an index that wants a password as one that lacks the package. A request tells.
-        for pin in job.recipe.pins if "No solution found" in output else ():
-            if pin.index and failures.is_absent(pin.name, output):
-                self.client.files(self.uv.indexes[pin.index], pin.name)
-        found = explain(output, load_signatures(), self.matrix)
+        for name in failure.absent if failure.unsolved else ():
+            self.client.files(self.indexes[routed[name]], name)
         # uv's indexes were ours to set, so only what the text proves about them is of use.
-        proven = [f for f in found if f.severity == "error" and f.id != "index-misconfigured"]
-        return failures.from_output(output, routed, proven)
+        proved = errors(explain(error.output, load_signatures(), self.matrix))
+        return error_for(failure, [each for each in proved if each.id != "index-misconfigured"])
 
-    def _routed_files(self, job: Job, python: Interpreter) -> Iterator[IndexFile]:
-        for pin in job.recipe.pins:
-            for file in (
-                self.client.files(self.uv.indexes[pin.index], pin.name) if pin.index else ()
-            ):
-                if fits(file.name, python.platform, python.version, pin.version):
+    def _routed_files(self, recipe: Recipe, interpreter: Interpreter) -> Iterator[IndexFile]:
+        for pin in recipe.pins:
+            if not pin.index:
+                continue
+            for file in self.client.files(self.indexes[pin.index], pin.name):
+                if fits(file.name, interpreter.platform, interpreter.version, release=pin.version):
                     yield file

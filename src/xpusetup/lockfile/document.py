@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 from packaging.pylock import Pylock, PylockValidationError
 
+from xpusetup import frameworks
 from xpusetup.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.model.errors import RequestError
@@ -46,9 +47,19 @@ def read_lock(path: Path) -> Lock:
         _require_plain_names(entry, path)
     try:
         Pylock.from_dict(data)
-        return Lock(path, decode(LockTable, table, "tool.xpusetup"), tuple(data["packages"]))
+        return Lock(path, _decode_table(table), tuple(data["packages"]))
     except (PylockValidationError, DecodeError) as error:
         raise RequestError(f"{path} is not a valid lock: {error}", _HINT) from None
+
+
+def _decode_table(data: object) -> LockTable:
+    table = decode(LockTable, data, "tool.xpusetup")
+    named = {"framework": table.framework, "request.framework": table.request.framework}
+    for key, name in named.items():
+        if name is not None and name not in frameworks.NAMES:
+            problem = f"must be one of {', '.join(frameworks.NAMES)}"
+            raise DecodeError(f"tool.xpusetup.{key}", problem)
+    return table
 
 
 def _require_plain_names(entry: Any, path: Path) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import platformdirs
 
 from xpusetup.files import file_sha256, path_of
-from xpusetup.installer.installer import Installer, Resolution
-from xpusetup.installer.uv import Job
+from xpusetup.installer.installer import Installer
+from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, IndexFile, Lock
 from xpusetup.model.matrix import IndexName
@@ -28,7 +28,6 @@ def lock_entries(
     known: Mapping[str, Entry],
     platform: Platform,
     python: str,
-    target: Sequence[str],
     folder: Path,
 ) -> Iterator[Entry]:
     """An entry that is already known is kept as it is, and costs no request."""
@@ -43,8 +42,7 @@ def lock_entries(
         else:
             new.append(package.line)
     job = Job(lines=tuple(new), sources=resolution.job.sources)
-    with installer.explained():
-        entries = installer.uv.lock_entries(job, target) if new else []
+    entries = installer.lock_entries(job, Python(python, platform=platform)) if new else []
     # With its index named, uv finds a wheel in its cache without asking for it again.
     indexes = {
         package.name: {"index": without_credentials(package.index)}
@@ -66,7 +64,7 @@ def _is_same(old: Entry, package: Package) -> bool:
 def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: str) -> Entry:
     """uv would download every file that lacks a hash, on every run, so we read these pages."""
     assert pin.index
-    index, client = installer.uv.indexes[pin.index], installer.client
+    index, client = installer.indexes[pin.index], installer.client
     cache = Path(os.environ.get("XPUSETUP_CACHE_DIR") or platformdirs.user_cache_dir("xpusetup"))
     wheels = [
         {
@@ -75,7 +73,7 @@ def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: st
             "hashes": {"sha256": f.sha256 or client.sha256(f, cache / "hashes")},
         }
         for f in client.files(index, pin.name)
-        if fits(f.name, platform, python, pin.version)
+        if fits(f.name, platform, python, release=pin.version)
     ]
     return {
         "name": pin.name,

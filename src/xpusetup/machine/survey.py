@@ -21,15 +21,19 @@ def survey(host: Host, adapters: tuple[Adapter, ...], root: Path = ROOT) -> Mach
     toolkit_compiler = Path(compiler) if compiler else None
     if host.system == "windows":
         return Machine(
-            host, adapters, probe, compile_missing=missing, toolkit_compiler=toolkit_compiler
+            host,
+            adapters=adapters,
+            level_zero=probe,
+            compile_missing=missing,
+            toolkit_compiler=toolkit_compiler,
         )
     folders = [*linux.library_path(host.variables), *linux.system_folders(root)]
     drivers = [folder / name for folder in folders for name in _GPU_DRIVERS]
     home = Path(host.variables.get("HOME", root))
     return Machine(
         host,
-        adapters,
-        probe,
+        adapters=adapters,
+        level_zero=probe,
         linux_drivers=tuple(dict.fromkeys(path.resolve() for path in drivers if path.exists())),
         opencl_driver=_has_gpu_entry(root / "etc/OpenCL/vendors", root),
         opencl_hidden=hides_opencl(host, root),

@@ -23,7 +23,14 @@ def adapters() -> tuple[Adapter, ...]:
             # Without Intel's driver, Microsoft's basic one takes the card.
             intels = "microsoft" not in _registry(driver, "ProviderName").lower()
             version = _registry(driver, "DriverVersion") if intels else None
-            found.append(Adapter(pci_id, _registry(driver, "DriverDesc"), version or None, stopped))
+            found.append(
+                Adapter(
+                    pci_id,
+                    name=_registry(driver, "DriverDesc"),
+                    windows_driver=version or None,
+                    stopped=stopped,
+                )
+            )
     return tuple(found)
 
 

@@ -22,7 +22,7 @@ def adapters(host: Host) -> tuple[Adapter, ...]:
         except OSError:  # Interop is switched off.
             found = ()
     devices = () if found else level_zero.probe(host.variables).devices
-    return found or tuple(Adapter(device.pci_id, device.name) for device in devices)
+    return found or tuple(Adapter(device.pci_id, name=device.name) for device in devices)
 
 
 def parse_adapters(text: str) -> tuple[Adapter, ...]:
@@ -33,8 +33,8 @@ def parse_adapters(text: str) -> tuple[Adapter, ...]:
     return tuple(
         Adapter(
             pci_id,
-            row.get("Name") or "",
-            row.get("DriverVersion"),
+            name=row.get("Name") or "",
+            windows_driver=row.get("DriverVersion"),
             stopped=bool(row.get("ConfigManagerErrorCode")),
         )
         for row in (answer if isinstance(answer, list) else [answer])

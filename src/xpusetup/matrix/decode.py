@@ -99,16 +99,21 @@ def _parsed(parse: Callable[[str], object], noun: str, value: object, key: str) 
 def _record(kind: Any) -> Decoder:
     fields = dataclasses.fields(kind)
     decoders = {field.name: _decoder(cast(Any, field.type)) for field in fields}
-    required = [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+    required = [field.name for field in fields if _has_no_default(field)]
 
     def decode_record(value: object, key: str) -> object:
         table = _expect(dict, value, key)
         for name in table.keys() - decoders.keys():
-            near = "".join(f" (`{n}` is)" for n in difflib.get_close_matches(name, decoders, 1))
-            raise DecodeError(f"{key}.{name}", f"is not a known key{near}")
+            near = difflib.get_close_matches(name, decoders, 1)
+            guess = f" (`{near[0]}` is)" if near else ""
+            raise DecodeError(f"{key}.{name}", f"is not a known key{guess}")
         for name in required:
             if name not in table:
                 raise DecodeError(f"{key}.{name}", "is missing")
         return kind(**{name: decoders[name](item, f"{key}.{name}") for name, item in table.items()})
 
     return decode_record
+
+
+def _has_no_default(field: dataclasses.Field[Any]) -> bool:
+    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING

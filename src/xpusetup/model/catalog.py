@@ -1,6 +1,6 @@
 """Every finding that xpusetup can report, root causes first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -458,21 +458,29 @@ CATALOG = {
 }
 
 
+# A framework's core is the build for a CPU, or for another maker's GPU.
+WRONG_BUILD = "torch-wrong-build"
+# Another copy of a framework's core comes first on the import path.
+CORE_SHADOWED = "torch-shadowed"
+
+
 def finding(
     id: str,
     severity: Severity,
     summary: str,
+    *,
     evidence: Iterable[str] = (),
-    fix: str = "",
+    fix: str | Sequence[str] = (),
     packages: Iterable[str] = (),
     scope: Scope | None = None,
 ) -> Finding:
+    """`fix` is one line or several. With none, a diagnosis takes it from the catalog."""
     return Finding(
         id=id,
         severity=severity,
         scope=scope or CATALOG[id].scope,
         summary=summary,
         evidence=tuple(evidence),
-        fix=fix,
+        fix=(fix,) if isinstance(fix, str) else tuple(fix),
         packages=tuple(packages),
     )

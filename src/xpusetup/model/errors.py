@@ -8,7 +8,7 @@ from xpusetup.model.findings import Finding
 class XpusetupError(Exception):
     status: int
 
-    def __init__(self, message: str, hint: str, findings: Sequence[Finding] = ()) -> None:
+    def __init__(self, message: str, hint: str, *, findings: Sequence[Finding] = ()) -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
@@ -25,10 +25,6 @@ class RequestError(XpusetupError):
     """The request is wrong or cannot be met. Nothing was changed."""
 
     status = 2
-
-
-class ConflictError(RequestError):
-    """uv found no set of packages that meets the requirements."""
 
 
 class OperationError(XpusetupError):

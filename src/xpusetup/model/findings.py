@@ -1,5 +1,6 @@
 """What a diagnosis says."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,16 +9,31 @@ Severity = Literal["error", "warning", "note"]
 Scope = Literal["environment", "shell", "machine"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     id: str
     severity: Severity
     scope: Scope
     summary: str
     evidence: tuple[str, ...] = ()
-    fix: str = ""
-    packages: tuple[str, ...] = ()  # The distributions at fault, for `repair`.
+    fix: tuple[str, ...] = ()  # Its lines: prose, or a `Command`.
+    packages: tuple[str, ...] = ()  # The distributions that it is about.
 
 
-def errors(findings: Iterable[Finding], scope: Scope | None = None) -> list[Finding]:
-    return [f for f in findings if f.severity == "error" and scope in (None, f.scope)]
+def errors(findings: Iterable[Finding], *, scope: Scope | None = None) -> list[Finding]:
+    return [each for each in findings if each.severity == "error" and scope in (None, each.scope)]
+
+
+def with_severity(findings: Iterable[Finding], id: str, severity: Severity) -> list[Finding]:
+    """The same findings, with those of one id given another severity."""
+    return [
+        dataclasses.replace(each, severity=severity) if each.id == id else each for each in findings
+    ]
+
+
+def without_fixes(findings: Iterable[Finding]) -> list[Finding]:
+    return [dataclasses.replace(each, fix=()) for each in findings]
+
+
+def ids_of(findings: Iterable[Finding]) -> set[str]:
+    return {each.id for each in findings}

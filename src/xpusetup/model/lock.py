@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from xpusetup.model.matrix import Framework, IndexName, VersionText
+from xpusetup.model.matrix import IndexName, VersionText
+from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request
 from xpusetup.model.versions import Platform
 
@@ -18,7 +19,7 @@ class LockTable:
     schema: int
     matrix: str
     stack: str
-    framework: Framework
+    framework: str
     python: VersionText
     platforms: tuple[Platform, ...]
     request: Request
@@ -28,6 +29,18 @@ class LockTable:
     requirements: tuple[str, ...] = ()  # The request's lines, with its files read.
     fingerprint: str = ""
     indexes: dict[IndexName, str] = field(default_factory=dict)
+
+    @property
+    def summary(self) -> StackSummary:
+        return StackSummary(
+            title=self.stack,
+            framework=self.framework,
+            python=self.python,
+            platforms=self.platforms,
+            gpus=self.gpus,
+            matrix=self.matrix,
+            untested=self.untested,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Facts about the machine and the shell."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from xpusetup.model.versions import System
+from xpusetup.model.versions import System, numbers
 
 Shell = Literal["posix", "fish", "powershell", "cmd"]
 
@@ -15,6 +16,7 @@ class Adapter:
     """An Intel display adapter that is present."""
 
     pci_id: str
+    _: dataclasses.KW_ONLY
     name: str = ""
     windows_driver: str | None = None
     stopped: bool = False  # Windows: disabled, or waiting for a restart.
@@ -28,6 +30,7 @@ class Adapter:
 @dataclass(frozen=True)
 class Host:
     system: System
+    _: dataclasses.KW_ONLY
     supported: bool = True  # x86-64 Linux with glibc, or x86-64 Windows.
     description: str = ""
     glibc: str | None = None
@@ -38,7 +41,7 @@ class Host:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Device:
     pci_id: str
     name: str
@@ -51,6 +54,7 @@ class LevelZero:
     """What Level Zero says when it is asked."""
 
     outcome: Literal["ok", "no-loader", "failed", "crashed", "hung"]
+    _: dataclasses.KW_ONLY
     detail: str = ""
     loader: str | None = None
     devices: tuple[Device, ...] = ()
@@ -59,6 +63,7 @@ class LevelZero:
 @dataclass(frozen=True)
 class Machine:
     host: Host
+    _: dataclasses.KW_ONLY
     adapters: tuple[Adapter, ...] = ()
     level_zero: LevelZero = LevelZero("no-loader")
     linux_drivers: tuple[Path, ...] = ()  # Level Zero GPU drivers, with links resolved.
@@ -68,3 +73,10 @@ class Machine:
     compile_missing: tuple[str, ...] = ()
     toolkit_compiler: Path | None = None
     toolkit_startup_files: tuple[Path, ...] = ()
+
+    @property
+    def linux_driver(self) -> str | None:
+        """The version that the driver reports or, if it lists no GPU, that in its file's name."""
+        reported = [device.driver for device in self.level_zero.devices]
+        named = [path.name.partition(".so.")[2] for path in self.linux_drivers]
+        return next((each for each in reported + named if len(numbers(each)) > 2), None)

@@ -1,15 +1,15 @@
 """The compatibility matrix. Each class mirrors a table of the TOML files."""
 
+import dataclasses
 import datetime
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NewType
 
-from xpusetup.model import names
 from xpusetup.model.text import matches
 from xpusetup.model.versions import Platform, System, minor, version
 
-Framework = Literal["torch", "tensorflow"]
 IndexName = Literal["pytorch", "intel"]
 Confidence = Literal["verified", "reported", "inferred"]
 Status = Literal[
@@ -28,7 +28,7 @@ class Provenance:
     source: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Release:
     version: VersionText
     python: tuple[VersionText, ...]
@@ -52,7 +52,7 @@ class Release:
     sources: dict[str, Provenance] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Product:
     package: str
     title: str
@@ -60,13 +60,26 @@ class Product:
     archived: str | None = None
     release: tuple[Release, ...] = ()
 
-    def find(self, installed: str) -> Release | None:
+    @property
+    def newest(self) -> Release:
+        return self.release[-1]
+
+    def find(self, installed: str | None) -> Release | None:
         """The release of an installed version, whatever its label or post-release number."""
+        if not installed:
+            return None
         wanted = version(installed).release
-        return next((r for r in self.release if version(r.version).release == wanted), None)
+        return next(
+            (each for each in self.release if version(each.version).release == wanted), None
+        )
+
+    def including(self, more: Iterable[Release] = ()) -> "Product":
+        """The same product with these releases too, oldest first."""
+        releases = sorted([*self.release, *more], key=lambda each: version(each.version))
+        return dataclasses.replace(self, release=tuple(releases))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gpu:
     slug: str
     names: tuple[str, ...]
@@ -79,14 +92,35 @@ class Gpu:
     min_kernel: VersionText | None = None
     min_driver: VersionText | None = None
 
+    @classmethod
+    def unknown(cls, pci_id: str) -> "Gpu":
+        return cls(
+            slug=f"0x{pci_id}",
+            names=(f"Intel GPU 0x{pci_id}",),
+            pci_ids=(pci_id,),
+            integrated=False,
+            torch="",
+            ipex="",
+            confidence="inferred",
+        )
 
-@dataclass(frozen=True)
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def family(self) -> str:
+        """What drivers and locks group it by. Empty for a GPU that the matrix does not know."""
+        return self.torch
+
+
+@dataclass(frozen=True, kw_only=True)
 class GpuTable:
     gpu: tuple[Gpu, ...]
     sources: dict[str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SupportRow:
     releases: tuple[VersionText, ...]
     linux: Status
@@ -96,14 +130,14 @@ class SupportRow:
     sources: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Support:
     torch: dict[str, tuple[SupportRow, ...]]
     ipex: dict[str, tuple[SupportRow, ...]]
     sources: dict[str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BadDriver:
     systems: tuple[System, ...]
     symptom: str
@@ -119,22 +153,27 @@ class BadDriver:
     small_bar: bool = False
     torch: SpecifierText | None = None
 
+    @property
+    def releases(self) -> dict[str, SpecifierText]:
+        """The releases that it is limited to, by package."""
+        return {"torch": self.torch} if self.torch else {}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class InstallCommands:
     distributions: tuple[str, ...]
     driver: tuple[str, ...]
     compiler: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Minimums:
     loader: VersionText
     loader_advised: VersionText
     visual_cpp: VersionText
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Drivers:
     windows_download: str
     visual_cpp_download: str
@@ -145,7 +184,7 @@ class Drivers:
     install: tuple[InstallCommands, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Libraries:
     adapters: tuple[str, ...]
     toolkit_roots: tuple[str, ...]
@@ -164,12 +203,13 @@ class Libraries:
 
     def package_of(self, library: str) -> str | None:
         """The runtime package that ships a library."""
-        return next(
-            (name for name, files in self.packages.items() if matches(library, files)), None
-        )
+        for name, files in self.packages.items():
+            if matches(library, files):
+                return name
+        return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class HardwareResult:
     stack: str
     system: System
@@ -181,18 +221,18 @@ class HardwareResult:
     detail: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Results:
     result: tuple[HardwareResult, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pythons:
     prefer: VersionText
     avoid: dict[VersionText, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Header:
     schema: int
     revision: str
@@ -206,34 +246,37 @@ class Header:
     python: Pythons
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Matrix:
     header: Header
-    torch: Product
-    ipex: Product
-    ipex_llm: Product
-    tensorflow: Product
+    products: Mapping[str, Product]  # By package, in the order in which stacks are preferred.
+    plugins: frozenset[str]  # Members that no release pins, as their extension's metadata does.
     gpus: GpuTable
     support: Support
     drivers: Drivers
     libraries: Libraries
     results: Results
 
-    @property
-    def products(self) -> tuple[Product, ...]:
-        return self.torch, self.ipex, self.ipex_llm, self.tensorflow
-
     @cached_property
     def runtime_names(self) -> frozenset[str]:
-        pinned = (name for p in self.products for r in p.release for name in r.runtime)
-        return frozenset([*pinned, *self.libraries.packages, *self.header.other_runtime])
+        found = {*self.libraries.packages, *self.header.other_runtime}
+        for product in self.products.values():
+            for release in product.release:
+                found.update(release.runtime)
+        return frozenset(found)
 
     @cached_property
     def member_names(self) -> frozenset[str]:
         """Every package that some stack is made of, besides the runtime."""
-        pinned = (name for p in self.products for r in p.release for name in r.packages)
-        members = {*pinned, *(p.package for p in self.products), names.ITEX_LIBRARY}
-        return frozenset(members - self.runtime_names)
+        found = {*self.products, *self.plugins}
+        for product in self.products.values():
+            for release in product.release:
+                found.update(release.packages)
+        return frozenset(found - self.runtime_names)
+
+    def releases(self, package: str) -> tuple[Release, ...]:
+        """Oldest first. A package that is no product has none."""
+        return self.products[package].release if package in self.products else ()
 
     def in_stack(self, name: str) -> bool:
         return name in self.member_names or name in self.runtime_names
@@ -245,14 +288,15 @@ class Matrix:
     def is_foreign_index(self, url: str) -> bool:
         return matches(url, self.header.foreign_indexes)
 
-    def avoids_python(self, python: str) -> str | None:
-        avoid = self.header.python.avoid
-        return next((why for bad, why in avoid.items() if bad in (python, minor(python))), None)
+    def avoids_python(self, python: str) -> bool:
+        return any(avoided in (python, minor(python)) for avoided in self.header.python.avoid)
 
 
 def on_platform(table: Versions, platform: Platform) -> dict[str, str]:
-    return {
-        name: value if isinstance(value, str) else value[platform]
-        for name, value in table.items()
-        if isinstance(value, str) or platform in value
-    }
+    versions: dict[str, str] = {}
+    for name, value in table.items():
+        if isinstance(value, str):
+            versions[name] = value
+        elif platform in value:
+            versions[name] = value[platform]
+    return versions

@@ -1,10 +1,12 @@
 """What the loader would run into."""
 
+import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Role = Literal["framework", "ipex", "companion", "backend", "addon", "driver"]
+# Whose library an entry point is. A backend is one that the SYCL runtime opens by itself.
+Owner = Literal["core", "extension", "companion", "backend", "addon", "driver"]
 # How a library was found, or where an unreachable copy lies.
 Place = Literal["environment", "variable", "base", "user", "toolkit", "system"]
 
@@ -14,7 +16,7 @@ class EntryPoint:
     """A library that Python or the runtime opens directly."""
 
     path: Path
-    role: Role
+    owner: Owner
     package: str | None = None
 
 
@@ -29,6 +31,7 @@ class LinkProblem:
     kind: Literal["missing", "off-path", "symbol", "shadowed", "invalid", "execstack"]
     entry: EntryPoint
     chain: tuple[str, ...]  # From the entry to the library at fault.
+    _: dataclasses.KW_ONLY
     found: LibraryCopy | None = None  # The copy at fault, or the one that is out of reach.
     symbols: tuple[str, ...] = ()
     own: Path | None = None  # The environment's copy, when another was taken.

@@ -1,6 +1,7 @@
 """What a command hands to the command line, and how it speaks to the user meanwhile."""
 
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -9,7 +10,7 @@ from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.plan import Change
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StackSummary:
     title: str
     framework: str
@@ -22,7 +23,7 @@ class StackSummary:
     untested: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PackageSummary:
     name: str
     version: str
@@ -31,7 +32,7 @@ class PackageSummary:
     runtime: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Area:
     """One line of `doctor`'s overview."""
 
@@ -40,7 +41,7 @@ class Area:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     status: int = 0
     environment: str | None = None
@@ -52,8 +53,17 @@ class Outcome:
     steps: tuple[str, ...] = ()
     findings: tuple[Finding, ...] | None = None
     verbatim: str = ""  # Such as a diff.
-    closing: tuple[str, ...] = ()
+    closing: tuple[str, ...] = ()  # The last lines: prose, or a `Command`.
     data: Mapping[str, object] = field(default_factory=dict)  # The command's own JSON keys.
+
+    def closing_with(self, *lines: str) -> "Outcome":
+        return dataclasses.replace(self, closing=lines)
+
+    def also_finding(self, findings: Iterable[Finding]) -> "Outcome":
+        return dataclasses.replace(self, findings=(*(self.findings or ()), *findings))
+
+
+NOTHING_CHANGED = "Nothing was changed."
 
 
 class Reporter(Protocol):

@@ -1,13 +1,17 @@
 """A change to an environment, before it is made."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xpusetup.model.environment import Distribution
+from xpusetup.model.inventory import Distribution
+
+# In place of the version of a local folder or a URL, which is known only once it is built.
+FROM_ITS_SOURCE = "from its source"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Package:
     """One package of a resolution."""
 
@@ -21,12 +25,13 @@ class Package:
 @dataclass(frozen=True)
 class Change:
     name: str
+    _: dataclasses.KW_ONLY
     old: str | None = None
     new: str | None = None
     reason: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fittings:
     """What xpusetup itself puts into an environment, or takes out: the guard, the hook, a link."""
 
@@ -37,22 +42,22 @@ class Fittings:
 
     def __or__(self, other: "Fittings") -> "Fittings":
         return Fittings(
-            {**self.files, **other.files},
-            {**self.links, **other.links},
-            self.remove + other.remove,
-            self.steps + other.steps,
+            files={**self.files, **other.files},
+            links={**self.links, **other.links},
+            remove=self.remove + other.remove,
+            steps=self.steps + other.steps,
         )
 
     def __bool__(self) -> bool:
         return bool(self.files or self.links or self.remove)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     install: tuple[Package, ...] = ()
     remove: tuple[Distribution, ...] = ()
     changes: tuple[Change, ...] = ()
-    fittings: Fittings = Fittings()
+    fittings: Fittings = field(default_factory=Fittings)
 
     def __bool__(self) -> bool:
         return bool(self.install or self.remove or self.fittings)

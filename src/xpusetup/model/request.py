@@ -1,32 +1,35 @@
 """What the user asked for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Framework, Gpu
+from xpusetup.model.matrix import Gpu
 from xpusetup.model.versions import System
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
-    """The options that choose a stack, as they were typed."""
+    """The options that choose a stack, as they were typed. A lock stores these names."""
 
     gpus: tuple[str, ...] = ()
     python: str | None = None
     torch: str | None = None
     ipex: bool = False
-    framework: Framework | None = None
+    framework: str | None = None
     packages: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     platforms: tuple[System, ...] = ()
     driver: str | None = None
     allow_unsupported_gpu: bool = False
     allow_untested: bool = False
-    exact: bool = False  # Add neither torchvision nor pip unless they are asked for.
+    exact: bool = False  # Add neither a companion nor pip unless they are asked for.
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,30 @@ class Line:
     """One requirement or constraint."""
 
     text: str
+    _: dataclasses.KW_ONLY
     option: str = ""  # As typed on the command line, or else:
     place: str = ""  # the file and line.
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
+    overrides: bool = False  # It wins over the pins that contradict it.
     secret: bool = False  # A variable was filled into its URL's query.
+
+    @classmethod
+    def of(cls, text: str, *, option: str = "", place: str = "") -> "Line":
+        """A requirement that xpusetup itself adds to the user's."""
+        return cls(text, option=option, place=place, requirement=Requirement(text))
+
+    @property
+    def name(self) -> str:
+        return canonicalize_name(self.requirement.name) if self.requirement else ""
+
+    @property
+    def specifier(self) -> SpecifierSet:
+        return self.requirement.specifier if self.requirement else SpecifierSet()
+
+    @property
+    def extras(self) -> set[str]:
+        return set(map(canonicalize_name, self.requirement.extras if self.requirement else ()))
 
     def applies(self, markers: Mapping[str, str]) -> bool:
         marker = self.requirement and self.requirement.marker
@@ -48,7 +70,12 @@ class Line:
         return f"`{self.text}` ({self.place})" if self.place else f"`{self.option or self.text}`"
 
 
-@dataclass(frozen=True)
+def asked_for(lines: Iterable[Line]) -> list[str]:
+    """The packages that these lines install. A constraint only limits a package."""
+    return [line.name for line in lines if line.name and not line.constraint]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Sources:
     """Where packages outside the stack come from."""
 
@@ -58,18 +85,28 @@ class Sources:
     insecure: tuple[str, ...] = ()
     prerelease: bool = False
 
+    @property
+    def locations(self) -> list[str]:
+        return [each for each in (self.default, *self.extra, *self.links) if each]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Wishes:
     """The user's requirements, sorted by who deals with them."""
 
-    stack: tuple[Line, ...] = ()  # For the resolver.
-    others: tuple[Line, ...] = ()  # For uv.
-    sources: Sources = Sources()
+    stack: tuple[Line, ...] = ()  # These steer the choice of a stack.
+    others: tuple[Line, ...] = ()  # These are for uv.
+    sources: Sources = field(default_factory=Sources)
+    exact: bool = False  # As in the request.
+    allow_untested: bool = False
     findings: tuple[Finding, ...] = ()
 
+    def also(self, *lines: Line) -> "Wishes":
+        """The same, with more that the stack has to meet."""
+        return dataclasses.replace(self, stack=(*self.stack, *lines))
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Target:
     """The machines to choose for."""
 
@@ -80,3 +117,8 @@ class Target:
     glibc: str | None = None
     driver: str | None = None
     any_system: bool = False  # Keep those of `systems` that the stack supports.
+    allow_unsupported_gpu: bool = False
+    # Which facts came from an option, and were not found on this machine.
+    systems_named: bool = False
+    python_named: bool = False
+    driver_named: bool = False

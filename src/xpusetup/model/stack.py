@@ -1,11 +1,14 @@
 """A stack: releases that work together, and the pins that follow from them."""
 
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
 
-from xpusetup.model import names
 from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Framework, Gpu, IndexName, Product, Release, on_platform
+from xpusetup.model.matrix import Gpu, IndexName, Product, Release, on_platform
+from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, System, platform_of, public
 
 
@@ -13,15 +16,17 @@ from xpusetup.model.versions import Platform, System, platform_of, public
 class Pin:
     name: str
     version: str | None  # None leaves the version to uv, and only names the index.
+    _: dataclasses.KW_ONLY
     index: IndexName | None = None
     extras: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
-        return f"{self.name}{extras}" + (f"=={self.version}" if self.version else "")
+        exactly = f"=={self.version}" if self.version else ""
+        return f"{self.name}{extras}{exactly}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """What uv is told to hold while it resolves everything else."""
 
@@ -31,17 +36,23 @@ class Recipe:
     # Members of the stack that are pinned only if some package turns out to need them.
     spares: tuple[Pin, ...] = ()
 
-    def pinning(self, needed: tuple[Pin, ...]) -> "Recipe":
-        """The same, with these spares pinned."""
-        spares = tuple(pin for pin in self.spares if pin not in needed)
-        return Recipe(self.pins + needed, self.requires, self.overrides, spares)
+    @property
+    def versions(self) -> dict[str, str | None]:
+        return {pin.name: pin.version for pin in self.pins}
+
+    def pinning(self, needed: Collection[str]) -> "Recipe":
+        """The same, with the spares of these names pinned."""
+        taken = tuple(pin for pin in self.spares if pin.name in needed)
+        left = tuple(pin for pin in self.spares if pin.name not in needed)
+        return dataclasses.replace(self, pins=self.pins + taken, spares=left)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Stack:
-    """An extension comes before the release that it sits on."""
-
-    parts: tuple[tuple[Product, Release], ...]
+    framework: str  # Its name, which is also that of its core.
+    parts: tuple[tuple[Product, Release], ...]  # Each comes before the release that it sits on.
+    optional: frozenset[str]  # The members that are installed only when something asks for them.
+    by_extra: bool = False  # An extra tells its top release from others of the same version.
 
     @property
     def product(self) -> Product:
@@ -52,79 +63,71 @@ class Stack:
         return tuple(release for _, release in self.parts)
 
     @property
-    def framework(self) -> Framework:
-        return "tensorflow" if self.product.package == names.ITEX else "torch"
+    def core(self) -> Pin:
+        return Pin(self.framework, self.versions.get(self.framework))
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Each member's version, as on Linux."""
+        return {name: pin.version for name, pin in self.pins("linux").items() if pin.version}
 
     @property
     def pythons(self) -> tuple[str, ...]:
-        return tuple(
-            p for p in self.releases[0].python if all(p in r.python for r in self.releases)
-        )
+        return _in_all([release.python for release in self.releases])
 
     @property
     def systems(self) -> tuple[System, ...]:
-        first = self.releases[0]
-        return tuple(s for s in first.systems if all(s in r.systems for r in self.releases))
+        return _in_all([release.systems for release in self.releases])
+
+    @property
+    def available_systems(self) -> tuple[System, ...]:
+        return tuple(system for system in self.systems if not self.unavailable(system))
 
     @property
     def overrides(self) -> dict[str, str]:
-        return {name: pin for release in self.releases for name, pin in release.overrides.items()}
+        overrides: dict[str, str] = {}
+        for release in self.releases:
+            overrides |= release.overrides
+        return overrides
 
     @property
     def title(self) -> str:
         product, release = self.parts[0]
-        extra = f"[{release.extras[0]}]" if product.package == names.IPEX_LLM else ""
+        extra = f"[{release.extras[0]}]" if self.by_extra else ""
         title = f"{product.title}{extra} {public(release.version)}"
-        base = names.TENSORFLOW if self.framework == "tensorflow" else names.TORCH
-        if product.package == base:
+        if product.package == self.framework:
             return title
-        return f"{title} on {base} {public(self.version(base) or '')}"
+        return f"{title} on {self.framework} {public(self.core.version or '')}"
 
     def release_of(self, package: str) -> Release | None:
-        return next((r for product, r in self.parts if product.package == package), None)
+        return next((release for each, release in self.parts if each.package == package), None)
 
-    def version(self, package: str) -> str | None:
-        pin = self.pins("linux").get(package)
-        return pin.version if pin else None
-
-    def unavailable(self, system: System) -> str | None:
-        reasons = (r.unavailable or r.unavailable_on.get(system) for r in self.releases)
-        return next(filter(None, reasons), None)
+    def unavailable(self, *systems: System) -> str | None:
+        """Why it cannot be installed on one of these systems."""
+        for system in systems:
+            for release in self.releases:
+                if reason := release.unavailable or release.unavailable_on.get(system):
+                    return reason
+        return None
 
     def pins(self, platform: Platform) -> dict[str, Pin]:
         pins = {}
         for product, release in self.parts:
-            own = Pin(product.package, release.version, product.index, release.extras[:1])
-            pins[own.name] = own
-            for name, pinned in on_platform(release.packages, platform).items():
-                pins[name] = Pin(name, pinned, product.index)
+            name, index = product.package, product.index
+            pins[name] = Pin(name, release.version, index=index, extras=release.extras[:1])
+            for member, pinned in on_platform(release.packages, platform).items():
+                pins[member] = Pin(member, pinned, index=index)
         return pins
 
     def runtime(self, platform: Platform) -> dict[str, str]:
         """What the wheels' own metadata is expected to choose."""
-        tables = (on_platform(release.runtime, platform) for release in self.releases)
-        return {name: pin for table in tables for name, pin in table.items()} | self.overrides
-
-    def recipe(
-        self, platform: Platform, wanted: Collection[str], versions: dict[str, str]
-    ) -> Recipe:
-        requires = [text for release in self.releases for text in release.requires]
-        pins = [
-            Pin(pin.name, versions.get(pin.name, pin.version), pin.index, pin.extras)
-            for pin in self.pins(platform).values()
-        ]
-        spares = [
-            p for p in pins if p.name in names.OPTIONAL and p.name not in {*wanted, *requires}
-        ]
-        return Recipe(
-            tuple(pin for pin in pins if pin not in spares),
-            tuple(requires),
-            tuple(f"{name}=={pinned}" for name, pinned in self.overrides.items()),
-            tuple(spares),
-        )
+        runtime: dict[str, str] = {}
+        for release in self.releases:
+            runtime |= on_platform(release.runtime, platform)
+        return runtime | self.overrides
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Choice:
     """A stack, chosen for some machines and one Python."""
 
@@ -139,7 +142,33 @@ class Choice:
 
     @property
     def platforms(self) -> tuple[Platform, ...]:
-        return tuple(dict.fromkeys(map(platform_of, self.systems)))
+        return unique(map(platform_of, self.systems))
 
     def recipe(self, platform: Platform) -> Recipe:
-        return self.stack.recipe(platform, self.wanted, self.versions)
+        stack = self.stack
+        requires: tuple[str, ...] = ()
+        for release in stack.releases:
+            requires += release.requires
+        unasked = stack.optional - {*self.wanted, *requires}
+        members = [
+            dataclasses.replace(pin, version=self.versions.get(name, pin.version))
+            for name, pin in stack.pins(platform).items()
+        ]
+        return Recipe(
+            pins=tuple(pin for pin in members if pin.name not in unasked),
+            requires=requires,
+            overrides=as_requirements(stack.overrides),
+            spares=tuple(pin for pin in members if pin.name in unasked),
+        )
+
+
+def as_requirements(versions: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(f"{name}=={pinned}" for name, pinned in versions.items())
+
+
+T = TypeVar("T")
+
+
+def _in_all(groups: Sequence[Sequence[T]]) -> tuple[T, ...]:
+    first, *others = groups
+    return tuple(item for item in first if all(item in group for group in others))

@@ -53,9 +53,25 @@ def driver_build(text: str) -> tuple[int, ...]:
     return fields[2:] or fields
 
 
+def is_windows_driver(driver: str) -> bool:
+    """Its build is a branch and a number, where Linux has a five-digit build first."""
+    build = driver_build(driver)
+    return len(build) == 2 and build[0] < 1000
+
+
 def allows(specifier: str | SpecifierSet, text: str) -> bool:
     wanted = SpecifierSet(specifier) if isinstance(specifier, str) else specifier
     return wanted.contains(version(text), prereleases=True)
+
+
+def allows_minor(specifier: str, python: str) -> bool:
+    """Whether some patch release of this Python meets a `requires-python`."""
+    return any(allows(specifier, f"{minor(python)}.{patch}") for patch in range(40))
+
+
+def without_labels(specifier: SpecifierSet) -> str:
+    """The same releases, in whichever build."""
+    return ",".join(public(str(clause)) for clause in specifier)
 
 
 def markers(platform: Platform, python: str) -> dict[str, str]:
@@ -89,5 +105,7 @@ def applicable(
 
 
 def exact_pin(requirement: Requirement) -> str | None:
-    pins = [s.version for s in requirement.specifier if s.operator == "==" and "*" not in s.version]
-    return pins[0] if pins else None
+    for clause in requirement.specifier:
+        if clause.operator == "==" and "*" not in clause.version:
+            return clause.version
+    return None

@@ -1,38 +1,72 @@
 """Notice when a stack makes uv settle on an old release of the user's package."""
 
-from collections.abc import Collection, Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
-from xpusetup.model.plan import Change, Package
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Wishes, asked_for
+from xpusetup.model.stack import Choice, Recipe
+from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import version
 
 
+@dataclass(frozen=True, kw_only=True)
+class HeldBack:
+    name: str
+    taken: str
+    newest: str
+
+
 def held_back(
-    resolved: Sequence[Package],
-    free: Sequence[Package],
-    stack: Collection[str],
-    asked: Collection[str],
-) -> list[Change]:
-    """`free` is the same request without the stack. `old` is what we got, `new` what we could."""
-    needed = set(stack)
-    while more := {each.name for each in resolved if needed & set(each.via)} - needed:
-        needed |= more
+    resolved: Sequence[Package], *, without_stack: Sequence[Package], recipe: Recipe, wishes: Wishes
+) -> list[HeldBack]:
+    """Compare two resolutions of one request: around this recipe, and with no stack."""
+    stack = recipe.versions.keys()
+    watched = set(asked_for(wishes.others))
+    for package in resolved:
+        if package.name in stack:
+            watched.update(package.via)
     # The stack's own requirements may be capped by it. Its users and the user's packages may not.
-    watched = {
-        *asked,
-        *(name for each in resolved if each.name in stack for name in each.via),
-    } - needed
-    newest = {each.name: each.version for each in free if each.version}
-    return [
-        Change(each.name, each.version, newest[each.name])
-        for each in resolved
-        if each.name in watched & newest.keys() and each.version
-        if version(each.version) < version(newest[each.name])
-    ]
+    watched -= _with_requirements(stack, resolved)
+    newest = {package.name: package.version for package in without_stack}
+    found = []
+    for package in resolved:
+        taken, best = package.version, newest.get(package.name)
+        if package.name in watched and taken and best and version(taken) < version(best):
+            found.append(HeldBack(name=package.name, taken=taken, newest=best))
+    return found
 
 
-def held_back_warning(held: Sequence[Change]) -> tuple[Finding, ...]:
-    evidence = [f"{each.name} {each.old} is taken, although {each.new} exists" for each in held]
+def loss(packages: Sequence[HeldBack]) -> tuple[int, list[tuple[int, ...]]]:
+    """Less is better: fewer packages held back, and then newer ones."""
+    ages = [tuple(-part for part in version(each.taken).release) for each in packages]
+    return len(packages), ages
+
+
+def held_back_warning(packages: Sequence[HeldBack]) -> tuple[Finding, ...]:
+    if not packages:
+        return ()
     summary = "The newest release of a package does not accept this stack"
-    return (finding("package-held-back", "warning", summary, evidence),) if held else ()
+    evidence = [
+        f"{each.name} {each.taken} is taken, although {each.newest} exists" for each in packages
+    ]
+    return (finding("package-held-back", "warning", summary, evidence=evidence),)
+
+
+def explained(choice: Choice, *, preferred: Choice, objectors: Sequence[str]) -> Choice:
+    """The choice that was settled on, with the reason if it is not the preferred one."""
+    if choice is preferred:
+        return choice
+    who = listing(unique(objectors)) if objectors else "your packages"
+    reason = f"It is the newest stack that {who} can use; {preferred.stack.title} does not suit."
+    return dataclasses.replace(choice, reasons=(reason,))
+
+
+def _with_requirements(roots: Iterable[str], resolved: Sequence[Package]) -> set[str]:
+    needed = set(roots)
+    while more := {each.name for each in resolved if needed.intersection(each.via)} - needed:
+        needed |= more
+    return needed

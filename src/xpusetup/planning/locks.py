@@ -1,4 +1,4 @@
-"""A lock's entries: one platform's share of them, and how they compare with an environment."""
+"""A lock's entries: one platform's share of them, and how two locks differ."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -7,13 +7,11 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
 
-from xpusetup.model.environment import Inventory
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock
-from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change
 from xpusetup.model.text import listing
-from xpusetup.model.versions import SYSTEM_NAMES, Platform, markers, version
+from xpusetup.model.versions import SYSTEM_NAMES, Platform, markers
 from xpusetup.planning.wheels import fits
 
 MARKERS: dict[Platform, str] = {
@@ -91,31 +89,7 @@ def lock_changes(old: Iterable[Entry], new: Iterable[Entry]) -> tuple[Change, ..
 
     before, after = versions(old), versions(new)
     return tuple(
-        Change(name, before.get(name), after.get(name))
+        Change(name, old=before.get(name), new=after.get(name))
         for name in sorted(before.keys() | after.keys())
         if before.get(name) != after.get(name)
     )
-
-
-def drift(entries: Mapping[str, Entry], inventory: Inventory, matrix: Matrix) -> tuple[Change, ...]:
-    """How an environment differs from a lock. pip, and what conda owns, may differ."""
-    present: dict[str, list[str]] = {}
-    spared = set()
-    for each in inventory.own:
-        if each.name == "pip" or (
-            each.conda and not (matrix.in_stack(each.name) and each.name in entries)
-        ):
-            spared.add(each.name)
-        elif not each.placeholder:
-            present.setdefault(each.name, []).append(each.version)
-    changes = []
-    for name in sorted((present.keys() | entries.keys()) - spared):
-        have = present.get(name, [])
-        want = (
-            entries[name].get("version", have[0] if have else "from its URL")
-            if name in entries
-            else None
-        )
-        if list(map(version, have)) != ([version(want)] if want else []):
-            changes.append(Change(name, " and ".join(have) or None, want))
-    return tuple(changes)

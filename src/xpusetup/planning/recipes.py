@@ -1,75 +1,149 @@
 """What to tell uv about an environment that already has a stack."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from xpusetup.diagnosis.packages import requirements, runs_on_xpu
+from packaging.requirements import Requirement
+
+from xpusetup import frameworks
 from xpusetup.model import names
-from xpusetup.model.environment import Inventory
-from xpusetup.model.matrix import IndexName, Matrix
-from xpusetup.model.stack import Pin, Recipe
-from xpusetup.model.versions import allows, label, public
+from xpusetup.model.inventory import Distribution, Inventory
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Line
+from xpusetup.model.stack import Pin, Recipe, as_requirements
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows, public
 from xpusetup.selection.stacks import all_stacks
 
 
-def index_of(name: str, version: str) -> IndexName | None:
-    if name in (names.IPEX, names.TORCH_CCL) or label(version) not in ("", names.XPU_LABEL):
-        return "intel"
-    return "pytorch" if label(version) or names.is_xpu_triton(name) else None
-
-
-def held(inventory: Inventory, matrix: Matrix, replace: Collection[str] = ()) -> Recipe:
-    """The installed stack, whether the matrix knows it or not. `replace` names misfit companions."""
-    own = {name: d.version for name, d in inventory.by_name.items() if d.origin == "environment"}
-    versions = {
-        n: v for n, v in own.items() if n in matrix.member_names and not names.is_xpu_triton(n)
+def installed_recipe(
+    inventory: Inventory, matrix: Matrix, *, misfits: Collection[str] = ()
+) -> Recipe:
+    """The installed stack, whether the matrix knows it or not. `misfits` are companions to replace."""
+    own = {
+        name: each.version
+        for name, each in inventory.by_name.items()
+        if each.origin == "environment"
     }
-    torch = inventory.torch
-    if not (torch and runs_on_xpu(inventory) and names.TORCH in versions):
-        extras = {names.ITEX: (names.XPU_LABEL,)}
-        kept = {
-            **versions,
-            **{n: v for n, v in own.items() if n in matrix.runtime_names and names.ITEX in own},
-        }
-        return Recipe(
-            tuple(Pin(name, each, extras=extras.get(name, ())) for name, each in kept.items())
-        )
+    members = {
+        name: own[name]
+        for name in own
+        if name in matrix.member_names and not frameworks.plays(name, "compiler")
+    }
+    framework = frameworks.with_xpu_core(inventory)
+    if not framework or framework.name not in members:
+        return _as_it_is(members, own, matrix)
 
-    # Of several dist-infos, the files tell which one is live.
-    copies = [d for d in inventory.own if d.name == names.TORCH]
-    live = next((d for d in copies if d.version == torch.version), copies[0])
-    versions[names.TORCH] = live.version
-
-    ipex = matrix.ipex.find(own.get(names.IPEX, "0"))
-    known = [s for s in all_stacks(matrix) if s.version(names.TORCH) == live.version]
-    fitting = {name: pin for s in known for name, pin in s.pins(inventory.platform).items()}
-    optional = [fitting.get(name, Pin(name, None, "pytorch")) for name in names.COMPANIONS]
-    twice = {name for name in names.COMPANIONS if sum(d.name == name for d in inventory.own) > 1}
-    misfits = {*replace, *twice}
-    pins = [Pin(n, v, index_of(n, v)) for n, v in versions.items() if n not in misfits]
-    for name, needed in requirements(live, inventory).items():
-        if names.is_xpu_triton(name):
-            offered = (own.get(name), fitting[name].version if name in fitting else None)
-            fits = (each for each in offered if each and allows(needed.specifier, each))
-            pins.append(Pin(name, next(fits, None), "pytorch"))
+    core = _live_core(inventory)
+    members[core.name] = core.version
+    fitting: dict[str, Pin] = {}
+    for stack in all_stacks(matrix):
+        if stack.core == Pin(core.name, core.version):
+            fitting |= stack.pins(inventory.platform)
+    replaced, spares = [], []
+    for companion in framework.in_role("companion"):
+        pin = fitting.get(companion.name, Pin(companion.name, None, index=companion.index))
+        copies = [each for each in inventory.own if each.name == pin.name]
+        if pin.name in misfits or len(copies) > 1:
+            members.pop(pin.name, None)
+            replaced.append(pin)
+        elif pin.name not in members:
+            spares.append(pin)
+    kept = [
+        Pin(name, each, index=frameworks.index_of(name, each)) for name, each in members.items()
+    ]
+    extension = matrix.products[framework.extension.name].find(own.get(framework.extension.name))
     return Recipe(
-        (*pins, *(pin for pin in optional if pin.name in misfits)),
-        ipex.requires if ipex else (),
-        tuple(f"{name}=={pin}" for name, pin in ipex.overrides.items()) if ipex else (),
-        tuple(pin for pin in optional if pin.name not in {*versions, *misfits}),
+        pins=(*kept, *_compilers(inventory.requirements(core), own, fitting), *replaced),
+        requires=extension.requires if extension else (),
+        overrides=as_requirements(extension.overrides) if extension else (),
+        spares=tuple(spares),
     )
 
 
-def needing_index(recipe: Recipe, inventory: Inventory, reinstall: Collection[str]) -> Recipe:
+def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix) -> Recipe:
+    """For a stack that is all from the default index."""
+    versions = dict(members)
+    extensions = [framework.extension for framework in frameworks.ALL]
+    if any(each.name in own and not each.declares_runtime for each in extensions):
+        versions |= {name: own[name] for name in own if name in matrix.runtime_names}
+    extras = {each.name: each.extras for each in extensions}
+    pins = (Pin(name, each, extras=extras.get(name, ())) for name, each in versions.items())
+    return Recipe(pins=tuple(pins))
+
+
+def _live_core(inventory: Inventory) -> Distribution:
+    """Of several dist-infos, the files tell which one is live."""
+    core = inventory.core
+    assert core
+    listed = [each for each in inventory.own if each.name == core.name]
+    return next((each for each in listed if each.version == core.version), listed[0])
+
+
+def _compilers(
+    required: Mapping[str, Requirement], own: Mapping[str, str], fitting: Mapping[str, Pin]
+) -> Iterator[Pin]:
+    """The compiler that the core asks for: the installed version, else the matrix's, else any."""
+    for name, needed in required.items():
+        member = frameworks.member(name)
+        if member and member.role == "compiler":
+            offered = (own.get(name), fitting[name].version if name in fitting else None)
+            suitable = (each for each in offered if each and allows(needed.specifier, each))
+            yield Pin(name, next(suitable, None), index=member.index)
+
+
+def needing_index(recipe: Recipe, inventory: Inventory, *, reinstall: Collection[str]) -> Recipe:
     """Leave the index out of it for what is installed already: that index may be gone."""
     installed = {(each.name, each.version) for each in inventory.own if each.name not in reinstall}
 
     def routed(pin: Pin) -> Pin:
         if (pin.name, pin.version) in installed:
             return dataclasses.replace(pin, index=None)
-        unlabelled = pin.name in (names.TORCH, *names.COMPANIONS) and not pin.index
-        if unlabelled and runs_on_xpu(inventory):  # The default index's would be a CUDA build.
-            return Pin(pin.name, f"{public(pin.version or '')}+{names.XPU_LABEL}", "pytorch")
+        member = frameworks.member(pin.name)
+        # The default index's would be a CUDA build.
+        if member and member.labelled and not pin.index and frameworks.with_xpu_core(inventory):
+            labelled = f"{public(pin.version or '')}+{names.XPU_LABEL}"
+            return Pin(pin.name, labelled, index=member.index)
         return pin
 
     return dataclasses.replace(recipe, pins=tuple(map(routed, recipe.pins)))
+
+
+def from_the_wrong_index(packages: Iterable[Package], recipe: Recipe) -> list[Package]:
+    """The cores and extensions that uv would take from the default index, which has other builds."""
+    by_name = {package.name: package for package in packages}
+    unpinned = [each.name for each in frameworks.routed() if each.name not in recipe.versions]
+    return [by_name[name] for name in unpinned if name in by_name]
+
+
+def unpinned_extension(packages: Iterable[Package], recipe: Recipe) -> Line | None:
+    """A line that asks for an extension which some package needs, and the stack does not have."""
+    for package in from_the_wrong_index(packages, recipe):
+        if frameworks.plays(package.name, "extension"):
+            return Line.of(package.name, place=f"needed by {listing(package.via)}")
+    return None
+
+
+def displaced(recipe: Recipe, inventory: Inventory) -> dict[str, str]:
+    """What cannot stay beside this stack, and why."""
+    pinned = recipe.versions
+    pinned_members = [frameworks.member(name) for name in pinned]
+    reasons = {}
+    for each in inventory.own:
+        if each.name in pinned or each.placeholder:
+            continue
+        overwritten = frameworks.overwritten_by(each.name)
+        member = (
+            overwritten
+            if overwritten and overwritten in pinned_members
+            else frameworks.member(each.name)
+        )
+        framework = member and frameworks.owner(member.name)
+        if not (member and framework and framework.name in pinned):
+            continue
+        if member.role == "compiler":
+            reasons[each.name] = f"it writes over the {member.module} that {framework.name} needs"
+        elif member.role in ("extension", "helper"):
+            reasons[each.name] = f"plain {framework.name} replaces it"
+    return reasons

@@ -1,166 +1,149 @@
-"""From findings to what a repair has to bring about."""
+"""Which stack a repair should bring about."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
 
-from xpusetup.diagnosis.packages import is_gpu_ipex, requirements
+from packaging.requirements import Requirement
+
+from xpusetup import frameworks
+from xpusetup.frameworks.interface import Extension, Role
 from xpusetup.model import fixes, names
-from xpusetup.model.catalog import CATALOG
-from xpusetup.model.environment import Environment, Hook, Interpreter, Inventory
+from xpusetup.model.catalog import WRONG_BUILD
+from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Matrix
-from xpusetup.model.stack import Choice, Recipe
-from xpusetup.model.text import listing
+from xpusetup.model.findings import Finding, ids_of
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import Matrix, Release
+from xpusetup.model.request import Line, Request
+from xpusetup.model.stack import Choice, Recipe, Stack
+from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import allows, minor, public, version
-
-_NEED_A_STACK = ("torch-wrong-build", "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch")
-_REINSTALL = ("duplicate-install", "files-damaged", "triton-conflict", "torch-missing")
-
-
-def faults(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
-    """The findings that `repair` has a remedy for."""
-    return [
-        each
-        for each in findings
-        if each.scope == "environment"
-        and each.severity != "note"
-        and CATALOG[each.id].repairs
-        and not set(each.packages) & matrix.libraries.addons.keys()
-    ]
+from xpusetup.planning.faults import framework_to_mend, package_faults
+from xpusetup.selection.choose import Selection
 
 
-def package_faults(found: Sequence[Finding]) -> list[Finding]:
-    return [each for each in found if each.packages and each.id != "user-site-leak"]
+def extension_to_drop(inventory: Inventory) -> Extension | None:
+    """The installed extension that its core can do without."""
+    extensions = [each.extension for each in frameworks.ALL if each.extension.drop_option]
+    return next((each for each in extensions if each.name in inventory.by_name), None)
 
 
-def needs_new_stack(found: Sequence[Finding], inventory: Inventory) -> bool:
-    ids = {each.id for each in found}
-    foreign = inventory.torch and inventory.torch.origin != "environment"
-    if names.ITEX in inventory.by_name and not inventory.torch:
-        return bool(ids & {"tensorflow-mismatch", "runtime-missing", "runtime-mismatch"})
-    leaks = any(each.id == "user-site-leak" and each.packages for each in found)
-    return bool(ids & set(_NEED_A_STACK) or (foreign and (leaks or package_faults(found))))
+def has_own_core(inventory: Inventory) -> bool:
+    return bool(inventory.core and inventory.core.origin == "environment")
 
 
-def user_site_in_the_way(found: Sequence[Finding], inventory: Inventory, moving: bool) -> bool:
-    stack = (names.TORCH, names.IPEX)
-    per_user = any(d.origin == "user-site" and d.name in stack for d in inventory.distributions)
-    shadows = any(
-        f.id == "torch-shadowed" or (f.id == "user-site-leak" and f.packages) for f in found
+def lacks_sign_of_a_gpu(inventory: Inventory, faults: Iterable[Finding]) -> bool:
+    """The core is for other hardware, and nothing says that this is a fault."""
+    return _for_other_hardware(inventory) and WRONG_BUILD not in ids_of(faults)
+
+
+def as_repair(request: Request, inventory: Inventory) -> Request:
+    """A repair adds nothing unasked. Nor does a GPU that was merely detected stop it."""
+    lenient = request.allow_unsupported_gpu or not (request.gpus or _for_other_hardware(inventory))
+    return dataclasses.replace(request, exact=True, allow_unsupported_gpu=lenient)
+
+
+def _for_other_hardware(inventory: Inventory) -> bool:
+    return bool(inventory.core and inventory.core.for_other_hardware)
+
+
+def members_to_keep(inventory: Inventory, *, drop_extension: bool) -> list[Line]:
+    framework, installed = framework_to_mend(inventory), inventory.by_name
+    roles: list[Role] = ["companion"]
+    if framework.extension.name in installed and not drop_extension:
+        roles += ["extension", "helper"]
+    kept = [framework.anchor.name]
+    for role in roles:
+        kept += [member.name for member in framework.in_role(role) if member.name in installed]
+    return [Line.of(name, place="installed") for name in unique(kept)]
+
+
+def evident_choice(selection: Selection, environment: Environment) -> Choice:
+    """The choice that agrees best with what is left of the environment's stack."""
+    choice = max(
+        selection.choices(), key=lambda each: _agreement(each.stack, environment, selection.matrix)
     )
-    return shadows or (per_user and (moving or bool(package_faults(found))))
+    if choice.stack.releases == selection.best.stack.releases:
+        return choice
+    return dataclasses.replace(
+        choice, reasons=("It is the stack that this environment evidently had.",)
+    )
 
 
-def behind(python: Interpreter) -> Interpreter:
-    """This interpreter, as it will be once its per-user packages come last."""
-    path = sorted(python.path, key=lambda entry: entry == python.user_site)
-    hook = dataclasses.replace(python.hook, user_site_last=True)
-    return dataclasses.replace(python, path=tuple(path), hook=hook)
-
-
-def members_to_keep(inventory: Inventory, drop_ipex: bool, matrix: Matrix) -> list[str]:
-    installed = inventory.by_name
-    if names.ITEX in installed and not inventory.torch:
-        return [names.ITEX]
-    kept = [names.TORCH, *(name for name in names.COMPANIONS if name in installed)]
-    if names.IPEX in installed and not drop_ipex:
-        kept += [names.IPEX, *([names.TORCH_CCL] if names.TORCH_CCL in installed else [])]
-    return kept
-
-
-def evidence_for(choice: Choice, environment: Environment, matrix: Matrix) -> tuple[int, ...]:
-    """How well a stack agrees with what the user evidently meant. Greater is better."""
-    inventory, stack = environment.inventory, choice.stack
-    pins = {name: pin.version for name, pin in stack.pins(inventory.platform).items()}
-    torch, have = pins.get(names.TORCH) or "", inventory.torch.version if inventory.torch else ""
+def _agreement(stack: Stack, environment: Environment, matrix: Matrix) -> tuple[int, ...]:
+    """Greater is better, and the strongest evidence comes first."""
+    inventory, framework = environment.inventory, frameworks.named(stack.framework)
     present = {(each.name, each.version) for each in inventory.distributions}
-    ipex = inventory.version(names.IPEX)
+    members = sum(
+        (pin.name, pin.version) in present for pin in stack.pins(inventory.platform).values()
+    )
+    sycl = stack.runtime(inventory.platform).get(names.SYCL_RUNTIME)
+    same_runtime = (names.SYCL_RUNTIME, sycl) in present
+    if framework.extension.required:  # Its core is an ordinary package, and shows no intent.
+        return members, same_runtime
+
+    offered = stack.core.version or ""
+    imported = inventory.core.version if inventory.core else ""
+    guarded = environment.guard.pins.get(framework.name) if environment.guard else None
+    signs = framework.signs(inventory, matrix)
+    extensions = [each.version for each in signs if each.name == framework.extension.name]
     return (
-        bool(torch) and have == torch,
-        bool(environment.guard and torch and environment.guard.pins.get(names.TORCH) == torch),
-        bool(ipex and is_gpu_ipex(ipex, matrix) and minor(ipex) == minor(torch)),
-        sum(pin in present for pin in pins.items()),
-        sum(
-            pin in present
-            for pin in stack.runtime(inventory.platform).items()
-            if pin[0] == names.SYCL_RUNTIME
-        ),
-        public(have) == public(torch),
-        minor(have) == minor(torch),
+        imported == offered,
+        guarded == offered,
+        minor(offered) in map(minor, extensions),
+        members,
+        same_runtime,
+        public(imported) == public(offered),
+        minor(imported) == minor(offered),
     )
 
 
-def to_reinstall(found: Sequence[Finding]) -> set[str]:
-    misfits = ("torch-wrong-build", "companion-mismatch", "runtime-mismatch", "runtime-missing")
-    return {name for each in found if each.id in (*_REINSTALL, *misfits) for name in each.packages}
-
-
-def to_remove(recipe: Recipe, inventory: Inventory) -> Iterator[tuple[str, str]]:
-    """What cannot stay beside this stack, and why."""
-    pinned = {pin.name for pin in recipe.pins}
-    has_triton = any(map(names.is_xpu_triton, pinned))
-    for each in inventory.own:
-        if each.name in pinned or each.placeholder or names.TORCH not in pinned:
-            continue
-        if names.is_xpu_triton(each.name) or (has_triton and each.name in names.OTHER_TRITONS):
-            yield each.name, "it writes over the triton that torch needs"
-        elif each.name in (names.IPEX, names.TORCH_CCL):
-            yield each.name, "plain torch replaces it"
+def reasons_for_changes(
+    faults: Sequence[Finding], recipe: Recipe, inventory: Inventory, matrix: Matrix
+) -> dict[str, str]:
+    """Why each package would change, should uv change it."""
+    in_stack = recipe.versions.keys() | matrix.runtime_names
+    bystanders = [each.name for each in inventory.own if each.name not in in_stack]
+    reasons = dict.fromkeys(bystanders, "the stack needs another version")
+    for fault in reversed(package_faults(faults)):
+        reasons |= dict.fromkeys(fault.packages, fault.id)
+    return reasons
 
 
 def objection(recipe: Recipe, environment: Environment, matrix: Matrix) -> RequestError | None:
-    """The installed packages that want another torch than this, and the nearest one that suits."""
-    inventory = environment.inventory
-    torch = next((pin.version for pin in recipe.pins if pin.name == names.TORCH), None) or "0"
-    needs = {
-        each: needed
-        for each in inventory.own
-        if not matrix.in_stack(each.name)
-        and (needed := requirements(each, inventory).get(names.TORCH))
-    }
-    if not (against := {d: r for d, r in needs.items() if not allows(r.specifier, torch)}):
+    """The installed packages that want another core than this, and the nearest one that suits."""
+    inventory, framework = environment.inventory, frameworks.DEFAULT
+    core = recipe.versions.get(framework.name) or "0"
+    needs = {}
+    for each in inventory.own:
+        if not matrix.in_stack(each.name) and (
+            needed := inventory.requirements(each).get(framework.name)
+        ):
+            needs[each] = needed
+    objectors = [each for each in needs if not allows(needs[each].specifier, core)]
+    if not objectors:
         return None
-    suited = [
-        release.version
-        for release in matrix.torch.release
-        if minor(inventory.python) in release.python and not release.unavailable
-        if all(allows(needed.specifier, release.version) for needed in needs.values())
-    ]
-    nearest = min(
-        reversed(suited), key=lambda v: abs(version(v).minor - version(torch).minor), default=None
+    wants = listing(f"{each} needs {needs[each]}" for each in objectors)
+    message = f"The repair would install {framework.name} {public(core)}, but {wants}"
+    suitable = _suitable(matrix.releases(framework.name), needs.values(), inventory.python)
+    if not suitable:
+        uninstall = listing(each.name for each in objectors)
+        return RequestError(message, f"Uninstall {uninstall}, and run it again.")
+    nearest = min(suitable, key=lambda each: abs(version(each).minor - version(core).minor))
+    command = fixes.command(
+        "repair", environment.interpreter, framework.release_option, public(nearest)
     )
-    hint = f"Uninstall {listing(each.name for each in against)}, and run it again."
-    if nearest:
-        command = fixes.command("repair", environment.interpreter, "--torch", public(nearest))
-        hint = f"Move to a torch that suits: `{command}`. Or uninstall what needs it."
-    wants = listing(f"{each} needs {needed}" for each, needed in against.items())
-    return RequestError(f"The repair would install torch {public(torch)}, but {wants}", hint)
+    hint = f"Move to a {framework.name} that suits: `{command}`. Or uninstall what needs it."
+    return RequestError(message, hint)
 
 
-def hook_for(environment: Environment, found: Sequence[Finding]) -> Hook:
-    """The present hook, with what it takes to reach the libraries that are out of reach."""
-    python, ids = environment.interpreter, {each.id for each in found}
-
-    folders, preload = list(python.hook.folders), list(python.hook.preload)
-
-    def stored(path: Path) -> str:
-        return str(path.relative_to(python.root) if path.is_relative_to(python.root) else path)
-
-    for problem in environment.link_problems:
-        if not problem.found or problem.entry.role == "addon":
-            continue
-        place = problem.found.place
-        linked = problem.entry.package == names.ITEX and place == "environment"
-        wanted = "library-off-path" if place != "toolkit" else "oneapi-not-activated"
-        if problem.kind == "off-path" and not linked and wanted in ids:
-            if python.windows:
-                folders.append(stored(problem.found.path.parent))
-            else:
-                preload.append(stored(problem.found.path))
-        elif problem.own and place != "variable" and ids & {"runtime-shadowed", "user-site-leak"}:
-            preload.append(stored(problem.own))
-    return Hook(
-        python.hook.user_site_last, tuple(dict.fromkeys(folders)), tuple(dict.fromkeys(preload))
-    )
+def _suitable(
+    releases: Sequence[Release], needs: Collection[Requirement], python: str
+) -> list[str]:
+    """Newest first."""
+    versions: list[str] = []
+    for release in reversed(releases):
+        available = minor(python) in release.python and not release.unavailable
+        if available and all(allows(needed.specifier, release.version) for needed in needs):
+            versions.append(release.version)
+    return versions

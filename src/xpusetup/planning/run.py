@@ -2,49 +2,71 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from xpusetup.diagnosis.variables import SELECTOR, discrete_selector, hiding
-from xpusetup.model.environment import Interpreter, Inventory
-from xpusetup.model.machine import Machine
+from xpusetup.diagnosis.variables import (
+    MASK,
+    SELECTOR,
+    VENDORS,
+    discrete_selector,
+    hiding,
+    lists_igpu,
+)
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.machine import Host, Machine
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.text import unique
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Launch:
     variables: dict[str, str]
-    changes: tuple[str, ...]
+    changes: tuple[str, ...]  # How they differ from the shell's, in words.
+
+
+def depends_on_the_driver(inventory: Inventory, host: Host, matrix: Matrix) -> bool:
+    """Asking the driver takes time, so `run` asks only when the answer can change something."""
+    has_suspects = not host.variables.keys().isdisjoint([MASK, SELECTOR, VENDORS])
+    return has_suspects or lists_igpu(inventory, matrix)
 
 
 def plan_launch(
-    python: Interpreter,
+    interpreter: Interpreter,
     inventory: Inventory,
     machine: Machine,
-    shadows: Mapping[str, Sequence[str]],
     matrix: Matrix,
+    *,
+    shadows: Mapping[str, Sequence[str]],
 ) -> Launch:
     variables, changes = dict(machine.host.variables), []
-    separator = ";" if python.windows else ":"
+    separator = ";" if interpreter.windows else ":"
     for name, entries in shadows.items():
         changes += [f"Took {entry or '.'} off {name}: it shadows the stack" for entry in entries]
-        kept = [entry for entry in variables.pop(name).split(separator) if entry not in entries]
-        variables |= {name: separator.join(kept)} if kept else {}
-    hidden = [*hiding(machine)]
-    hidden += [("OCL_ICD_VENDORS", "hides the OpenCL GPU driver")] if machine.opencl_hidden else []
+        if kept := [each for each in variables.pop(name).split(separator) if each not in entries]:
+            variables[name] = separator.join(kept)
+    hidden = list(hiding(machine))
+    if machine.opencl_hidden:
+        hidden.append((VENDORS, "hides the OpenCL GPU driver"))
     for name, effect in hidden:
         del variables[name]
         changes.append(f"Unset {name}: it {effect}")
     if selector := discrete_selector(inventory, machine, matrix):
         variables[SELECTOR] = selector
         changes.append(f"Set {SELECTOR}={selector}: this stack would not choose the discrete GPU")
-    first = (
-        [python.scripts, python.executable.parent]
-        if python.kind != "system" or python.windows
-        else []
-    )
-    first += [python.prefix / "Library/bin"] if python.windows else []
-    path = [*dict.fromkeys(map(str, first)), *filter(None, [variables.get("PATH")])]
-    variables["PATH"] = separator.join(path)
-    if python.kind in ("venv", "conda"):
+
+    path = [*map(str, unique(_program_folders(interpreter))), variables.get("PATH")]
+    variables["PATH"] = separator.join(filter(None, path))
+    if interpreter.kind == "venv":
+        variables["VIRTUAL_ENV"] = str(interpreter.prefix)
+    elif interpreter.kind == "conda":
         variables.pop("VIRTUAL_ENV", None)
-        variables["VIRTUAL_ENV" if python.kind == "venv" else "CONDA_PREFIX"] = str(python.prefix)
-    return Launch(variables, tuple(changes))
+        variables["CONDA_PREFIX"] = str(interpreter.prefix)
+    return Launch(variables=variables, changes=tuple(changes))
+
+
+def _program_folders(interpreter: Interpreter) -> list[Path]:
+    folders = [interpreter.scripts, interpreter.executable.parent]
+    if interpreter.windows:
+        return [*folders, interpreter.prefix / "Library/bin"]
+    return [] if interpreter.kind == "system" else folders

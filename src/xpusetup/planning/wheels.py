@@ -10,10 +10,10 @@ from xpusetup.model.versions import Platform, version
 _NEWEST_GLIBC_MINOR = 99
 
 
-def fits(filename: str, platform: Platform, python: str, release: str | None = None) -> bool:
-    return rank(filename, platform, python) is not None and (
-        release is None or parse_wheel_filename(filename)[1] == version(release)
-    )
+def fits(filename: str, platform: Platform, python: str, *, release: str | None = None) -> bool:
+    if rank(filename, platform, python) is None:
+        return False
+    return release is None or parse_wheel_filename(filename)[1] == version(release)
 
 
 def rank(filename: str, platform: Platform, python: str) -> int | None:

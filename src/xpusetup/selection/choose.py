@@ -1,105 +1,115 @@
-"""The best stack for a request, the next best ones, and why."""
+"""The best stack for a request, and the next best ones."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from packaging.requirements import Requirement
-
-from xpusetup.diagnosis.drivers import outdated_windows_driver, too_old_for
-from xpusetup.diagnosis.gpus import support_findings
-from xpusetup.model import names
-from xpusetup.model.catalog import finding
-from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Request, Target, Wishes
+from xpusetup import frameworks
+from xpusetup.model.matrix import Matrix, Release
+from xpusetup.model.request import Line, Target, Wishes
 from xpusetup.model.stack import Choice, Pin, Stack
-from xpusetup.model.text import listing
-from xpusetup.model.versions import SYSTEM_NAMES, minor, version
+from xpusetup.model.text import unique
+from xpusetup.model.versions import allows, minor, version
 from xpusetup.selection.clash import explain_clash
-from xpusetup.selection.demands import Demand, machine_demands, package_demands
-from xpusetup.selection.gpus import stack_status
+from xpusetup.selection.demands import Demand, machine_demands, package_demands, packages_asked
+from xpusetup.selection.overrides import override_pins
+from xpusetup.selection.reasons import reasons_for, warnings_for
 from xpusetup.selection.solver import Solution, candidates, solutions, solve
-from xpusetup.selection.stacks import all_stacks, installable
-from xpusetup.selection.triage import TORCH_OPTION, name_of
+from xpusetup.selection.stacks import all_stacks
+from xpusetup.selection.support import not_validated, unmet_minimum
 
 
-def choose(request: Request, wishes: Wishes, target: Target, matrix: Matrix) -> Iterator[Choice]:
-    """Every stack that meets the request, best first. Raises if there is none."""
-    python = target.python or _python(all_stacks(matrix)[0], target, matrix)
-    fallbacks = [(each,) for each in target.systems] if target.any_system else []
-    for systems in (target.systems, *fallbacks):
-        attempt = dataclasses.replace(target, systems=systems)
-        stacks, demands = _problem(request, wishes, attempt, python, matrix)
-        if best := solve(candidates(stacks, demands), demands):
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The stacks that could meet some wishes, before uv has tried any."""
+
+    wishes: Wishes
+    target: Target
+    matrix: Matrix
+    untested: tuple[Release, ...]  # Those of its releases that were read from the index.
+    best: Choice
+
+    def choices(self) -> Iterator[Choice]:
+        return choose(self.wishes, self.target, self.matrix)
+
+    def also(self, line: Line) -> "Selection":
+        wishes = self.wishes.also(line)
+        best = next(choose(wishes, self.target, self.matrix))
+        return dataclasses.replace(self, wishes=wishes, best=best)
+
+
+def select(
+    wishes: Wishes, target: Target, matrix: Matrix, *, untested: Sequence[Release] = ()
+) -> Selection:
+    """`untested` are releases of the default framework's core, to be added to the matrix's."""
+    if untested:
+        core = frameworks.DEFAULT.name
+        products = {**matrix.products, core: matrix.products[core].including(untested)}
+        matrix = dataclasses.replace(matrix, products=products)
+    wishes = override_pins(wishes, target, matrix)
+    best = next(choose(wishes, target, matrix))
+    return Selection(
+        wishes=wishes, target=target, matrix=matrix, untested=tuple(untested), best=best
+    )
+
+
+def beyond_the_matrix(wishes: Wishes, matrix: Matrix) -> str | None:
+    """The releases of the default core that are wished for, if the matrix has none of them."""
+    core = frameworks.DEFAULT.name
+    specifiers = (line.specifier for line in wishes.stack if line.name == core)
+    wanted = str(next(filter(None, specifiers), ""))
+    known = any(allows(wanted, release.version) for release in matrix.releases(core))
+    return None if known else wanted
+
+
+def choose(wishes: Wishes, target: Target, matrix: Matrix) -> Iterator[Choice]:
+    """Every stack that meets the wishes, best first. Raises if there is none."""
+    python = _python(all_stacks(matrix)[0], target, matrix)
+    for narrowed in _narrowings(target):
+        demands = _demands(wishes, narrowed, python, matrix)
+        if best := _best(demands, narrowed, matrix):
             break
     else:
-        raise explain_clash(*_problem(request, wishes, target, python, matrix), matrix)
+        demands = _demands(wishes, target, python, matrix)
+        raise explain_clash(_by_preference(target, matrix), demands, matrix)
+
     # Markers in the user's lines can depend on the Python that the stack brings.
-    if (brought := _python(best.stack, target, matrix)) != python:
-        again = _problem(request, wishes, attempt, brought, matrix)
-        stacks, demands = again if solve(candidates(*again), again[1]) else (stacks, demands)
-    for solution in solutions(candidates(stacks, demands), demands):
-        yield _choice(solution, demands, request, attempt, matrix)
+    brought = _python(best.stack, target, matrix)
+    if brought != python:
+        revised = _demands(wishes, narrowed, brought, matrix)
+        if _best(revised, narrowed, matrix):
+            demands = revised
+    for solution in solutions(candidates(_by_preference(narrowed, matrix), demands), demands):
+        yield _choice(solution, demands, narrowed, matrix, exact=wishes.exact)
 
 
-def override_pins(wishes: Wishes, target: Target, matrix: Matrix) -> Wishes:
-    """`--torch` wins over the lines that pin another torch, its companions or its runtime."""
-    option = [line for line in wishes.stack if line.option.startswith(TORCH_OPTION)]
-    python, stacks = target.python or matrix.header.python.prefer, installable(matrix)
-
-    def possible(*lines: object) -> bool:
-        chosen = tuple(line for line in wishes.stack if line in (*option, *lines))
-        return bool(solve(stacks, list(package_demands(chosen, target, python, matrix))))
-
-    if not option or not possible():
-        return wishes
-    extensions = {product.package for product in matrix.products} - {names.TORCH}
-    beaten = [ln for ln in wishes.stack if name_of(ln) not in extensions and not possible(ln)]
-    if not beaten:
-        return wishes
-    unpinned = [
-        dataclasses.replace(line, requirement=Requirement(name_of(line)))
-        for line in beaten
-        if name_of(line) in names.OPTIONAL
-    ]
-    summary = f"{option[0]} overrides {'this pin' if len(beaten) == 1 else 'these pins'}"
-    return dataclasses.replace(
-        wishes,
-        stack=(*(line for line in wishes.stack if line not in beaten), *unpinned),
-        others=tuple(line for line in wishes.others if line not in beaten),
-        findings=(*wishes.findings, finding("pin-overridden", "note", summary, map(str, beaten))),
-    )
+def _narrowings(target: Target) -> Iterator[Target]:
+    """The whole target and then, if that is allowed, each of its systems alone."""
+    yield target
+    if target.any_system:
+        for system in target.systems:
+            yield dataclasses.replace(target, systems=(system,))
 
 
-def _problem(
-    request: Request, wishes: Wishes, target: Target, python: str, matrix: Matrix
-) -> tuple[list[Stack], list[Demand]]:
-    demands = [
-        *package_demands(wishes.stack, target, python, matrix),
-        *machine_demands(request, target, matrix),
-    ]
-    # Driver minimums are second-hand, so they order the stacks and exclude none.
-    stacks = sorted(
-        all_stacks(matrix),
-        key=lambda s: (
-            len(_not_validated(s, target, matrix)),
-            _needs_newer_driver(s, target, matrix),
-        ),
-    )
-    return stacks, demands
-
-
-def _not_validated(stack: Stack, target: Target, matrix: Matrix) -> list[str]:
+def _demands(wishes: Wishes, target: Target, python: str, matrix: Matrix) -> list[Demand]:
     return [
-        f"the {gpu.names[0]} on {SYSTEM_NAMES[system]}"
-        for gpu in target.gpus
-        for system in target.systems
-        if stack_status(gpu, stack, system, matrix) != "validated"
+        *package_demands(wishes.stack, target, python, matrix),
+        *machine_demands(target, matrix),
     ]
 
 
-def _needs_newer_driver(stack: Stack, target: Target, matrix: Matrix) -> bool:
-    return bool(too_old_for(target.driver, stack.version(names.TORCH), target.gpus, matrix))
+def _best(demands: list[Demand], target: Target, matrix: Matrix) -> Solution | None:
+    return solve(candidates(_by_preference(target, matrix), demands), demands)
+
+
+def _by_preference(target: Target, matrix: Matrix) -> list[Stack]:
+    """Driver minimums are second-hand, so they order the stacks and exclude none."""
+
+    def drawbacks(stack: Stack) -> tuple[int, bool]:
+        needs_newer_driver = unmet_minimum(target.driver, stack.core, target.gpus, matrix)
+        return len(not_validated(stack, target, matrix)), bool(needs_newer_driver)
+
+    return sorted(all_stacks(matrix), key=drawbacks)
 
 
 def _python(stack: Stack, target: Target, matrix: Matrix) -> str:
@@ -112,60 +122,20 @@ def _python(stack: Stack, target: Target, matrix: Matrix) -> str:
 
 
 def _choice(
-    solution: Solution, demands: list[Demand], request: Request, target: Target, matrix: Matrix
+    solution: Solution, demands: list[Demand], target: Target, matrix: Matrix, *, exact: bool
 ) -> Choice:
     stack = solution.stack
+    wanted = packages_asked(demands)
+    if not exact:
+        wanted |= {each.name for each in frameworks.MEMBERS if each.installed == "by default"}
     pins = [value for value in solution.values.values() if isinstance(value, Pin)]
-    asked = {d.package for d in demands if d.line and not d.line.constraint}
     return Choice(
-        stack,
-        _python(stack, target, matrix),
-        target.systems,
-        target.gpus,
-        wanted=frozenset(asked if request.exact else {names.TORCHVISION, *asked}),
+        stack=stack,
+        python=_python(stack, target, matrix),
+        systems=target.systems,
+        gpus=target.gpus,
+        wanted=frozenset(wanted),
         versions={pin.name: pin.version for pin in pins if pin.version},
-        reasons=tuple(dict.fromkeys(_reasons(stack, demands, target, matrix))),
-        findings=tuple(_findings(stack, target, matrix)),
+        reasons=unique(reasons_for(stack, demands, target, matrix)),
+        findings=tuple(warnings_for(stack, target, matrix)),
     )
-
-
-def _newest(stack: Stack, matrix: Matrix) -> Stack:
-    return next(each for each in installable(matrix) if each.framework == stack.framework)
-
-
-def _reasons(stack: Stack, demands: list[Demand], target: Target, matrix: Matrix) -> Iterator[str]:
-    newest = _newest(stack, matrix)
-    unvalidated = _not_validated(stack, target, matrix)
-    if target.gpus and not unvalidated:
-        yield f"It is validated for the {listing(gpu.names[0] for gpu in target.gpus)}."
-    if stack.releases == newest.releases:
-        yield "It is the newest stack in the matrix."
-        return
-    against = [demand for demand in demands if not demand.met_by(newest)]
-    asked = list(dict.fromkeys(d.text for d in against if d.kind in ("package", "python")))
-    if asked:
-        shown = asked if len(asked) < 4 else [*asked[:2], f"{len(asked) - 2} more pins"]
-        yield f"The newest stack, {newest.title}, is ruled out by {listing(shown)}."
-    for demand in (each for each in against if each.text not in asked):
-        yield f"The newest stack, {newest.title}, cannot {demand.text}."
-    if against:
-        return
-    if missing := [
-        each for each in _not_validated(newest, target, matrix) if each not in unvalidated
-    ]:
-        yield f"The newest stack, {newest.title}, is not validated for {listing(missing)}."
-    elif minimum := too_old_for(target.driver, newest.version(names.TORCH), target.gpus, matrix):
-        yield f"Driver {target.driver} holds it back: {minimum} would allow {newest.title}."
-
-
-def _findings(stack: Stack, target: Target, matrix: Matrix) -> Iterator[Finding]:
-    for gpu in target.gpus:
-        statuses = {system: stack_status(gpu, stack, system, matrix) for system in target.systems}
-        yield from support_findings(gpu, stack.title, statuses, "warning")
-    for each in (stack, _newest(stack, matrix)):
-        torch = each.version(names.TORCH)
-        if outdated := outdated_windows_driver(target.driver, torch, target.gpus, matrix):
-            yield outdated
-            break
-    if stack.product.archived:
-        yield finding("project-archived", "note", stack.product.archived)

@@ -1,16 +1,15 @@
 """Each thing that a stack has to satisfy, in one form."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from packaging.utils import canonicalize_name
-
-from xpusetup.model import names
+from xpusetup import frameworks
 from xpusetup.model.matrix import Gpu, Matrix
-from xpusetup.model.request import Line, Request, Target
+from xpusetup.model.request import Line, Target, asked_for
 from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.text import unique
 from xpusetup.model.versions import (
     SYSTEM_NAMES,
     Platform,
@@ -20,14 +19,13 @@ from xpusetup.model.versions import (
     minor,
     platform_of,
 )
-from xpusetup.selection.gpus import REFUSED, stack_status
 from xpusetup.selection.stacks import versions_of
-from xpusetup.selection.triage import name_of
+from xpusetup.selection.support import REFUSED, stack_status
 
 Kind = Literal["package", "python", "system", "gpu", "glibc", "availability"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Demand:
     kind: Kind
     subject: str  # Demands on one subject have to agree on its value.
@@ -35,37 +33,39 @@ class Demand:
     allows: Callable[[Any], bool]
     text: str  # What was asked, or for a yes-or-no demand what is wrong.
     option: str = ""
-    line: Line | None = None
+    line: Line | None = None  # For a package.
+    python: str = ""  # For Python.
 
     def met_by(self, stack: Stack) -> bool:
         return any(map(self.allows, self.offer(stack)))
 
     @property
     def package(self) -> str:
-        return name_of(self.line) if self.line else ""
+        return self.line.name if self.line else ""
 
 
 def package_demands(
-    lines: tuple[Line, ...], target: Target, python: str, matrix: Matrix
+    lines: Iterable[Line], target: Target, python: str, matrix: Matrix
 ) -> Iterator[Demand]:
     for line in lines:
-        for platform in dict.fromkeys(map(platform_of, target.systems)):
+        for platform in unique(map(platform_of, target.systems)):
             if line.applies(markers(platform, python)):
                 yield _package(line, platform, matrix)
 
 
-def machine_demands(request: Request, target: Target, matrix: Matrix) -> Iterator[Demand]:
+def machine_demands(target: Target, matrix: Matrix) -> Iterator[Demand]:
     if target.python:
-        yield _python(target.python, request)
+        yield _python(target.python, named=target.python_named)
     for system in target.systems:
-        yield from _system(system, bool(request.platforms))
-        if not request.allow_unsupported_gpu:
+        yield from _system(system, named=target.systems_named)
+        if not target.allow_unsupported_gpu:
             yield from (_gpu(gpu, system, matrix) for gpu in target.gpus)
-    if glibc := target.glibc:
-        problem = f"work with this system's glibc {glibc}"
-        yield _fact(
-            "glibc", problem, lambda s: all(allows(r.glibc or "", glibc) for r in s.releases)
-        )
+    if target.glibc:
+        yield _glibc(target.glibc)
+
+
+def packages_asked(demands: Iterable[Demand]) -> set[str]:
+    return set(asked_for(demand.line for demand in demands if demand.line))
 
 
 def any_version(demand: Demand) -> Demand:
@@ -74,43 +74,72 @@ def any_version(demand: Demand) -> Demand:
 
 
 def _package(line: Line, platform: Platform, matrix: Matrix) -> Demand:
-    assert line.requirement
-    name, specifier = name_of(line), line.requirement.specifier
-    extras = set(map(canonicalize_name, line.requirement.extras)) if name == names.IPEX_LLM else ()
+    name = line.name
+    extras = line.extras if frameworks.plays(name, "library") else set()
 
     def accepts(pin: Pin | None) -> bool:
         if pin is None:  # A stack with no opinion on a runtime package leaves it to uv.
             return line.constraint or name in matrix.runtime_names
-        return allows(specifier, pin.version or "") and (not extras or pin.extras[0] in extras)
+        return allows(line.specifier, pin.version or "") and (not extras or pin.extras[0] in extras)
 
     def offer(stack: Stack) -> tuple[Pin | None, ...]:
         return versions_of(name, stack, platform, matrix) or (None,)
 
-    return Demand("package", f"{name} on {platform}", offer, accepts, str(line), line.option, line)
+    return Demand(
+        kind="package",
+        subject=f"{name} on {platform}",
+        offer=offer,
+        allows=accepts,
+        text=str(line),
+        option=line.option,
+        line=line,
+    )
 
 
-def _python(python: str, request: Request) -> Demand:
+def _python(python: str, *, named: bool) -> Demand:
     def offer(stack: Stack) -> tuple[str, ...]:
         excluded = any(python in release.python_excluded for release in stack.releases)
         return tuple(each for each in stack.pythons if not (excluded and each == minor(python)))
 
-    option = f"--python {python}" if request.python else ""
-    text = f"`{option}`" if option else f"Python {python}"
-    return Demand("python", "Python", offer, lambda each: each == minor(python), text, option)
+    option = f"--python {python}" if named else ""
+    return Demand(
+        kind="python",
+        subject="Python",
+        offer=offer,
+        allows=lambda offered: offered == minor(python),
+        text=f"`{option}`" if named else f"Python {python}",
+        option=option,
+        python=python,
+    )
 
 
-def _fact(kind: Kind, problem: str, holds: Callable[[Stack], bool], option: str = "") -> Demand:
-    return Demand(kind, problem, lambda stack: (holds(stack),), bool, problem, option)
-
-
-def _system(system: System, explicit: bool) -> Iterator[Demand]:
-    name = SYSTEM_NAMES[system]
-    option = f"--platform {system}" if explicit else ""
-    native = "native " if system == "windows" else ""
-    yield _fact("system", f"run on {native}{name}", lambda stack: system in stack.systems, option)
+def _system(system: System, *, named: bool) -> Iterator[Demand]:
+    name = "native Windows" if system == "windows" else SYSTEM_NAMES[system]
+    option = f"--platform {system}" if named else ""
+    yield _fact("system", f"run on {name}", lambda stack: system in stack.systems, option=option)
     yield _fact("availability", system, lambda stack: not stack.unavailable(system))
 
 
 def _gpu(gpu: Gpu, system: System, matrix: Matrix) -> Demand:
-    problem = f"support the {gpu.names[0]} on {SYSTEM_NAMES[system]}"
-    return _fact("gpu", problem, lambda s: stack_status(gpu, s, system, matrix) not in REFUSED)
+    def supports(stack: Stack) -> bool:
+        return stack_status(gpu, stack, system, matrix) not in REFUSED
+
+    return _fact("gpu", f"support the {gpu.name} on {SYSTEM_NAMES[system]}", supports)
+
+
+def _glibc(glibc: str) -> Demand:
+    def works(stack: Stack) -> bool:
+        return all(allows(release.glibc or "", glibc) for release in stack.releases)
+
+    return _fact("glibc", f"work with this system's glibc {glibc}", works)
+
+
+def _fact(kind: Kind, text: str, holds: Callable[[Stack], bool], *, option: str = "") -> Demand:
+    return Demand(
+        kind=kind,
+        subject=text,
+        offer=lambda stack: (holds(stack),),
+        allows=bool,
+        text=text,
+        option=option,
+    )

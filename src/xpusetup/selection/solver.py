@@ -1,13 +1,15 @@
 """resolvelib, over stacks and the values that they offer."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, Resolver
 
-from xpusetup.model import names
+from xpusetup import frameworks
 from xpusetup.model.stack import Stack
-from xpusetup.selection.demands import Demand
+from xpusetup.model.text import unique
+from xpusetup.selection.demands import Demand, packages_asked
 
 _STACK = "stack"
 
@@ -56,15 +58,16 @@ class _Provider(AbstractProvider[Need, Candidate, str]):
         return candidate.value in requirement.values
 
     def get_dependencies(self, candidate: Candidate) -> list[Need]:
-        offers = self.offers.items() if candidate.subject == _STACK else ()
-        return [Need(subject, offer(candidate.value)) for subject, offer in offers]
+        if candidate.subject != _STACK:
+            return []
+        return [Need(subject, offer(candidate.value)) for subject, offer in self.offers.items()]
 
 
 def solve(stacks: Sequence[Stack], demands: Sequence[Demand]) -> Solution | None:
     """The first of the stacks that meets every demand."""
     needs = [Need(_STACK, tuple(stacks))]
     for demand in demands:
-        values = dict.fromkeys(value for stack in stacks for value in demand.offer(stack))
+        values = unique(itertools.chain.from_iterable(map(demand.offer, stacks)))
         needs.append(Need(demand.subject, tuple(filter(demand.allows, values))))
     try:
         result = Resolver(_Provider(demands), BaseReporter()).resolve(needs, 1 + 2 * len(needs))
@@ -82,5 +85,5 @@ def solutions(stacks: Sequence[Stack], demands: Sequence[Demand]) -> Iterator[So
 
 def candidates(stacks: Iterable[Stack], demands: Sequence[Demand]) -> list[Stack]:
     """An extension is never installed unasked."""
-    asked = {d.package for d in demands if d.line and not d.line.constraint} | {names.TORCH}
+    asked = {frameworks.DEFAULT.name, *packages_asked(demands)}
     return [stack for stack in stacks if stack.product.package in asked]

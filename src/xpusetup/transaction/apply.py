@@ -1,18 +1,18 @@
 """The one way in which an existing environment changes: stage, verify, swap, check."""
 
-import os
+import itertools
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from xpusetup.environment.distributions import infos_in
 from xpusetup.environment.files import conda_owners
-from xpusetup.files import children
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
-from xpusetup.transaction.journal import Journal, tree
+from xpusetup.transaction.journal import tree
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.renames import plan_renames
 from xpusetup.transaction.staging import write_fittings
@@ -63,27 +63,8 @@ def apply(
 
 def _require_unchanged(environment: Environment) -> None:
     """pip takes no lock, so look once more just before the swap."""
-    sites = environment.interpreter.sites
     before = {each.info for each in environment.inventory.own}
-    now = {site / name for site in sites for name in children(site) if name[0] not in "~-"}
-    if {path for path in now if path.suffix in (".dist-info", ".egg-info")} != before:
+    now = itertools.chain.from_iterable(map(infos_in, environment.interpreter.sites))
+    if set(now) != before:
         message = "Something else installed into the environment meanwhile"
         raise OperationError(message, "Wait for it to finish, and try again.")
-
-
-def changed_since(root: Path, done: Journal) -> Iterator[Path]:
-    """The files that undoing a change would lose, or that are no longer as it left them."""
-    incoming = {root / target for _, target in done.incoming}
-    vacated = {root / source for source, _ in done.outgoing} - {root / f for f in done.folders}
-    found = {
-        file.relative_to(root).as_posix(): journal.stamp(file)
-        for path in incoming | vacated
-        if os.path.lexists(path)
-        for file in tree(path)
-    }
-    for name in sorted(found.keys() | done.files.keys()):
-        now, then = found.get(name), done.files.get(name)
-        # An archive or an image can round a time down, but only an edit moves it forward.
-        same = now and then and now[0] == then[0] and now[1] <= then[1]
-        if not same and "__pycache__" not in name:
-            yield root / name

@@ -5,16 +5,26 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from xpusetup.environment.locate import CREATING, interpreter_in
-from xpusetup.files import children, looking_at
+from xpusetup.environment.locate import interpreter_in
+from xpusetup.files import children, looking_at, peek
 from xpusetup.installer.settings import PIP_CONFIG
+from xpusetup.model import names
+from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import quote
 from xpusetup.transaction.journal import remove_tree
 from xpusetup.transaction.locking import exclusive
 
+# It marks a folder until that is a whole environment, and holds the command and this suffix.
+CREATING = Path(names.STATE_FOLDER, "creating")
+_NEW = " (new)"
 # After a kill only these are cleared, as the user may have put files of their own beside them.
 _OURS = ("bin", "include", "lib", "lib64", "Scripts", "Lib", "Library", "pyvenv.cfg", PIP_CONFIG)
+
+
+def unfinished_build(folder: Path) -> Unfinished | None:
+    mark = peek(folder / CREATING)
+    return Unfinished(command=mark.removesuffix(_NEW), fresh=True) if mark else None
 
 
 def is_free(folder: Path) -> bool:
@@ -31,7 +41,7 @@ def require_free(folder: Path) -> None:
     if not folder.is_dir():
         raise RequestError(f"{folder} is a file", "Name a new folder for the environment.")
     if interpreter_in(folder):
-        path = quote(folder, os.name == "nt")
+        path = quote(folder, windows=os.name == "nt")
         hint = f"Mend it with `xpusetup repair {path}`, or name a new folder."
         raise RequestError(f"{folder} is already an environment", hint)
     raise RequestError(f"{folder} is not empty", "Name a new or an empty folder.")
@@ -53,7 +63,7 @@ def building(folder: Path, command: str) -> Iterator[None]:
             others = set(children(folder)) - {marker.parent.name}
             try:
                 marker.parent.mkdir(exist_ok=True)
-                marker.write_text(f"{command} (new)")
+                marker.write_text(command + _NEW)
                 yield
             except BaseException:
                 _clear(folder, set(children(folder)) - others - {marker.parent.name})

@@ -19,6 +19,7 @@ from pathlib import Path, PurePosixPath
 from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
 from xpusetup.model import names
+from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import RequestError
 from xpusetup.model.plan import Change
 
@@ -40,6 +41,10 @@ class Journal:
     changes: tuple[Change, ...] = ()
     present: tuple[str, ...] = ()  # The distributions that were there before.
 
+    @property
+    def reversal(self) -> tuple[Change, ...]:
+        return tuple(Change(each.name, old=each.new, new=each.old) for each in self.changes)
+
 
 def change_folders(root: Path) -> list[Path]:
     state = root / names.STATE_FOLDER
@@ -51,9 +56,11 @@ def last_done(root: Path) -> Path | None:
     return next((f for f in reversed(change_folders(root)) if (f / DONE).exists()), None)
 
 
-def unfinished(root: Path) -> str | None:
-    pending = [f / PENDING for f in change_folders(root) if (f / PENDING).exists()]
-    return read(root, pending[0]).command if pending else None
+def unfinished(root: Path) -> Unfinished | None:
+    for folder in change_folders(root):
+        if (folder / PENDING).exists():
+            return Unfinished(command=read(root, folder / PENDING).command)
+    return None
 
 
 def inside(root: Path, path: Path) -> bool:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, owned_files
 from xpusetup.files import children
-from xpusetup.model.environment import Environment, Interpreter
+from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
 from xpusetup.transaction.journal import Journal, inside, tree

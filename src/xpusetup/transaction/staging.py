@@ -12,8 +12,8 @@ from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, damaged, record_hash
 from xpusetup.files import children
-from xpusetup.model.environment import Interpreter
 from xpusetup.model.errors import OperationError
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import listing, matches
 from xpusetup.transaction.journal import remove_tree

@@ -34,7 +34,7 @@ tool @ git+https://example.invalid/tool.git#subdirectory=x
 
 def wishes_of(path, matrix):
     request = Request(files=(Path(path),))
-    return triage(request, *gather(request), matrix)
+    return triage(request, *gather(request.packages, request.files), matrix)
 
 
 @pytest.mark.parametrize(

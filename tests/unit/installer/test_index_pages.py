@@ -16,13 +16,13 @@ def test_the_real_pages_agree_with_the_matrix(matrix):
         f"2.{each}+xpu" for each in ("6.0", "7.0", "7.1", "8.0", "9.0", "9.1", "10.0")
     ]
     for version, files in builds.items():
-        release = matrix.torch.find(version)
+        release = matrix.products["torch"].find(version)
         assert coverage(files) == (list(release.python), ["linux", "windows"])
         for platform in ("linux", "windows"):
             for name, pin in on_platform(release.packages, platform).items():
                 listed = page(name)
                 for python in release.python:
-                    assert any(fits(each.name, platform, python, pin) for each in listed), (
+                    assert any(fits(each.name, platform, python, release=pin) for each in listed), (
                         name,
                         pin,
                         python,

@@ -30,4 +30,4 @@ A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidi
 def test_detection_on_linux(files, slugs):
     context = Context(Console())
     context.adapters = find_adapters(Host("linux"), lay_out(Path("root"), files))
-    assert [gpu.slug for gpu in find_target(context, Request(), None).gpus] == slugs
+    assert [gpu.slug for gpu in find_target(context, Request(), python=None).gpus] == slugs

@@ -22,15 +22,25 @@ def test_it_has_every_gpu_and_release_of_the_published_facts(matrix):
     stacks = json.loads(shared("facts/stacks.json").read_text(encoding="utf-8"))["stacks"]
     for each in stacks:
         if each["kind"] == "ipex":
-            assert matrix.ipex.find(each["ipex"]).packages["torch"] == each["torch"]
+            assert (
+                matrix.products["intel-extension-for-pytorch"].find(each["ipex"]).packages["torch"]
+                == each["torch"]
+            )
         elif each["kind"] == "torch" and each["triton"] != "unknown":
-            assert matrix.torch.find(each["torch"]).packages["torchvision"] == each["torchvision"]
+            assert (
+                matrix.products["torch"].find(each["torch"]).packages["torchvision"]
+                == each["torchvision"]
+            )
 
 
 def test_every_release_and_gpu_names_its_sources(matrix):
-    assert all(release.sources["version"] for each in matrix.products for release in each.release)
+    assert all(
+        release.sources["version"] for each in matrix.products.values() for release in each.release
+    )
     assert {name for gpu in matrix.gpus.gpu for name in gpu.sources} <= matrix.gpus.sources.keys()
-    assert matrix.torch.find("2.15.0").sources["windows_driver"].confidence == "reported"
+    assert (
+        matrix.products["torch"].find("2.15.0").sources["windows_driver"].confidence == "reported"
+    )
 
 
 @pytest.mark.parametrize(

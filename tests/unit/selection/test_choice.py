@@ -7,8 +7,8 @@ from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request, Target
 from xpusetup.selection.choose import choose
-from xpusetup.selection.gpus import stack_status
 from xpusetup.selection.stacks import all_stacks
+from xpusetup.selection.support import stack_status
 from xpusetup.selection.triage import triage
 
 MATRIX = load_matrix()
@@ -31,7 +31,7 @@ def test_each_answer_meets_every_demand_and_a_refusal_means_none_does(
     gpus, systems, python, glibc, driver, torch, extension
 ):
     def suits(stack):
-        version = stack.version("torch")
+        version = stack.versions.get("torch")
         return (
             stack.product.package == (extension or "torch")
             and all(system in stack.systems and not stack.unavailable(system) for system in systems)
@@ -48,10 +48,10 @@ def test_each_answer_meets_every_demand_and_a_refusal_means_none_does(
         )
 
     request = Request(packages=tuple(filter(None, [torch and f"torch{torch}", extension])))
-    wishes = triage(request, *gather(request), MATRIX)
-    target = Target(systems, tuple(gpus), python, glibc=glibc, driver=driver)
+    wishes = triage(request, *gather(request.packages, request.files), MATRIX)
+    target = Target(systems=systems, gpus=tuple(gpus), python=python, glibc=glibc, driver=driver)
     try:
-        choices = list(choose(request, wishes, target, MATRIX))
+        choices = list(choose(wishes, target, MATRIX))
     except RequestError as refusal:
         choices = []
         assert refusal.message and refusal.hint

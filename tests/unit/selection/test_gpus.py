@@ -1,7 +1,9 @@
 import pytest
 
-from xpusetup.selection.gpus import find_gpus, status
-from xpusetup.selection.stacks import windows_minimum
+from xpusetup import frameworks
+from xpusetup.model.stack import Pin
+from xpusetup.selection.gpus import find_gpus
+from xpusetup.selection.support import windows_minimum
 
 
 @pytest.mark.parametrize(
@@ -31,9 +33,15 @@ def test_every_slug_and_name_finds_its_gpu(matrix):
 
 
 def test_what_is_unknown_is_inherited(matrix):
-    (a770,), (lunar,) = find_gpus("a770", matrix), find_gpus("140v", matrix)
-    assert status(a770, "2.8.0", None, "wsl", matrix) == "validated"  # From 2.7.
-    assert status(lunar, "2.6.0", None, "linux", matrix) == "validated"  # From 2.7, which is later.
-    assert status(a770, "3.0.0", None, "linux", matrix) == "validated"
-    assert windows_minimum("2.10.0", matrix) == windows_minimum("2.8.0", matrix) == "32.0.101.6739"
-    assert windows_minimum("2.7.1", matrix) is None
+    def status(name, torch, system):
+        (gpu,) = find_gpus(name, matrix)
+        return frameworks.named("torch").gpu_status(gpu, {"torch": torch}, system, matrix)
+
+    def driver(torch):
+        return windows_minimum(Pin("torch", torch), matrix)
+
+    assert status("a770", "2.8.0", "wsl") == "validated"  # From 2.7.
+    assert status("140v", "2.6.0", "linux") == "validated"  # From 2.7, which is later.
+    assert status("a770", "3.0.0", "linux") == "validated"
+    assert driver("2.10.0") == driver("2.8.0") == "32.0.101.6739"
+    assert driver("2.7.1") is None

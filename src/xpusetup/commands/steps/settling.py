@@ -1,144 +1,126 @@
 """Let uv try the possible stacks, until the user's own packages accept one."""
 
 import dataclasses
-import re
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from xpusetup.applications.requirements import parse_line
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.choosing import Selection
-from xpusetup.installer.installer import Resolution
-from xpusetup.installer.uv import Job
-from xpusetup.model import names
-from xpusetup.model.errors import ConflictError
+from xpusetup.installer.failures import ConflictError, no_xpu_build
+from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model.findings import Finding
-from xpusetup.model.plan import Change, Package
+from xpusetup.model.plan import Package
 from xpusetup.model.request import Wishes
-from xpusetup.model.stack import Choice, Recipe
-from xpusetup.model.text import listing
-from xpusetup.model.versions import Platform, version
-from xpusetup.planning.held_back import held_back, held_back_warning
-from xpusetup.selection.triage import left_out_note, name_of
+from xpusetup.model.stack import Choice
+from xpusetup.model.text import unique
+from xpusetup.model.versions import Platform
+from xpusetup.planning.held_back import HeldBack, explained, held_back, held_back_warning, loss
+from xpusetup.planning.recipes import unpinned_extension
+from xpusetup.selection.choose import Selection
+from xpusetup.selection.triage import left_out_note
 
-# uv's options that say which Python and which platform to resolve for.
-TargetOptions = Callable[[Choice, Platform], Sequence[str]]
+# The Python to resolve a choice for, on one of its platforms.
+PythonFor = Callable[[Choice, Platform], Python]
+Pins = Mapping[Platform, Sequence[str]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settled:
     choice: Choice
     resolutions: Mapping[Platform, Resolution]
-    held: Sequence[Change]
+    held_back: Sequence[HeldBack]
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        left_out = dict.fromkeys(
-            line for each in self.resolutions.values() for line in each.left_out
+        left_out = itertools.chain.from_iterable(
+            each.left_out for each in self.resolutions.values()
         )
-        return (*held_back_warning(self.held), *left_out_note(list(left_out)))
+        return (*held_back_warning(self.held_back), *left_out_note(unique(left_out)))
 
 
 def settle(
     context: Context,
     selection: Selection,
-    options: TargetOptions,
-    keep: Mapping[Platform, Sequence[str]] | None = None,
+    python_for: PythonFor,
+    *,
+    prefer: Pins | None = None,
     first: str | None = None,
 ) -> Settled:
-    """`keep` holds the pins to prefer, and `first` the title of the stack to try first."""
-    wishes, choices = selection.wishes, selection.choices()
+    """`prefer` holds the pins to keep where possible, and `first` the title of the stack to keep."""
+    trials = _Trials(context, selection.wishes, python_for, prefer=prefer or {})
+    choices: Iterable[Choice] = selection.choices()
     if first:
-        choices = iter(sorted(choices, key=lambda choice: choice.stack.title != first))
+        choices = sorted(choices, key=lambda choice: choice.stack.title != first)
     best: Settled | None = None
-    conflict: ConflictError | None = None
-    objectors: list[str] = []
-    free: dict[tuple[str, Platform], list[Package]] = {}
-    tried: list[Choice] = []
     for choice in choices:
-        tried.append(choice)
-        context.reporter.progress(f"Resolving {choice.stack.title}")
-        resolutions, held = {}, []
-        try:
-            for platform in choice.platforms:
-                pip = () if selection.request.exact else ("pip",)
-                job = context.installer.job(choice.recipe(platform), wishes, pip)
-                target, pins = options(choice, platform), (keep or {}).get(platform, ())
-                if wishes.others and (choice.python, platform) not in free:
-                    # If even this fails, the packages clash among themselves and no stack helps.
-                    free[choice.python, platform] = resolve_without_stack(
-                        context, job, target, pins
-                    )
-                resolutions[platform] = resolution = _resolve(context, job, target, pins)
-                held += held_by(resolution, free.get((choice.python, platform), []), wishes)
-        except ConflictError as error:
-            if not wishes.others or not free:
-                raise
-            if pin := re.search(
-                r"(\S+) depends on (torch\w*==[\d.]+\+(?:cu|rocm)[\w.]+)", error.message
-            ):
-                hint = "Take the label after `+` off that pin, in the package's own metadata."
-                raise ConflictError(
-                    f"{pin[1]} asks for {pin[2]}, which is no XPU build", hint
-                ) from None
-            conflict = conflict or error
-            words = set(re.findall(r"[\w.-]+", error.message))
-            objectors = objectors or [name for name in map(name_of, wishes.others) if name in words]
+        trial = trials.run(choice)
+        if not trial:
             continue
-        if line := _stray_ipex(resolution):
-            return settle(
-                context, selection.also(parse_line(names.IPEX, place=line)), options, keep, first
-            )
-        settled = Settled(choice, resolutions, held)
-        if best and _loss(settled) > _loss(best):
+        *_, last = trial.resolutions.values()
+        if line := unpinned_extension(last.packages, last.job.recipe):
+            return settle(context, selection.also(line), python_for, prefer=prefer, first=first)
+        if best and loss(trial.held_back) > loss(best.held_back):
             break
-        if not best or _loss(settled) < _loss(best):
-            best = settled
-        if not held or choice.stack.title == first:
+        if not best or loss(trial.held_back) < loss(best.held_back):
+            best = trial
+        if not trial.held_back or choice.stack.title == first:
             break
-        objectors = objectors or [each.name for each in held]
     if not best:
-        raise conflict or ConflictError("No stack meets the request", "Run it with `--dry-run`.")
-    if best.choice is tried[0]:
-        return best
-    who = listing(dict.fromkeys(objectors)) if objectors else "your packages"
-    reason = f"It is the newest stack that {who} can use; {tried[0].stack.title} does not suit."
-    return dataclasses.replace(best, choice=dataclasses.replace(best.choice, reasons=(reason,)))
+        raise trials.conflicts[0]
+    choice = explained(best.choice, preferred=trials.tried[0], objectors=trials.objectors)
+    return dataclasses.replace(best, choice=choice)
 
 
-def _resolve(context: Context, job: Job, target: Sequence[str], keep: Sequence[str]) -> Resolution:
-    installer = context.installer
-    return installer.resolve(job, lambda each: installer.uv.resolve(each, target, keep))
+class _Trials:
+    """Resolves one choice after another, and remembers what spoke against each."""
 
+    def __init__(
+        self, context: Context, wishes: Wishes, python_for: PythonFor, *, prefer: Pins
+    ) -> None:
+        self.context, self.wishes = context, wishes
+        self.python_for, self.prefer = python_for, prefer
+        self.tried: list[Choice] = []
+        self.conflicts: list[ConflictError] = []
+        self.objectors: list[str] = []  # The first of the user's packages to object to a stack.
+        self._without_stack: dict[tuple[str, Platform], Sequence[Package]] = {}
 
-def resolve_without_stack(
-    context: Context, job: Job, target: Sequence[str], keep: Sequence[str] = ()
-) -> list[Package]:
-    matrix, recipe = context.matrix, job.recipe
-    # ipex-llm pins packages that are no part of the stack, and its pins are meant.
-    kept = tuple(pin for pin in recipe.pins if pin.name == names.IPEX_LLM)
-    left_out = (matrix.member_names | matrix.runtime_names) - {names.IPEX_LLM}
-    if not any(pin.name == names.TENSORFLOW for pin in recipe.pins):
-        left_out -= {names.TENSORFLOW}
-    excludes = (*job.excludes, *sorted(left_out))
-    free = dataclasses.replace(job, recipe=Recipe(kept, recipe.requires), excludes=excludes)
-    return list(_resolve(context, free, target, keep).packages)
+    def run(self, choice: Choice) -> Settled | None:
+        """None if the user's packages do not accept this stack, and another might do."""
+        self.tried.append(choice)
+        self.context.reporter.progress(f"Resolving {choice.stack.title}")
+        try:
+            settled = self._resolve(choice)
+        except ConflictError as conflict:
+            if not self._without_stack:  # It fails with no stack too, or there is only the stack.
+                raise
+            if conflict.failure.other_build:
+                raise no_xpu_build(conflict.failure) from None
+            self.conflicts.append(conflict)
+            named = [
+                line.name for line in self.wishes.others if line.name in conflict.failure.mentioned
+            ]
+            self.objectors = self.objectors or named
+            return None
+        self.objectors = self.objectors or [each.name for each in settled.held_back]
+        return settled
 
-
-def held_by(resolution: Resolution, free: Sequence[Package], wishes: Wishes) -> list[Change]:
-    stack = {pin.name for pin in resolution.job.recipe.pins}
-    asked = [name_of(line) for line in wishes.others if not line.constraint]
-    return held_back(resolution.packages, free, stack, asked)
-
-
-def _stray_ipex(resolution: Resolution) -> str | None:
-    """Who asked for IPEX, if it would come from the default index, which has its CPU line."""
-    pinned = any(pin.name == names.IPEX for pin in resolution.job.recipe.pins)
-    stray = next((each for each in resolution.packages if each.name == names.IPEX), None)
-    return f"needed by {listing(stray.via)}" if stray and not pinned else None
-
-
-def _loss(settled: Settled) -> tuple[int, list[tuple[int, ...]]]:
-    """Fewer packages held back is better, and then newer ones."""
-    ages = [tuple(-part for part in version(each.old or "").release) for each in settled.held]
-    return len(ages), ages
+    def _resolve(self, choice: Choice) -> Settled:
+        installer, wishes = self.context.installer, self.wishes
+        resolutions, found = {}, []
+        for platform in choice.platforms:
+            job = installer.job(
+                choice.recipe(platform), wishes, more=[] if wishes.exact else ["pip"]
+            )
+            python, prefer = self.python_for(choice, platform), self.prefer.get(platform, ())
+            key = choice.python, platform
+            if wishes.others and key not in self._without_stack:
+                alone = job.without_stack(self.context.matrix)
+                self._without_stack[key] = installer.resolve(alone, python, prefer=prefer).packages
+            resolution = resolutions[platform] = installer.resolve(job, python, prefer=prefer)
+            found += held_back(
+                resolution.packages,
+                without_stack=self._without_stack.get(key, ()),
+                recipe=resolution.job.recipe,
+                wishes=wishes,
+            )
+        return Settled(choice=choice, resolutions=resolutions, held_back=found)

@@ -4,58 +4,63 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
-from xpusetup.diagnosis import packages, runtime
+from xpusetup import frameworks
+from xpusetup.diagnosis import packages
 from xpusetup.diagnosis.causes import root_causes
-from xpusetup.diagnosis.drivers import outdated_windows_driver
-from xpusetup.diagnosis.libraries import toolkit_needed
 from xpusetup.diagnosis.text.listings import Listing, read_listing
 from xpusetup.diagnosis.text.squashed import Squashed, line_at, squash
-from xpusetup.model import names
-from xpusetup.model.catalog import CATALOG, finding
+from xpusetup.model import fixes
+from xpusetup.model.catalog import CATALOG, WRONG_BUILD, finding
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.signatures import Signatures
-from xpusetup.model.text import matches
+from xpusetup.model.stack import Pin
+from xpusetup.model.text import matches, unique
+from xpusetup.selection.support import outdated_windows_driver
 
-SETTLE = "xpusetup doctor --run"
 _MOST_CANDIDATES, _MOST_LIBRARIES = 5, 1000
+_WEIGHT_OF_VERSIONS = 50
 _MISSING = re.compile(rb":cannotopensharedobject|(?<=\.dll)(wasnotfound|\(whichisneeded)")
+_WINDOWS_DRIVER = re.compile(r"\.0\.101\.\d{4}\b")  # After two digits.
 
 
 def explain(text: str, signatures: Signatures, matrix: Matrix) -> tuple[Finding, ...]:
     squashed = Squashed(text)
     clues = dict(_clues(squashed, signatures, matrix))
-    listing = read_listing(squashed.text, "windows" if "windows" in clues else "linux", matrix)
-    if toolkit_needed(listing.inventory, matrix):
-        clues["toolkit-stack"] = listing.quotes.get(names.IPEX, "")
-    elif packages.runs_on_xpu(listing.inventory):
-        clues["wheel-stack"] = listing.quotes[names.TORCH]
+    listed = read_listing(squashed.text, "windows" if "windows" in clues else "linux", matrix)
+    if packages.toolkit_needed(listed.inventory, matrix):
+        clues["toolkit-stack"] = listed.quotes.get(frameworks.DEFAULT.extension.name, "")
+    elif framework := frameworks.with_xpu_core(listed.inventory):
+        clues["wheel-stack"] = listed.quotes[framework.name]
 
-    found = list(_from_versions(listing, clues, squashed.text, matrix))
-    weights = Counter({each.id: 50 for each in found})
+    found = [
+        *_from_versions(listed, clues, matrix),
+        *_from_driver(listed, clues, squashed.text, matrix),
+    ]
+    weights = Counter({each.id: _WEIGHT_OF_VERSIONS for each in found})
     for signature in signatures.signature:
         if clues.keys() >= set(signature.when) and clues.keys().isdisjoint(signature.unless):
-            quotes = dict.fromkeys(filter(None, (clues[name] for name in signature.when)))
+            quotes = unique(clues[name] for name in signature.when if clues[name])
             for position, cause in enumerate(signature.causes):
                 summary = signature.summary or CATALOG[cause].meaning
-                found.append(finding(cause, signature.severity, summary, quotes))
+                found.append(finding(cause, signature.severity, summary, evidence=quotes))
                 weights[cause] += 10 * signature.weight - position
+    return tuple(_verdict(found, weights))
 
-    # Once a cause is proved, the guesses that its symptoms raise are noise.
+
+def _verdict(found: Sequence[Finding], weights: Counter[str]) -> Iterator[Finding]:
     proved = root_causes(errors(found))
-    guesses = root_causes(each for each in found if each.severity == "warning" and not proved)
-    likeliest = sorted(guesses, key=lambda each: -weights[each.id])[:_MOST_CANDIDATES]
-    notes = root_causes(each for each in found if each.severity == "note")
-    return (
-        *(dataclasses.replace(each, fix=f"{CATALOG[each.id].remedy}.") for each in proved),
-        *(
-            dataclasses.replace(each, summary=f"Possibly: {each.summary}", fix=SETTLE)
-            for each in likeliest
-        ),
-        *notes,
-    )
+    for each in proved:
+        yield dataclasses.replace(each, fix=(f"{CATALOG[each.id].remedy}.",))
+    if not proved:  # Once a cause is proved, the guesses that its symptoms raise are noise.
+        guesses = root_causes(each for each in found if each.severity == "warning")
+        for each in sorted(guesses, key=lambda guess: -weights[guess.id])[:_MOST_CANDIDATES]:
+            yield dataclasses.replace(
+                each, summary=f"Possibly: {each.summary}", fix=(fixes.LIVE_TEST,)
+            )
+    yield from root_causes(each for each in found if each.severity == "note")
 
 
 def _clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Iterator[tuple[str, str]]:
@@ -64,48 +69,57 @@ def _clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Iterator[t
         if word := re.search(rf"(?i)(?<![a-z])({'|'.join(words)})(?![a-z])", text.text):
             yield name, line_at(text.text, word.start())
     for name, phrases in signatures.phrases.items():
-        offsets = (text.data.find(squash(phrase)) for phrase in phrases)
-        if (offset := next((each for each in offsets if each >= 0), None)) is not None:
-            yield name, text.quote(offset)
+        for phrase in phrases:
+            if (offset := text.data.find(squash(phrase))) >= 0:
+                yield name, text.quote(offset)
+                break
     for name, pattern in signatures.patterns.items():
         if match := re.search(pattern.encode(), text.data):
             yield name, text.quote(match.start())
-    libraries = [
-        f"*{p.replace('_', '')}" for each in matrix.libraries.packages.values() for p in each
-    ]
+    if quote := _missing_runtime_library(text, matrix):
+        yield "runtime-library-missing", quote
+
+
+def _missing_runtime_library(text: Squashed, matrix: Matrix) -> str | None:
+    patterns = itertools.chain.from_iterable(matrix.libraries.packages.values())
+    squashed_patterns = [f"*{pattern.replace('_', '')}" for pattern in patterns]
     for match in itertools.islice(_MISSING.finditer(text.data), _MOST_LIBRARIES):
         before = text.data[max(0, match.start() - 40) : match.start()].decode()
-        if matches(before.rpartition(":")[2], libraries):
-            yield "runtime-library-missing", text.quote(match.start())
-            return
+        if matches(before.rpartition(":")[2], squashed_patterns):
+            return text.quote(match.start())
+    return None
 
 
-def _from_versions(
-    listing: Listing, clues: dict[str, str], text: str, matrix: Matrix
-) -> Iterator[Finding]:
+def _from_versions(listed: Listing, clues: Collection[str], matrix: Matrix) -> Iterator[Finding]:
     """`doctor`'s own package checks, on the versions that the text lists."""
-    inventory = listing.inventory
-    found = (
-        [] if "xpu-works" in clues else [*packages.torch_build(inventory, matrix, has_gpu=False)]
-    )
-    if "arc" in clues and "nvidia-in-use" not in clues:  # The GPU is there, but was it meant?
-        found = [
-            dataclasses.replace(f, severity="warning") if f.severity == "note" else f for f in found
-        ]
-    checks = (*packages.CHECKS, *runtime.CHECKS)
-    found += (each for check in checks for each in check(inventory, matrix))
-    for each in found:
-        if each.severity != "note":
-            shown = (*each.packages, names.TORCH, *([names.IPEX] if "torch" in each.id else []))
-            quotes = [
-                listing.quotes[name] for name in dict.fromkeys(shown) if name in listing.quotes
-            ]
-            severity = each.severity if listing.certain else "warning"
-            yield dataclasses.replace(
-                each, severity=severity, evidence=tuple(dict.fromkeys(quotes))
-            )
-    driver = re.search(r"\.0\.101\.\d{4}\b", text)
-    if driver and "arc" in clues and "old-igpu" not in clues and packages.runs_on_xpu(inventory):
-        number = text[max(0, driver.start() - 2) : driver.end()]
-        if old := outdated_windows_driver(number, inventory.version(names.TORCH), (), matrix):
-            yield dataclasses.replace(old, evidence=(line_at(text, driver.start()),))
+    # The GPU is there, but was it meant?
+    may_want_arc = "arc" in clues and "nvidia-in-use" not in clues
+    for check in packages.CHECKS:
+        for found in check(listed.inventory, matrix):
+            severity = found.severity
+            if found.id == WRONG_BUILD and "xpu-works" in clues:
+                continue
+            if severity == "note" and not (found.id == WRONG_BUILD and may_want_arc):
+                continue
+            if severity == "note" or not listed.certain:
+                severity = "warning"
+            yield dataclasses.replace(found, severity=severity, evidence=_quotes(found, listed))
+
+
+def _quotes(found: Finding, listed: Listing) -> tuple[str, ...]:
+    shown = [*found.packages, frameworks.DEFAULT.name]
+    if found.id == WRONG_BUILD:  # An extension shows that a GPU was meant.
+        shown.append(frameworks.DEFAULT.extension.name)
+    return unique(listed.quotes[name] for name in shown if name in listed.quotes)
+
+
+def _from_driver(
+    listed: Listing, clues: Collection[str], text: str, matrix: Matrix
+) -> Iterator[Finding]:
+    match, framework = _WINDOWS_DRIVER.search(text), frameworks.with_xpu_core(listed.inventory)
+    if not (match and framework) or "arc" not in clues or "old-igpu" in clues:
+        return
+    driver = text[max(0, match.start() - 2) : match.end()]
+    core = Pin(framework.name, listed.inventory.version(framework.name))
+    if outdated := outdated_windows_driver(driver, core, (), matrix):
+        yield dataclasses.replace(outdated, evidence=(line_at(text, match.start()),))

@@ -1,108 +1,89 @@
 """The installed versions that a text shows: pip list, pip freeze, conda list or collect_env."""
 
-import dataclasses
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xpusetup import frameworks
 from xpusetup.diagnosis.text.squashed import line_at
 from xpusetup.model import names
-from xpusetup.model.environment import Distribution, Inventory, TorchCopy
-from xpusetup.model.matrix import Matrix, on_platform
-from xpusetup.model.versions import Platform, label, minor, public
+from xpusetup.model.inventory import Distribution, Inventory
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.versions import Platform, label, public
 
-_VERSION = r"(\d{1,4}\.\d[\w.+]{0,40})"
-# A real freeze lists torch's own requirements. A requirements file looks the same without them.
+_ROW = re.compile(
+    r"(?<![\w./\\-])(?P<name>[a-z][a-z_\\-]{1,45})"
+    r"(?P<between>==|[ \t]{1,60}| version:? )(?P<version>\d{1,4}\.\d[\w.+]{0,40})"
+)
+# A real freeze lists the core's own requirements. A requirements file looks the same without them.
 _FREEZE_MARKS = ("[pip3]", "mpmath==", "markupsafe==")
+_ALIASES = {member.alias: member.name for member in frameworks.MEMBERS if member.alias}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Listing:
     inventory: Inventory
-    quotes: dict[str, str]
+    quotes: dict[str, str]  # The line that shows each package.
     certain: bool  # False if the text shows two states, or may show wishes rather than facts.
 
 
 def read_listing(text: str, platform: Platform, matrix: Matrix) -> Listing:
-    known = {
-        *matrix.member_names,
-        *matrix.runtime_names,
-        *names.OTHER_TRITONS,
-        "numpy",
-        "setuptools",
-    }
-    by_letters = {name.replace("-", ""): name for name in known} | {
-        "pytorch": names.TORCH,
-        "ipex": names.IPEX,
-    }
+    # Lowering anything but ASCII could change the text's length, and so its offsets.
     lowered = text.lower() if text.isascii() else re.sub("[A-Z]+", lambda m: m[0].lower(), text)
-    seen: dict[str, list[str]] = {}
-    quotes, frozen = {}, False
-    pattern = rf"(?<![\w./\\-])([a-z][a-z_\\-]{{1,45}})(==|[ \t]{{1,60}}| version:? ){_VERSION}"
-    for match in re.finditer(pattern, lowered):
-        name = by_letters.get(re.sub(r"[_\\-]", "", match[1]))
-        if name and _is_listed(lowered, match):
-            seen.setdefault(name, []).append(match[3].rstrip("."))
-            quotes[name] = match.start()
-            frozen = frozen or match[2] == "=="
-    # collect_env prints torch twice, and only its own line has the build's label.
-    versions = {
-        name: max(reversed(found), key=lambda each: bool(label(each)))
-        for name, found in seen.items()
-    }
-    distributions = tuple(
-        _with_metadata(name, each, platform, matrix) for name, each in versions.items()
+    by_letters = _names_by_letters(matrix)
+    seen: defaultdict[str, list[str]] = defaultdict(list)
+    positions, frozen = {}, False
+    for row in _ROW.finditer(lowered):
+        name = by_letters.get(re.sub(r"[_\\-]", "", row["name"]))
+        if name and _is_listed(lowered, row):
+            seen[name].append(row["version"].rstrip("."))
+            positions[name] = row.start()
+            frozen = frozen or row["between"] == "=="
+
+    inventory = Inventory(
+        platform=platform,
+        python=matrix.header.python.prefer,
+        distributions=tuple(Distribution(name=name, version=_fullest(seen[name])) for name in seen),
+        complete=False,
     )
-    torches = tuple(_torch(versions[name], platform) for name in versions if name == names.TORCH)
-    agree = all(
-        len({*map(public, found)}) == 1 and len({*filter(None, map(label, found))}) < 2
-        for found in seen.values()
-    )
+    for framework in frameworks.ALL:
+        inventory = framework.complete_listing(inventory, matrix)
+    may_be_wishes = frozen and not any(mark in lowered for mark in _FREEZE_MARKS)
     return Listing(
-        Inventory(platform, matrix.header.python.prefer, distributions, torches, complete=False),
-        {name: line_at(text, position) for name, position in quotes.items()},
-        agree and (not frozen or any(mark in lowered for mark in _FREEZE_MARKS)),
+        inventory=inventory,
+        quotes={name: line_at(text, position) for name, position in positions.items()},
+        certain=all(map(_agree, seen.values())) and not may_be_wishes,
     )
 
 
-def _is_listed(text: str, match: re.Match[str]) -> bool:
+def _names_by_letters(matrix: Matrix) -> dict[str, str]:
+    rivals = frameworks.rivals(frameworks.NAMES)
+    known = [*matrix.member_names, *matrix.runtime_names, *rivals, *names.CAPPED]
+    return {name.replace("-", ""): name for name in known} | _ALIASES
+
+
+def _fullest(versions: Sequence[str]) -> str:
+    """collect_env prints a package twice, and only one line has the build's label."""
+    labelled = [each for each in versions if label(each)]
+    return (labelled or versions)[-1]
+
+
+def _agree(versions: Sequence[str]) -> bool:
+    labels = set(map(label, versions)) - {""}
+    return len(set(map(public, versions))) == 1 and len(labels) < 2
+
+
+def _is_listed(text: str, row: re.Match[str]) -> bool:
     """A version in a sentence, a command or a resolver's message is not an installed one."""
-    before = text[max(0, match.start() - 40) : match.start()].rpartition("\n")[2]
-    if "version" in match[2]:
+    before = text[max(0, row.start() - 40) : row.start()].rpartition("\n")[2]
+    if "version" in row["between"]:
         return not before.strip(" >|")
-    if match[1] in ("pytorch", "ipex"):
+    if row["name"] in _ALIASES:
         return False
     starts_line = re.fullmatch(r"[\s>|]*(\[pip3\]|\[conda\])?\s*", before)
-    # A list whose lines ran together: the previous entry's version stands just before.
-    follows_entry = match[2] != "==" and re.search(r"[a-z] +\d+\.\d[\w.+]* +$", before)
-    rest = text[match.end() : match.end() + 12].lstrip(" ")
-    return bool(starts_line or follows_entry) and not rest.startswith(
-        ("requires", "depends", "which", "is ")
-    )
-
-
-def _torch(version: str, platform: Platform) -> TorchCopy:
-    # With no label it is the default index's: the CPU build on Windows, and CUDA on Linux.
-    plain = not label(version) and re.fullmatch(r"[\d.]+", version)
-    default = "CPU" if platform == "windows" else "CUDA"
-    return TorchCopy(version, default if plain else TorchCopy.build_of(version))  # type: ignore[arg-type]
-
-
-def _with_metadata(name: str, version: str, platform: Platform, matrix: Matrix) -> Distribution:
-    """The matrix stands in for the metadata that a list does not show."""
-    distribution = Distribution(name, version)
-    for release in matrix.torch.release:
-        pins = on_platform(release.packages, platform)
-        if name == names.TORCH and version == release.version:
-            tritons = {n: pin for n, pin in pins.items() if names.is_xpu_triton(n)}
-            # A text seldom shows its system, so judge only what both systems share.
-            shared = {n: pin for n, pin in release.runtime.items() if isinstance(pin, str)}
-            requires = tuple(f"{n}=={pin}" for n, pin in (tritons | shared).items())
-            return dataclasses.replace(distribution, requires=requires)
-        if name in names.COMPANIONS and public(pins.get(name, "")) == public(version):
-            accepted = release.accepts.get(name, f"=={public(release.version)}")
-            return dataclasses.replace(distribution, requires=(f"torch{accepted}",))
-    if name == names.ITEX and (itex := matrix.tensorflow.find(version)):
-        return dataclasses.replace(
-            distribution, requires=(f"tensorflow=={minor(str(itex.packages[names.TENSORFLOW]))}.*",)
-        )
-    return distribution
+    # A list whose lines ran together: the previous row's version stands just before.
+    follows_row = row["between"] != "==" and re.search(r"[a-z] +\d+\.\d[\w.+]* +$", before)
+    after = text[row.end() : row.end() + 12].lstrip(" ")
+    in_a_sentence = after.startswith(("requires", "depends", "which", "is "))
+    return bool(starts_line or follows_row) and not in_a_sentence

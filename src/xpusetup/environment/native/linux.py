@@ -7,42 +7,36 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from xpusetup import frameworks
 from xpusetup.environment.native.binary import BinaryError
 from xpusetup.environment.native.elf import Elf
 from xpusetup.environment.native.loader import Folders, Loaded, Loader
 from xpusetup.machine import linux
 from xpusetup.machine.host import ROOT
-from xpusetup.model.environment import Interpreter
-from xpusetup.model.machine import Host
-from xpusetup.model.matrix import Libraries
 from xpusetup.model.native import EntryPoint, LinkProblem, Place
 from xpusetup.model.versions import allows
 
 # ELF does not say which library a symbol comes from. These are the symbols that go missing
 # between releases, each with the start of the name of the library that ought to have it.
-_WATCHED = re.compile(
-    r"(?P<libsycl>_ZNK?4sycl)|(?P<libur_loader>ur[A-Z])|(?P<libze_loader>zes?[A-Z])"
-    r"|(?P<libtorch>_ZNK?(?:3c10|2at|5torch))|(?P<libmkl>mkl_|iJIT_)"
-)
-# TensorFlow has these open before it loads a plug-in.
-_FRAMEWORK_LIBRARIES = ("_pywrap_tensorflow_internal.so", "libtensorflow_")
+_SYMBOLS = {
+    "libsycl": r"_ZNK?4sycl",
+    "libur_loader": r"ur[A-Z]",
+    "libze_loader": r"zes?[A-Z]",
+    "libmkl": r"mkl_|iJIT_",
+    **{f"lib{each.core.module}": each.symbols for each in frameworks.ALL if each.symbols},
+}
+_WATCHED = re.compile("|".join(f"(?P<{stem}>{pattern})" for stem, pattern in _SYMBOLS.items()))
 
 
 class LinuxLoader(Loader[Elf]):
     ignores_case = False
-
-    def __init__(
-        self, python: Interpreter, host: Host, libraries: Libraries, own: list[Path], other: Folders
-    ) -> None:
-        super().__init__(libraries, own, other)
-        self.python, self.host = python, host
 
     def parse(self, data: mmap.mmap) -> Elf:
         return Elf(data)
 
     def needs(self, library: Loaded[Elf]) -> Iterable[str]:
         self.loaded.setdefault(library.binary.soname or library.copy.path.name, library)
-        return [name for name in library.binary.needed if not name.startswith(_FRAMEWORK_LIBRARIES)]
+        return [name for name in library.binary.needed if not name.startswith(self.already_open)]
 
     def search_path(self, needer: Loaded[Elf] | None, entry: EntryPoint) -> Folders:
         inherited: list[Path] = []
@@ -56,10 +50,12 @@ class LinuxLoader(Loader[Elf]):
         folders = [*inherited, *self._variable, *runpath]
         return [*((folder, self._place(folder)) for folder in folders), *self._system]
 
-    def check(self, library: Loaded[Elf], entry: EntryPoint, whole: bool) -> Iterator[LinkProblem]:
+    def check(
+        self, library: Loaded[Elf], entry: EntryPoint, *, whole: bool
+    ) -> Iterator[LinkProblem]:
         refused = allows(self.libraries.execstack_refused, self.host.glibc or "0")
         if refused and library.binary.executable_stack:
-            yield LinkProblem("execstack", entry, library.chain, library.copy)
+            yield LinkProblem("execstack", entry, library.chain, found=library.copy)
         lacking: dict[Loaded[Elf] | None, list[str]] = {}
         for name, wanted in library.binary.needed_versions():
             provider = self.loaded.get(name)
@@ -72,19 +68,23 @@ class LinuxLoader(Loader[Elf]):
             culprit = provider or library
             chain = (*library.chain, *([provider.copy.path.name] if provider else []))
             own = self.own_copy(culprit)
-            yield LinkProblem("symbol", entry, chain, culprit.copy, tuple(symbols), own)
+            yield LinkProblem(
+                "symbol", entry, chain, found=culprit.copy, symbols=tuple(symbols), own=own
+            )
 
     def _undefined(self, library: Loaded[Elf]) -> Iterator[tuple[Loaded[Elf] | None, str]]:
         path = library.copy.path
         # One wheel's libraries agree with each other, and oneMKL binds its own parts late.
-        skipped = {"libtorch"} if "torch" in (path.parent.name, path.parent.parent.name) else set()
+        folders = (path.parent.name, path.parent.parent.name)
+        skipped = {
+            f"lib{each.core.module}" for each in frameworks.ALL if each.core.module in folders
+        }
         if self.libraries.package_of(path.name):
             skipped.add("libmkl")
         scope = [each for each in dict.fromkeys(self.loaded.values()) if each]
-        likely = {
-            stem: [each for each in scope if each.copy.path.name.startswith(stem)]
-            for stem in _WATCHED.groupindex
-        }
+        likely = {}
+        for stem in _SYMBOLS:
+            likely[stem] = [each for each in scope if each.copy.path.name.startswith(stem)]
         for symbol in library.binary.imports():
             match = _WATCHED.match(symbol)
             if match and match.lastgroup and match.lastgroup not in skipped:
@@ -93,7 +93,7 @@ class LinuxLoader(Loader[Elf]):
                     yield (first[0] if first else None), symbol
 
     def _place(self, folder: Path) -> Place:
-        outside = folder not in self.own and not folder.is_relative_to(self.python.root)
+        outside = folder not in self.own and not folder.is_relative_to(self.interpreter.root)
         return "variable" if outside and folder in self._variable else "environment"
 
     @cached_property
@@ -107,7 +107,7 @@ class LinuxLoader(Loader[Elf]):
     @cached_property
     def _interpreter_rpath(self) -> list[Path]:
         """conda's Python reaches its `lib` this way, and so does everything that it loads."""
-        program = self.python.executable.resolve()
+        program = self.interpreter.executable.resolve()
         with contextlib.suppress(BinaryError):
             binary = self.read(program)
             return [] if binary.runpath else _expand(binary.rpath, program)

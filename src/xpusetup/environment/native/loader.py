@@ -12,6 +12,9 @@ from typing import ClassVar, Generic, TypeVar
 
 from xpusetup.environment.native.binary import Binary, BinaryError
 from xpusetup.files import children
+from xpusetup.frameworks.interface import Loading
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries
 from xpusetup.model.native import EntryPoint, LibraryCopy, LinkProblem, Place
 
@@ -35,12 +38,22 @@ class Loader(ABC, Generic[B]):
 
     ignores_case: ClassVar[bool]
 
-    def __init__(self, libraries: Libraries, own: Sequence[Path], elsewhere: Folders) -> None:
-        self.libraries = libraries
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        host: Host,
+        libraries: Libraries,
+        *,
+        own: Sequence[Path],
+        elsewhere: Folders,
+    ) -> None:
+        self.interpreter, self.host, self.libraries = interpreter, host, libraries
         self.own = own  # Where this environment's runtime wheels put their files.
         self.elsewhere: Folders = [*((folder, "environment") for folder in own), *elsewhere]
         self.loaded: dict[str, Loaded[B] | None] = {}
         self.problems: list[LinkProblem] = []
+        self.dll_folders: list[tuple[Path, Place]] = []
+        self.already_open: tuple[str, ...] = ()
         self.files = ExitStack()
         self._listings: dict[Path, dict[str, str]] = {}
 
@@ -54,8 +67,13 @@ class Loader(ABC, Generic[B]):
     def needs(self, library: Loaded[B]) -> Iterable[str]: ...
 
     @abstractmethod
-    def check(self, library: Loaded[B], entry: EntryPoint, whole: bool) -> Iterator[LinkProblem]:
+    def check(self, library: Loaded[B], entry: EntryPoint, *, whole: bool) -> Iterator[LinkProblem]:
         """What is wrong with a library once its dependencies (all of them, if `whole`) are in."""
+
+    def prepare(self, loading: Loading) -> None:
+        """Do what a framework does before it opens its entry points."""
+        self.dll_folders += loading.dll_folders
+        self.already_open += loading.already_open
 
     def key(self, name: str) -> str:
         return name.lower() if self.ignores_case else name
@@ -98,9 +116,11 @@ class Loader(ABC, Generic[B]):
                 whole = whole and self.loaded[self.key(needed)] is not None
         for library in opened:
             try:
-                self.problems += self.check(library, entry, whole)
+                self.problems += self.check(library, entry, whole=whole)
             except BinaryError:
-                self.problems.append(LinkProblem("invalid", entry, library.chain, library.copy))
+                self.problems.append(
+                    LinkProblem("invalid", entry, library.chain, found=library.copy)
+                )
 
     def own_copy(self, library: Loaded[B]) -> Path | None:
         """The environment's own copy of a runtime library that was taken from somewhere else."""
@@ -121,14 +141,16 @@ class Loader(ABC, Generic[B]):
                 if copy.place != "environment":  # Such as a 32-bit twin, which loaders pass over.
                     continue
                 chain = (*(parent.chain if parent else ()), name)
-                self.problems.append(LinkProblem("invalid", entry, chain, copy))
+                self.problems.append(LinkProblem("invalid", entry, chain, found=copy))
                 self.loaded[self.key(name)] = None
                 return None
             self.loaded[self.key(name)] = library
             if own := self.own_copy(library):
                 same = own.stat().st_size == copy.path.stat().st_size
                 self.problems.append(
-                    LinkProblem("shadowed", entry, library.chain, copy, own=own, identical=same)
+                    LinkProblem(
+                        "shadowed", entry, library.chain, found=copy, own=own, identical=same
+                    )
                 )
             return library
         return None
@@ -141,7 +163,7 @@ class Loader(ABC, Generic[B]):
         # Carry on through a copy that is out of reach, to learn all that a remedy must cover.
         chain = (*needer.chain, name)
         if found := self._take(self.copies(name, self.elsewhere), needer, entry):
-            self.problems.append(LinkProblem("off-path", entry, chain, found.copy))
+            self.problems.append(LinkProblem("off-path", entry, chain, found=found.copy))
         elif self.key(name) not in self.loaded:
             folders = [folder for folder, _ in [*self.elsewhere, *searched]]
             twin = self._other_version(name, folders)
@@ -150,5 +172,8 @@ class Loader(ABC, Generic[B]):
 
     def _other_version(self, name: str, folders: Iterable[Path]) -> str | None:
         pattern = re.compile(r"\d+".join(map(re.escape, re.split(r"\d+", self.key(name)))))
-        names = (each for folder in folders for each in self.listing(folder))
-        return next((n for n in names if n != self.key(name) and pattern.fullmatch(n)), None)
+        for folder in folders:
+            for other in self.listing(folder):
+                if other != self.key(name) and pattern.fullmatch(other):
+                    return other
+        return None

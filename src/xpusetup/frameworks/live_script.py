@@ -25,7 +25,7 @@ def with_torch(extensions: list[str]) -> tuple[Any, Any] | None:
     torch = load("torch")
     for name in extensions:
         load(name)
-    answer(step="listing the devices")
+    answer(step="listing the devices", imported=True)
     count = torch.xpu.device_count() if hasattr(torch, "xpu") else 0
     answer(devices=[torch.xpu.get_device_name(n) for n in range(count)])
     if not count:
@@ -35,9 +35,10 @@ def with_torch(extensions: list[str]) -> tuple[Any, Any] | None:
     return (a.to("xpu") @ b.to("xpu")).to("cpu").tolist(), (a @ b).tolist()
 
 
-def with_tensorflow() -> tuple[Any, Any] | None:
+def with_tensorflow(extensions: list[str]) -> tuple[Any, Any] | None:
+    """TensorFlow loads its extension by itself."""
     tf = load("tensorflow")
-    answer(step="listing the devices")
+    answer(step="listing the devices", imported=True)
     devices = [device.name for device in tf.config.list_physical_devices("XPU")]
     answer(devices=devices)
     if not devices:
@@ -55,7 +56,8 @@ def main(framework: str, *extensions: str) -> None:
     faulthandler.enable()
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    products = with_tensorflow() if framework == "tensorflow" else with_torch(list(extensions))
+    multiply = {"torch": with_torch, "tensorflow": with_tensorflow}[framework]
+    products = multiply(list(extensions))
     if products is None:
         return answer(outcome="no-device")
     pairs = [pair for rows in zip(*products) for pair in zip(*rows)]

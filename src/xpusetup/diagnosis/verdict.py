@@ -1,0 +1,61 @@
+"""What a look at an environment comes to, as an outcome."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+
+from xpusetup import frameworks
+from xpusetup.diagnosis.causes import root_causes
+from xpusetup.model.findings import Finding, errors, ids_of, without_fixes
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.outcome import Outcome, PackageSummary
+from xpusetup.model.stack import Pin
+from xpusetup.model.versions import Platform
+
+# These two notes say the same of one package, before it is installed and after.
+_BEFORE, _AFTER = "project-archived", "ipex-not-needed"
+
+
+def installed_stack(
+    inventory: Inventory, indexes: Mapping[IndexName, str], matrix: Matrix
+) -> Iterator[PackageSummary]:
+    for name, each in inventory.by_name.items():
+        if matrix.in_stack(name):
+            pin = Pin(name, each.version, index=frameworks.index_of(name, each.version))
+            yield package_summary(pin, [inventory.platform], indexes, matrix)
+
+
+def package_summary(
+    pin: Pin, platforms: Iterable[Platform], indexes: Mapping[IndexName, str], matrix: Matrix
+) -> PackageSummary:
+    return PackageSummary(
+        name=pin.name,
+        version=pin.version or "",
+        platforms=tuple(platforms),
+        index=indexes[pin.index] if pin.index else None,
+        runtime=pin.name in matrix.runtime_names,
+    )
+
+
+def completed(planned: Outcome, check: Outcome) -> Outcome:
+    """A command's own outcome, completed by the check of what it made."""
+    before, after = planned.findings or (), check.findings or ()
+    told = [each.packages for each in before if each.id == _BEFORE]
+    checked = [each for each in after if not (each.id == _AFTER and each.packages in told)]
+    earlier = [each for each in before if each.id not in ids_of(checked)]
+    return dataclasses.replace(
+        planned,
+        status=check.status,
+        environment=check.environment,
+        packages=check.packages,
+        areas=check.areas,
+        findings=root_causes([*earlier, *checked]),
+    )
+
+
+def new_errors(now: Iterable[Finding], *, known: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The errors that a change brought into an environment."""
+    # conda's libstdc++ was just as old before there was a stack to stumble on it.
+    excused = {*ids_of(errors(known)), "libstdcxx-too-old"}
+    new = [each for each in errors(now, scope="environment") if each.id not in excused]
+    return tuple(without_fixes(root_causes(new)))

@@ -1,0 +1,141 @@
+"""All that differs between frameworks, behind `interface.Framework`.
+
+Other code asks what part a package plays, and never which package it is.
+"""
+
+import itertools
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from xpusetup.frameworks.interface import Checks, Extension, Framework, Member, Role
+from xpusetup.frameworks.pytorch.framework import PyTorch
+from xpusetup.frameworks.tensorflow import TensorFlow
+from xpusetup.model import names
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import IndexName, Matrix, Release
+from xpusetup.model.request import Line, Request
+from xpusetup.model.versions import label
+
+DEFAULT: Framework = PyTorch()
+ALL: tuple[Framework, ...] = (DEFAULT, TensorFlow())
+NAMES = tuple(framework.name for framework in ALL)
+MEMBERS = tuple(itertools.chain.from_iterable(framework.members for framework in ALL))
+CHECKS = sum((framework.checks for framework in ALL), Checks())
+
+_HERE = Path(__file__).parent
+LIVE_SCRIPT = _HERE / "live_script.py"
+HOOK_SCRIPT = _HERE / "hook_script.py"
+SIGNATURES = _HERE / "signatures.toml"
+# What the hook hides of the per-user packages, as it would load itself into another core.
+HIDDEN_BY_HOOK = DEFAULT.extension.name
+
+
+def named(name: str) -> Framework:
+    return ALL[NAMES.index(name)]
+
+
+@cache
+def member(package: str) -> Member | None:
+    return next((each for each in MEMBERS if fnmatchcase(package, each.name)), None)
+
+
+def owner(package: str) -> Framework | None:
+    """The framework that a package is a member of."""
+    return next((each for each in ALL if member(package) in each.members), None)
+
+
+def plays(package: str, *roles: Role) -> bool:
+    found = member(package)
+    return bool(found and found.role in roles)
+
+
+def in_role(*roles: Role) -> list[Member]:
+    return [each for each in MEMBERS if each.role in roles]
+
+
+def is_optional(package: str) -> bool:
+    found = member(package)
+    return bool(found and found.installed != "always")
+
+
+def required_extension(package: str) -> Extension | None:
+    """If this is a core that is an ordinary package by itself, what makes a stack of it."""
+    if package in NAMES and named(package).extension.required:
+        return named(package).extension
+    return None
+
+
+def overwritten_by(package: str) -> Member | None:
+    """The member that this package is a rival of."""
+    return next((each for each in MEMBERS if package in each.rivals), None)
+
+
+def rivals(pinned: Collection[str]) -> tuple[str, ...]:
+    """What must stay out of an environment that holds these packages."""
+    found: list[str] = []
+    for framework in ALL:
+        if framework.name in pinned:
+            for each in framework.members:
+                found += each.rivals
+    return tuple(found)
+
+
+def routed() -> list[Member]:
+    """The cores and extensions of which the default index has another build under the same name."""
+    return [each for each in in_role("core", "extension") if each.index]
+
+
+def index_of(package: str, version: str) -> IndexName | None:
+    """The index that an installed version came from, if not the default one."""
+    found = member(package)
+    if label(version) not in ("", names.XPU_LABEL):  # Intel's own builds have labels of all kinds.
+        return "intel"
+    if found and found.index and not found.labelled:
+        return found.index
+    return "pytorch" if label(version) else None
+
+
+def on_xpu(inventory: Inventory) -> list[Framework]:
+    """The frameworks that can use an Intel GPU here."""
+    return [each for each in ALL if each.runs_on_xpu(inventory)]
+
+
+def main(inventory: Inventory) -> Framework:
+    """The framework that an environment is for. Another than the default is there on purpose."""
+    return [DEFAULT, *on_xpu(inventory)][-1]
+
+
+def with_xpu_core(inventory: Inventory) -> Framework | None:
+    """The framework whose core is itself a build for Intel GPUs."""
+    if inventory.core and named(inventory.core.name).runs_on_xpu(inventory):
+        return named(inventory.core.name)
+    return None
+
+
+def linked(packages: Collection[str]) -> list[Framework]:
+    """The frameworks among these packages that find their runtime through a link."""
+    return [each for each in ALL if each.extension.runtime_link and each.extension.name in packages]
+
+
+def option_lines(request: Request, asked: Collection[str] = ()) -> list[Line]:
+    lines: list[Line] = []
+    for framework in ALL:
+        lines += framework.option_lines(request, asked)
+    return lines
+
+
+def overrides(versions: Mapping[str, str], matrix: Matrix) -> dict[str, str]:
+    """The runtime versions that the extensions among these take in place of their metadata's."""
+    found: dict[str, str] = {}
+    for extension in in_role("extension"):
+        if release := matrix.products[extension.name].find(versions.get(extension.name)):
+            found |= release.overrides
+    return found
+
+
+def extension_release(framework: Framework, inventory: Inventory, matrix: Matrix) -> Release | None:
+    """The matrix's record of the framework's extension, if that is installed."""
+    name = framework.extension.name
+    return matrix.products[name].find(inventory.version(name))

@@ -1,0 +1,70 @@
+"""What uv is asked, and what it answers."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from xpusetup import frameworks
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Sources
+from xpusetup.model.stack import Pin, Recipe
+from xpusetup.model.versions import Platform
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    recipe: Recipe = field(default_factory=Recipe)
+    lines: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    sources: Sources = field(default_factory=Sources)
+    pylock: str | None = None  # Install this lock, in place of the recipe and the lines.
+
+    def excluding(self, packages: Iterable[str]) -> "Job":
+        return dataclasses.replace(self, excludes=(*self.excludes, *packages))
+
+    def without_stack(self, matrix: Matrix) -> "Job":
+        """The same lines on their own, which shows what the stack holds back."""
+        left_out = []
+        for name in sorted(matrix.member_names | matrix.runtime_names):
+            is_ordinary = frameworks.required_extension(name) and name not in self.recipe.versions
+            if not is_ordinary and not frameworks.plays(name, "library"):
+                left_out.append(name)
+        # A library pins packages that are no part of the stack, and its pins are meant.
+        libraries = tuple(pin for pin in self.recipe.pins if frameworks.plays(pin.name, "library"))
+        recipe = Recipe(pins=libraries, requires=self.recipe.requires)
+        return dataclasses.replace(self, recipe=recipe).excluding(left_out)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolution:
+    job: Job
+    packages: tuple[Package, ...]
+    left_out: tuple[str, ...] = ()  # In words, each with its reason.
+
+    def exactly(self) -> Job:
+        """The job that installs these packages, and looks no further."""
+        chosen = {package.name: package for package in self.packages}
+        pins = []
+        for pin in self.job.recipe.pins:
+            if pin.index and pin.name in chosen:
+                pins.append(Pin(pin.name, chosen.pop(pin.name).version, index=pin.index))
+        lines = tuple(package.line for package in chosen.values())
+        return Job(recipe=Recipe(pins=tuple(pins)), lines=lines, sources=self.job.sources)
+
+
+@dataclass(frozen=True)
+class Python:
+    """A Python to build on or to resolve for, which need not be installed."""
+
+    version: str
+    _: dataclasses.KW_ONLY
+    path: Path | None = None  # None if uv has to find or fetch it.
+    platform: Platform | None = None  # Given only for a lock, which is for any such machine.
+
+    @classmethod
+    def of(cls, interpreter: Interpreter) -> "Python":
+        return cls(interpreter.version, path=interpreter.executable)

@@ -1,0 +1,43 @@
+"""What the files of a matrix must say of each other."""
+
+import typing
+from collections.abc import Iterator
+
+from xpusetup import frameworks
+from xpusetup.model.matrix import IndexName, Matrix
+
+
+def broken_references(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
+    """The file, the key and the problem of each."""
+    for index in typing.get_args(IndexName):
+        if index not in matrix.header.indexes:
+            yield "matrix.toml", f"indexes.{index}", "is missing"
+    default = frameworks.DEFAULT.core
+    if not matrix.products[default.name].release:
+        yield default.product, "release", "is missing"
+    yield from _gpus(matrix)
+    yield from _bases(matrix)
+
+
+def _gpus(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
+    slugs = set()
+    for number, gpu in enumerate(matrix.gpus.gpu):
+        if gpu.slug in slugs:
+            yield "gpus.toml", f"gpu[{number}].slug", "is used twice"
+        slugs.add(gpu.slug)
+        if not gpu.names:
+            yield "gpus.toml", f"gpu[{number}].names", "is empty"
+        if gpu.torch not in matrix.support.torch:
+            yield "gpus.toml", f"gpu[{number}].torch", "names no row of support.toml"
+        if gpu.ipex not in matrix.support.ipex:
+            yield "gpus.toml", f"gpu[{number}].ipex", "names no row of support.toml"
+
+
+def _bases(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
+    for member in frameworks.MEMBERS:
+        if not member.sits_on:
+            continue
+        for number, release in enumerate(matrix.products[member.name].release):
+            if not any(isinstance(release.packages.get(base), str) for base in member.sits_on):
+                key = f"release[{number}].packages.{member.sits_on[0]}"
+                yield member.product, key, "is missing"

@@ -1,0 +1,75 @@
+"""Which findings `repair` can mend, and what each of them calls for."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from xpusetup import frameworks
+from xpusetup.frameworks.interface import Framework
+from xpusetup.model.catalog import CATALOG, CORE_SHADOWED, WRONG_BUILD
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, ids_of
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Fittings
+
+_REINSTALL = (
+    *(WRONG_BUILD, "torch-missing", "companion-mismatch", "triton-conflict"),
+    *("duplicate-install", "files-damaged", "runtime-mismatch", "runtime-missing"),
+)
+
+
+def faults_among(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
+    faults = []
+    for found in findings:
+        mendable = CATALOG[found.id].repairs and found.scope == "environment"
+        about_an_addon = not matrix.libraries.addons.keys().isdisjoint(found.packages)
+        if mendable and found.severity != "note" and not about_an_addon:
+            faults.append(found)
+    return faults
+
+
+def package_faults(faults: Iterable[Finding]) -> list[Finding]:
+    """Those that are mended by installing something."""
+    return [each for each in faults if each.packages and each.id != "user-site-leak"]
+
+
+def packages_with(faults: Iterable[Finding], ids: Collection[str]) -> dict[str, str]:
+    """Each package that has one of these faults, with the last such id."""
+    found: dict[str, str] = {}
+    for fault in faults:
+        if fault.id in ids:
+            found |= dict.fromkeys(fault.packages, fault.id)
+    return found
+
+
+def to_reinstall(faults: Iterable[Finding]) -> set[str]:
+    return set(packages_with(faults, _REINSTALL))
+
+
+def framework_to_mend(inventory: Inventory) -> Framework:
+    return frameworks.named(inventory.core.name) if inventory.core else frameworks.main(inventory)
+
+
+def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:
+    if ids_of(faults) & framework_to_mend(inventory).stack_faults:
+        return True
+    borrowed = inventory.core and inventory.core.origin != "environment"
+    return bool(borrowed and any(each.packages for each in faults))
+
+
+def needs_fittings(faults: Iterable[Finding]) -> bool:
+    """Whether the guard or a runtime link is at fault."""
+    return bool(ids_of(faults) & {"guard-stale", "library-off-path"})
+
+
+def leftovers_removal(environment: Environment) -> Fittings:
+    steps = tuple(f"Remove {each.name}, which pip left behind" for each in environment.leftovers)
+    return Fittings(remove=environment.leftovers, steps=steps)
+
+
+def user_site_in_the_way(faults: Sequence[Finding], inventory: Inventory, *, moving: bool) -> bool:
+    leaks = any(each.id == "user-site-leak" and each.packages for each in faults)
+    if leaks or CORE_SHADOWED in ids_of(faults):
+        return True
+    per_user = {each.name for each in inventory.distributions if each.origin == "user-site"}
+    has_a_stack_there = any(member.name in per_user for member in frameworks.routed())
+    return has_a_stack_there and (moving or bool(package_faults(faults)))

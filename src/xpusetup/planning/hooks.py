@@ -1,0 +1,46 @@
+"""What the start-up hook has to do for an environment."""
+
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+
+from xpusetup import frameworks
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, ids_of
+from xpusetup.model.interpreter import Hook, Interpreter
+from xpusetup.model.text import unique
+
+
+def with_user_site_last(interpreter: Interpreter) -> Interpreter:
+    """This interpreter, as it will be once its per-user packages come last."""
+    path = sorted(interpreter.path, key=lambda entry: entry == interpreter.user_site)
+    hook = dataclasses.replace(interpreter.hook, user_site_last=True)
+    return dataclasses.replace(interpreter, path=tuple(path), hook=hook)
+
+
+def hook_for(environment: Environment, faults: Iterable[Finding], *, new_stack: bool) -> Hook:
+    """The present hook, with what it takes to reach the libraries that are out of reach."""
+    interpreter, ids = environment.interpreter, ids_of(faults)
+    if new_stack:  # It brings its own runtime.
+        return Hook(user_site_last=interpreter.hook.user_site_last)
+    folders, preload = list(interpreter.hook.folders), list(interpreter.hook.preload)
+    overridden = ids & {"runtime-shadowed", "user-site-leak"}
+
+    def stored(path: Path) -> str:
+        root = interpreter.root
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+    for problem in environment.link_problems:
+        if not problem.found or problem.entry.owner == "addon":
+            continue
+        place = problem.found.place
+        has_a_link = place == "environment" and frameworks.linked([problem.entry.package or ""])
+        cause = "oneapi-not-activated" if place == "toolkit" else "library-off-path"
+        if problem.kind == "off-path" and cause in ids and not has_a_link:
+            if interpreter.windows:
+                folders.append(stored(problem.found.path.parent))
+            else:
+                preload.append(stored(problem.found.path))
+        elif problem.own and place != "variable" and overridden:
+            preload.append(stored(problem.own))
+    return dataclasses.replace(interpreter.hook, folders=unique(folders), preload=unique(preload))

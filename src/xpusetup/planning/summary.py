@@ -1,0 +1,88 @@
+"""A chosen stack as an outcome: its pins, its reasons and its warnings."""
+
+import dataclasses
+import datetime
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from xpusetup.diagnosis.drivers import DriverSetup, judge_driver
+from xpusetup.diagnosis.verdict import package_summary
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.machine import Adapter, Host, Machine
+from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
+from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.versions import Platform, is_windows_driver, minor
+from xpusetup.selection.choose import Selection
+
+_MATRIX_LIFE = datetime.timedelta(days=90)
+
+
+def describe(
+    selection: Selection,
+    choice: Choice,
+    indexes: Mapping[IndexName, str],
+    *,
+    provisional: bool = False,
+) -> Outcome:
+    stack, matrix = choice.stack, selection.matrix
+    reasons = choice.reasons
+    findings = [*choice.findings, *_named_driver(selection, choice), *selection.wishes.findings]
+    untested = stack.releases[0] in selection.untested
+    if untested:
+        reasons = ("It was read from the index's own metadata.",)
+        summary = f"{stack.title} is newer than the matrix, so this stack is untested"
+        findings.append(finding("stack-untested", "warning", summary, fix=fixes.LIVE_TEST))
+    return Outcome(
+        stack=StackSummary(
+            title=stack.title,
+            framework=stack.framework,
+            python=minor(choice.python),
+            platforms=choice.systems,
+            gpus=tuple(gpu.slug for gpu in choice.gpus),
+            matrix=matrix.header.revision,
+            reasons=reasons,
+            provisional=provisional,
+            untested=untested,
+        ),
+        packages=tuple(_chosen_packages(choice, indexes, matrix)),
+        findings=(*findings, *matrix_age(matrix)),
+    )
+
+
+def matrix_age(matrix: Matrix) -> tuple[Finding, ...]:
+    age = datetime.date.today() - matrix.header.date
+    summary = f"The matrix is {age.days} days old: upgrade xpusetup for newer releases"
+    return (finding("matrix-old", "note", summary),) if age > _MATRIX_LIFE else ()
+
+
+def _chosen_packages(
+    choice: Choice, indexes: Mapping[IndexName, str], matrix: Matrix
+) -> Iterator[PackageSummary]:
+    platforms: defaultdict[Pin, list[Platform]] = defaultdict(list)
+    for platform in choice.platforms:
+        runtime = [Pin(name, pinned) for name, pinned in choice.stack.runtime(platform).items()]
+        for pin in (*choice.recipe(platform).pins, *runtime):
+            platforms[dataclasses.replace(pin, extras=())].append(platform)
+    for pin, having_it in platforms.items():
+        yield package_summary(pin, having_it, indexes, matrix)
+
+
+def _named_driver(selection: Selection, choice: Choice) -> Iterator[Finding]:
+    """What is known against the driver that `--driver` names."""
+    driver = selection.target.driver
+    if not (driver and selection.target.driver_named):
+        return
+    for gpu, system in itertools.product(choice.gpus, choice.systems):
+        if (system == "windows") == is_windows_driver(driver):
+            setup = DriverSetup(
+                driver=driver,
+                adapter=Adapter(gpu.pci_ids[0]),
+                gpu=gpu,
+                core=choice.stack.core,
+                machine=Machine(Host(system)),
+            )
+            yield from judge_driver(setup, selection.matrix)

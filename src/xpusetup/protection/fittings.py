@@ -1,0 +1,53 @@
+"""What every environment with a stack gets besides its packages."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+
+from xpusetup import frameworks
+from xpusetup.model import names
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.machine import Host
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Change, Fittings
+from xpusetup.model.versions import label
+from xpusetup.planning.changes import versions_after
+from xpusetup.protection.guard import guard_fittings, guard_removal
+
+
+def fittings_for(
+    interpreter: Interpreter,
+    inventory: Inventory,
+    host: Host,
+    matrix: Matrix,
+    *,
+    changes: Iterable[Change] = (),
+    guarded: bool,
+) -> Fittings:
+    versions = versions_after(inventory, changes)
+    has_runtime = not matrix.runtime_names.isdisjoint(versions)
+    links = runtime_links(interpreter, versions) if has_runtime else Fittings()
+    if not (guarded and _has_stack(versions)):
+        return links | guard_removal(interpreter, inventory)
+    return links | guard_fittings(
+        interpreter, inventory, matrix, versions=versions, variables=host.variables
+    )
+
+
+def runtime_links(interpreter: Interpreter, packages: Collection[str]) -> Fittings:
+    """The links that these packages need to reach the runtime, and do not have yet."""
+    fittings, runtime = Fittings(), interpreter.root / "lib"
+    for framework in () if interpreter.windows else frameworks.linked(packages):
+        link = interpreter.sites[-1] / framework.extension.runtime_link
+        if os.path.realpath(link) != os.path.realpath(runtime):
+            step = f"Link the {framework.title} extension to its runtime"
+            fittings |= Fittings(links={link: os.path.relpath(runtime, link.parent)}, steps=(step,))
+    return fittings
+
+
+def _has_stack(versions: Mapping[str, str]) -> bool:
+    for framework in frameworks.ALL:
+        xpu_core = label(versions.get(framework.name, "")) == names.XPU_LABEL
+        if xpu_core or framework.extension.name in versions:
+            return True
+    return False

@@ -1,0 +1,70 @@
+"""Why a stack was chosen, and what to beware of."""
+
+from collections.abc import Iterator, Sequence
+
+from xpusetup.model.catalog import finding
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.request import Target
+from xpusetup.model.stack import Stack
+from xpusetup.model.text import listing, unique
+from xpusetup.selection.demands import Demand
+from xpusetup.selection.stacks import installable
+from xpusetup.selection.support import (
+    not_validated,
+    outdated_windows_driver,
+    stack_status,
+    support_findings,
+    unmet_minimum,
+)
+
+_MOST_PINS_SHOWN = 3
+
+
+def reasons_for(
+    stack: Stack, demands: Sequence[Demand], target: Target, matrix: Matrix
+) -> Iterator[str]:
+    newest = _newest_like(stack, matrix)
+    unvalidated = not_validated(stack, target, matrix)
+    if target.gpus and not unvalidated:
+        yield f"It is validated for the {listing(gpu.name for gpu in target.gpus)}."
+    if stack.releases == newest.releases:
+        yield "It is the newest stack in the matrix."
+        return
+    against = [demand for demand in demands if not demand.met_by(newest)]
+    lacking = [each for each in not_validated(newest, target, matrix) if each not in unvalidated]
+    if against:
+        yield from _ruled_out(newest, against)
+    elif lacking:
+        yield f"The newest stack, {newest.title}, is not validated for {listing(lacking)}."
+    elif minimum := unmet_minimum(target.driver, newest.core, target.gpus, matrix):
+        yield f"Driver {target.driver} holds it back: {minimum} would allow {newest.title}."
+
+
+def warnings_for(stack: Stack, target: Target, matrix: Matrix) -> Iterator[Finding]:
+    for gpu in target.gpus:
+        statuses = {system: stack_status(gpu, stack, system, matrix) for system in target.systems}
+        yield from support_findings(gpu, stack.title, statuses, refusal="warning")
+    for each in (stack, _newest_like(stack, matrix)):
+        if outdated := outdated_windows_driver(target.driver, each.core, target.gpus, matrix):
+            yield outdated
+            break
+    product = stack.product
+    if product.archived:
+        yield finding("project-archived", "note", product.archived, packages=[product.package])
+
+
+def _newest_like(stack: Stack, matrix: Matrix) -> Stack:
+    return next(each for each in installable(matrix) if each.framework == stack.framework)
+
+
+def _ruled_out(newest: Stack, against: Sequence[Demand]) -> Iterator[str]:
+    asked = [demand for demand in against if demand.kind in ("package", "python")]
+    shown = unique(demand.text for demand in asked)
+    if len(shown) > _MOST_PINS_SHOWN:
+        shown = (*shown[:2], f"{len(shown) - 2} more pins")
+    if shown:
+        yield f"The newest stack, {newest.title}, is ruled out by {listing(shown)}."
+    for demand in against:
+        if demand not in asked:
+            yield f"The newest stack, {newest.title}, cannot {demand.text}."
