@@ -233,12 +233,12 @@ def lock(
         context,
         request,
         output,
-        without or (),
-        source,
-        upgrade,
-        upgrade_package or (),
-        check,
-        dry_run,
+        without=without or (),
+        source=source,
+        upgrade=upgrade,
+        upgrade_packages=upgrade_package or (),
+        check=check,
+        dry_run=dry_run,
     )
 
 
@@ -286,7 +286,7 @@ def bundle(
     """Download a lock's files for a machine with no network."""
     from xpusetup.commands.bundle import bundle
 
-    return bundle(context, folder, lock, platform, request.driver, dry_run)
+    return bundle(context, folder, lock, system=platform, driver=request.driver, dry_run=dry_run)
 
 
 @command(_SHARE, "xpusetup init --dry-run", (*_STACK, "python", "driver"), _ONLINE)

@@ -20,7 +20,7 @@ from xpusetup.environment.locate import locate
 from xpusetup.installer.jobs import Job
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock, render
-from xpusetup.lockfile.entries import located, remote_files
+from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, Lock

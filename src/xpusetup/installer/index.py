@@ -180,7 +180,11 @@ def parse_page(html: str, page_url: str) -> list[IndexFile]:
                 )
                 metadata = values.get("data-core-metadata") or values.get("data-dist-info-metadata")
                 name = unquote(urlsplit(url).path.rpartition("/")[2])
-                files.append(IndexFile(name, url, digest, metadata not in (None, "false")))
+                files.append(
+                    IndexFile(
+                        name, url, sha256=digest, has_metadata=metadata not in (None, "false")
+                    )
+                )
 
     Links().feed(html)
     return files

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.text.explain import explain
@@ -18,7 +18,7 @@ from xpusetup.matrix.load import load_signatures
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import errors
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.lock import IndexFile
+from xpusetup.model.lock import Entry, IndexFile
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
@@ -100,7 +100,7 @@ class Installer:
         )
         return self._resolve(job, attempt)
 
-    def lock_entries(self, job: Job, python: Python) -> list[dict[str, Any]]:
+    def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         with self._explained():
             return self._uv.lock_entries(job, python)
 

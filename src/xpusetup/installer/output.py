@@ -1,15 +1,21 @@
 """uv's words, turned into values. Nothing else reads them."""
 
 import dataclasses
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
+import tomli
+from packaging import pylock
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from xpusetup import frameworks
+from xpusetup.model.lock import Entry
 from xpusetup.model.plan import Package
 
 FailureKind = Literal[
@@ -72,6 +78,38 @@ def read_pins(text: str) -> list[Package]:
 def read_dry_run(text: str) -> list[Package]:
     """What `uv pip install --dry-run` would install."""
     return read_pins("\n".join(re.findall(r"(?m)^ \+ (.+)", text)))
+
+
+def read_entries(text: str, folder: Path) -> list[Entry]:
+    """The lock that uv wrote into this folder. It is not yet valid: a file can lack its hash."""
+
+    def place(file: Mapping[str, Any]) -> dict[str, Any]:
+        path = os.path.normpath(folder / file["path"]) if "path" in file else None
+        return {
+            "url": file.get("url"),
+            "path": path,
+            "size": file.get("size"),
+            "hashes": file.get("hashes", {}),
+        }
+
+    entries = []
+    for table in tomli.loads(text).get("packages", []):
+        sdist, archive, vcs, directory = map(table.get, ("sdist", "archive", "vcs", "directory"))
+        entry = Entry(
+            name=table["name"],
+            version=Version(table["version"]) if "version" in table else None,
+            wheels=[
+                pylock.PackageWheel(name=each.get("name"), **place(each))
+                for each in table.get("wheels", ())
+            ],
+            sdist=sdist and pylock.PackageSdist(name=sdist.get("name"), **place(sdist)),
+            archive=archive
+            and pylock.PackageArchive(subdirectory=archive.get("subdirectory"), **place(archive)),
+            vcs=vcs and pylock.PackageVcs(**{key.replace("-", "_"): vcs[key] for key in vcs}),
+            directory=directory and pylock.PackageDirectory(path=directory["path"]),
+        )
+        entries.append(entry)
+    return entries
 
 
 def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:

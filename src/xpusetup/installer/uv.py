@@ -10,18 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomli
 from uv import find_uv_bin
 
 from xpusetup.installer.jobs import Job, Python
-from xpusetup.installer.output import read_dry_run, read_pins
+from xpusetup.installer.output import read_dry_run, read_entries, read_pins
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.workspace import Workspace, workspace_for
+from xpusetup.model.lock import Entry
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.versions import minor
-from xpusetup.planning.locks import files_of
 
 # Pages and metadata are small, so an index that is slow with them is as good as down.
 _IMPATIENT = {"UV_HTTP_CONNECT_TIMEOUT": "4", "UV_HTTP_TIMEOUT": "15", "UV_HTTP_RETRIES": "1"}
@@ -62,14 +61,10 @@ class Uv:
                 pins.write_text("\n".join(prefer), encoding="utf-8")
             return read_pins(self._compile(workspace, pins, python, _ANNOTATED))
 
-    def lock_entries(self, job: Job, python: Python) -> list[dict[str, Any]]:
+    def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         with self._workspace(job) as workspace:
-            folder = workspace.folder
-            text = self._compile(workspace, folder / "pylock.toml", python, ["--no-deps"])
-        entries: list[dict[str, Any]] = tomli.loads(text).get("packages", [])
-        for file in (file for entry in entries for file in files_of(entry) if "path" in file):
-            file["path"] = os.path.normpath(folder / file["path"])
-        return entries
+            text = self._compile(workspace, workspace.folder / "pylock.toml", python, ["--no-deps"])
+            return read_entries(text, workspace.folder)
 
     def would_install(
         self, job: Job, executable: Path, *, reinstall: Iterable[str], upgrade: Iterable[str]

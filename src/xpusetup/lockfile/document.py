@@ -2,22 +2,30 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from packaging.pylock import Pylock, PylockValidationError
+from packaging import pylock
+from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from xpusetup import frameworks
 from xpusetup.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.model.errors import RequestError
-from xpusetup.model.lock import Entry, Lock, LockTable
-from xpusetup.planning.locks import MARKERS, filename, files_of
+from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable, name_in
+from xpusetup.model.text import unique
+from xpusetup.planning.locks import MARKERS
 
-SCHEMA = 1
 _HINT = "Restore it from version control, or delete it and run `xpusetup lock` again."
+# Teams commit their locks, so the same packages have to give the same text in every release.
+_KEY_ORDER = (
+    *("name", "version", "index", "marker", "type", "requested-revision", "commit-id"),
+    *("subdirectory", "size", "url", "path"),
+)
 
 
 def require_lock_name(path: Path) -> None:
@@ -39,17 +47,37 @@ def read_lock(path: Path) -> Lock:
     if not isinstance(table, dict):
         hint = "Another tool wrote or rewrote it. Install it with uv, or delete it and run `xpusetup lock`."
         raise RequestError(f"{path} has no [tool.xpusetup] table", hint)
-    if isinstance(schema := table.get("schema"), int) and schema > SCHEMA:
-        raise RequestError(
-            f"{path} has schema {schema}, and this xpusetup reads {SCHEMA}", "Upgrade xpusetup."
-        )
-    for entry in data.get("packages", ()) if isinstance(data.get("packages"), list) else ():
-        _require_plain_names(entry, path)
+    if isinstance(schema := table.get("schema"), int) and schema > LOCK_SCHEMA:
+        message = f"{path} has schema {schema}, and this xpusetup reads {LOCK_SCHEMA}"
+        raise RequestError(message, "Upgrade xpusetup.")
+    if isinstance(packages := data.get("packages"), list):
+        for package in packages:
+            _require_plain_files(package, path)
     try:
-        Pylock.from_dict(data)
-        return Lock(path, _decode_table(table), tuple(data["packages"]))
-    except (PylockValidationError, DecodeError) as error:
+        entries = tuple(pylock.Pylock.from_dict(data).packages)
+        return Lock(path, _decode_table(table), entries)
+    except (pylock.PylockValidationError, DecodeError) as error:
         raise RequestError(f"{path} is not a valid lock: {error}", _HINT) from None
+
+
+def write_lock(lock: Lock) -> None:
+    lock.path.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(lock.path, render(lock.table, lock.entries).encode())
+
+
+def render(table: LockTable, entries: Sequence[Entry]) -> str:
+    lock = pylock.Pylock(
+        lock_version=Version("1.0"),
+        environments=[Marker(MARKERS[platform]) for platform in table.platforms],
+        requires_python=SpecifierSet(f"=={table.python}.*"),
+        created_by="xpusetup",
+        packages=list(entries),
+        tool={"xpusetup": _encode_table(table)},
+    )
+    document = dict(lock.to_dict())
+    document["environments"] = list(map(_single_quoted, document["environments"]))
+    document["packages"] = _in_our_style(document.pop("packages"))  # Last, after our own table.
+    return tomli_w.dumps(document)
 
 
 def _decode_table(data: object) -> LockTable:
@@ -62,35 +90,45 @@ def _decode_table(data: object) -> LockTable:
     return table
 
 
-def _require_plain_names(entry: Any, path: Path) -> None:
+def _encode_table(table: LockTable) -> dict[str, Any]:
+    def without_defaults(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in fields if value}
+
+    encoded = dataclasses.asdict(table, dict_factory=without_defaults)
+    request = encoded.setdefault("request", {})
+    if table.request.files:
+        request["files"] = [path.as_posix() for path in table.request.files]
+    return encoded
+
+
+def _in_our_style(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_in_our_style(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    keys = unique([*(key for key in _KEY_ORDER if key in value), *value])
+    table = {key: _in_our_style(value[key]) for key in keys}
+    if isinstance(table.get("marker"), str):
+        table["marker"] = _single_quoted(table["marker"])
+    return table
+
+
+def _single_quoted(marker: str) -> str:
+    return marker if "'" in marker else marker.replace('"', "'")
+
+
+def _require_plain_files(package: Any, path: Path) -> None:
+    """A bundle writes files under these names, so they are checked before anything else."""
+    files = []
     try:
-        found = [(filename(file), file["hashes"]["sha256"]) for file in files_of(entry)]
+        sources = [package[key] for key in ("sdist", "archive") if key in package]
+        for file in (*package.get("wheels", ()), *sources):
+            located_name = name_in(url=file.get("url"), path=file.get("path"))
+            files.append((str(file.get("name") or located_name), str(file["hashes"]["sha256"])))
     except (AttributeError, KeyError, TypeError):
         raise RequestError(f"{path} lists a file without a name or a SHA-256", _HINT) from None
-    for name, digest in found:
+    for name, digest in files:
         plain = re.fullmatch(r"\w[\w.+!-]*", name, re.ASCII)
-        if not (plain and re.fullmatch(r"[0-9a-f]{64}", str(digest))):
-            raise RequestError(
-                f"{path} lists a file with an unsafe name or a bad hash: {name}", _HINT
-            )
-
-
-def render(table: LockTable, entries: Iterable[Entry]) -> str:
-    def compact(row: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {key: value for key, value in row if value}
-
-    own = dataclasses.asdict(table, dict_factory=compact)
-    if files := own.setdefault("request", {}).get("files"):
-        own["request"]["files"] = [path.as_posix() for path in files]
-    head = {
-        "lock-version": "1.0",
-        "environments": [MARKERS[platform] for platform in table.platforms],
-        "requires-python": f"=={table.python}.*",
-        "created-by": "xpusetup",
-    }
-    return tomli_w.dumps({**head, "tool": {"xpusetup": own}, "packages": list(entries)})
-
-
-def write_lock(lock: Lock) -> None:
-    lock.path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(lock.path, render(lock.table, lock.entries).encode())
+        if not (plain and re.fullmatch(r"[0-9a-f]{64}", digest)):
+            message = f"{path} lists a file with an unsafe name or a bad hash: {name}"
+            raise RequestError(message, _HINT)

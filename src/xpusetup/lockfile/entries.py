@@ -1,109 +1,60 @@
-"""Turn resolved packages into a lock's entries, and a lock's entries into files to fetch."""
+"""Turn resolved packages into a lock's entries."""
 
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import platformdirs
+from packaging import pylock
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from xpusetup.files import file_sha256, path_of
 from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Job, Python, Resolution
-from xpusetup.model.errors import OperationError, RequestError
-from xpusetup.model.lock import Entry, IndexFile, Lock
-from xpusetup.model.matrix import IndexName
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, F, filename, version_of, with_files_edited
 from xpusetup.model.plan import Package
 from xpusetup.model.stack import Pin
 from xpusetup.model.text import redact, without_credentials
 from xpusetup.model.versions import Platform
-from xpusetup.planning.locks import filename, files_of, narrow
+from xpusetup.planning.locks import narrow
 from xpusetup.planning.wheels import fits
 
 
 def lock_entries(
     installer: Installer,
     resolution: Resolution,
-    known: Mapping[str, Entry],
     platform: Platform,
     python: str,
+    *,
+    known: Mapping[str, Entry],
     folder: Path,
-) -> Iterator[Entry]:
-    """An entry that is already known is kept as it is, and costs no request."""
+) -> list[Entry]:
+    """For a lock in this folder. An entry that is already known is kept, and costs no request."""
     routed = {pin.name: pin for pin in resolution.exactly().recipe.pins}
-    new = []
+    entries, new = [], {}
     for package in resolution.packages:
-        old = known.get(package.name, {})
-        if _is_same(old, package):
-            yield old
+        old = known.get(package.name)
+        if old and _is_same(old, package):
+            entries.append(old)
         elif package.name in routed:
-            yield _routed_entry(installer, routed[package.name], platform, python)
+            entries.append(_routed_entry(installer, routed[package.name], platform, python))
         else:
-            new.append(package.line)
-    job = Job(lines=tuple(new), sources=resolution.job.sources)
-    entries = installer.lock_entries(job, Python(python, platform=platform)) if new else []
-    # With its index named, uv finds a wheel in its cache without asking for it again.
-    indexes = {
-        package.name: {"index": without_credentials(package.index)}
-        for package in resolution.packages
-        if package.index and package.index.startswith("http") and not job.sources.links
-    }
-    for entry in entries:
-        yield _portable(narrow(entry, platform, python), folder) | indexes.get(entry["name"], {})
-
-
-def _is_same(old: Entry, package: Package) -> bool:
-    if "vcs" in old:
-        return old["vcs"]["commit-id"] in package.line
-    if "archive" in old:
-        return without_credentials(package.line).endswith(f" @ {old['archive'].get('url')}")
-    return bool(package.version) and old.get("version") == package.version
-
-
-def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: str) -> Entry:
-    """uv would download every file that lacks a hash, on every run, so we read these pages."""
-    assert pin.index
-    index, client = installer.indexes[pin.index], installer.client
-    cache = Path(os.environ.get("XPUSETUP_CACHE_DIR") or platformdirs.user_cache_dir("xpusetup"))
-    wheels = [
-        {
-            "name": f.name,
-            "url": f.url,
-            "hashes": {"sha256": f.sha256 or client.sha256(f, cache / "hashes")},
-        }
-        for f in client.files(index, pin.name)
-        if fits(f.name, platform, python, release=pin.version)
-    ]
-    return {
-        "name": pin.name,
-        "version": pin.version,
-        "index": without_credentials(index),
-        "wheels": wheels,
-    }
-
-
-def _portable(entry: Entry, folder: Path) -> Entry:
-    """Without credentials and absolute paths, and with a SHA-256 for every file."""
-    sources = [*files_of(entry), *filter(None, [entry.get("vcs")])]
-    if "directory" in entry or entry.get("vcs", {}).get("url", "").startswith("file:"):
-        hint = "Lock a wheel or a git URL of it. Or leave it out, and `xpusetup add` it after each sync."
-        raise RequestError(f"{entry['name']} is a local folder, which no lock can reproduce", hint)
-    for source in sources:
-        source.pop("upload-time", None)
-        url = without_credentials(source.pop("url", ""))
-        if url != redact(url):
-            hint = "Put the secret in a .netrc file or in the index's settings."
-            raise RequestError(f"The URL of {entry['name']} holds a secret", hint)
-        if url and not url.startswith("file:"):
-            source["url"] = url
-        else:
-            path = path_of(url) if url else Path(source["path"])
-            source |= {"path": relative_to(path, folder), "hashes": {"sha256": file_sha256(path)}}
-        if source is not entry.get("vcs") and "sha256" not in source.get("hashes", {}):
-            message = f"The index gives no SHA-256 for {filename(source)}"
-            raise RequestError(message, "Take it from another index, or by its URL.")
-    return {key: value for key, value in entry.items() if key != "index"}
+            new[package.name] = package
+    if not new:
+        return entries
+    sources = resolution.job.sources
+    job = Job(lines=tuple(package.line for package in new.values()), sources=sources)
+    for entry in installer.lock_entries(job, Python(python, platform=platform)):
+        entry = _portable(narrow(entry, platform, python), folder)
+        # With its index named, uv finds a wheel in its cache without asking for it again.
+        index = new[entry.name].index if entry.name in new else None
+        if index and index.startswith("http") and not sources.links:
+            entry = dataclasses.replace(entry, index=without_credentials(index))
+        entries.append(entry)
+    return entries
 
 
 def relative_to(path: Path, folder: Path) -> str:
@@ -114,49 +65,62 @@ def relative_to(path: Path, folder: Path) -> str:
         raise RequestError(message, "Copy it beside the lock.") from None
 
 
-def located(
-    installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, str]
-) -> list[Entry]:
-    """The entries, with each file where this machine gets it. Hashes stay those of the lock."""
-    recorded = {url: name for name, url in lock.table.indexes.items()}
-    sources = installer.sources()
+def _is_same(old: Entry, package: Package) -> bool:
+    if old.vcs:
+        return old.vcs.commit_id in package.line
+    if old.archive:
+        return without_credentials(package.line).endswith(f" @ {old.archive.url}")
+    return bool(package.version) and version_of(old) == package.version
 
-    def relocate(entry: Entry) -> Entry:
-        mirror = (
-            mirrors.get(recorded[entry["index"]])
-            if entry.get("index") in recorded
-            else sources.default
-        )
-        moved = dict(entry)
-        remote = any("url" in file for file in files_of(entry)) and "archive" not in entry
-        plain = without_credentials(mirror or "")
-        remote = remote and plain.rstrip("/") != entry.get("index", "").rstrip("/")
-        page = installer.client.files(mirror, entry["name"]) if mirror and remote else []
-        urls = {file.name: file.url for file in page}
-        if urls.keys() & map(filename, files_of(entry)):
-            moved["index"] = plain
-        elif mirror and remote and entry.get("index") in recorded:
-            message = f"The mirror {mirror} does not list {filename(files_of(entry)[0])}"
-            raise OperationError(
-                message, "Add the file to the mirror, or use the lock's own index."
+
+def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: str) -> Entry:
+    """uv would download every file that lacks a hash, on every run, so we read these pages."""
+    assert pin.index and pin.version
+    index, client = installer.indexes[pin.index], installer.client
+    cache = Path(os.environ.get("XPUSETUP_CACHE_DIR") or platformdirs.user_cache_dir("xpusetup"))
+    wheels = []
+    for file in client.files(index, pin.name):
+        if fits(file.name, platform, python, release=pin.version):
+            digest = file.sha256 or client.sha256(file, cache / "hashes")
+            wheels.append(
+                pylock.PackageWheel(name=file.name, url=file.url, hashes={"sha256": digest})
             )
-
-        def place(file: dict[str, Any]) -> dict[str, Any]:
-            if "url" in file:
-                return {**file, "url": urls.get(filename(file), file["url"])}
-            if not (path := lock.path.parent / file["path"]).is_file():
-                hint = "Copy the whole bundle, or run `xpusetup bundle` again to finish it."
-                raise RequestError(f"{path} is missing, and the lock needs it", hint)
-            return {**file, "path": str(path.absolute())}
-
-        for key in moved.keys() & {"sdist", "archive"}:
-            moved[key] = place(moved[key])
-        return {**moved, "wheels": [*map(place, moved["wheels"])]} if "wheels" in moved else moved
-
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(relocate, entries))
+    return Entry(
+        name=canonicalize_name(pin.name),
+        version=Version(pin.version),
+        index=without_credentials(index),
+        wheels=wheels,
+    )
 
 
-def remote_files(entries: Sequence[Entry]) -> list[IndexFile]:
-    files = (file for entry in entries for file in files_of(entry) if "url" in file)
-    return [IndexFile(filename(file), file["url"], file["hashes"]["sha256"]) for file in files]
+def _portable(entry: Entry, folder: Path) -> Entry:
+    """Without credentials and absolute paths, and with a SHA-256 for every file."""
+    vcs = entry.vcs
+    if entry.directory or (vcs and (vcs.url or "file:").startswith("file:")):
+        hint = "Lock a wheel or a git URL of it. Or leave it out, and `xpusetup add` it after each sync."
+        raise RequestError(f"{entry.name} is a local folder, which no lock can reproduce", hint)
+
+    def portable(file: F) -> F:
+        url = _public_url(file.url or "", entry)
+        if not url or url.startswith("file:"):
+            path = path_of(url) if url else Path(file.path or "")
+            hashes = {"sha256": file_sha256(path)}
+            return dataclasses.replace(
+                file, url=None, path=relative_to(path, folder), hashes=hashes
+            )
+        if "sha256" not in file.hashes:
+            message = f"The index gives no SHA-256 for {filename(file)}"
+            raise RequestError(message, "Take it from another index, or by its URL.")
+        return dataclasses.replace(file, url=url)
+
+    if vcs and vcs.url:
+        vcs = dataclasses.replace(vcs, url=_public_url(vcs.url, entry))
+    return dataclasses.replace(with_files_edited(entry, portable), vcs=vcs)
+
+
+def _public_url(url: str, entry: Entry) -> str:
+    url = without_credentials(url)
+    if url != redact(url):
+        hint = "Put the secret in a .netrc file or in the index's settings."
+        raise RequestError(f"The URL of {entry.name} holds a secret", hint)
+    return url

@@ -1,18 +1,56 @@
 """A lock: a standard pylock.toml, and our own table in it."""
 
+import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from packaging import pylock
 
 from xpusetup.model.matrix import IndexName, VersionText
 from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request
 from xpusetup.model.versions import Platform
 
-Entry = dict[str, Any]  # One [[packages]] table of PEP 751.
+LOCK_SCHEMA = 1
+Entry = pylock.Package  # One [[packages]] table of PEP 751.
+LockedFile = pylock.PackageWheel | pylock.PackageSdist | pylock.PackageArchive
+F = TypeVar("F", pylock.PackageWheel, pylock.PackageSdist, pylock.PackageArchive)
 
 
-@dataclass(frozen=True)
+class FileEdit(Protocol):
+    def __call__(self, file: F, /) -> F: ...
+
+
+def files_of(entry: Entry) -> list[LockedFile]:
+    return [file for file in (*(entry.wheels or ()), entry.sdist, entry.archive) if file]
+
+
+def with_files_edited(entry: Entry, edit: FileEdit) -> Entry:
+    return dataclasses.replace(
+        entry,
+        wheels=entry.wheels and [edit(wheel) for wheel in entry.wheels],
+        sdist=entry.sdist and edit(entry.sdist),
+        archive=entry.archive and edit(entry.archive),
+    )
+
+
+def filename(file: LockedFile) -> str:
+    name = None if isinstance(file, pylock.PackageArchive) else file.name
+    return name or name_in(url=file.url, path=file.path)
+
+
+def name_in(*, url: str | None, path: str | None) -> str:
+    location = unquote(urlsplit(url).path) if url else path or ""
+    return location.rpartition("/")[2]
+
+
+def version_of(entry: Entry) -> str | None:
+    return str(entry.version) if entry.version else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class LockTable:
     """[tool.xpusetup]"""
 
@@ -56,5 +94,6 @@ class IndexFile:
 
     name: str
     url: str
+    _: dataclasses.KW_ONLY
     sha256: str | None = None
     has_metadata: bool = False

@@ -7,7 +7,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
-from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.lock import Entry, Lock, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Package, Plan
 from xpusetup.model.versions import minor, version
@@ -52,7 +52,7 @@ def sync_plan(
     broken = {name: cause for name, cause in faulty.items() if name in entries}
     differing = {change.name for change in drift(entries, inventory.own, matrix)} | broken.keys()
     install = [
-        Package(name=name, version=entries[name].get("version"), line=name)
+        Package(name=name, version=version_of(entries[name]), line=name)
         for name in sorted(differing & entries.keys())
     ]
     return package_plan(install, differing - entries.keys(), inventory, broken)
@@ -60,4 +60,4 @@ def sync_plan(
 
 def _locked_version(entry: Entry, installed: Sequence[str]) -> str:
     """An entry with no version is met by any."""
-    return str(entry.get("version") or next(iter(installed), "from its URL"))
+    return version_of(entry) or next(iter(installed), "from its URL")

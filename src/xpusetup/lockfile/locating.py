@@ -1,0 +1,74 @@
+"""Where this machine gets a lock's files. Their hashes stay those of the lock."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from xpusetup.installer.installer import Installer
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.lock import Entry, F, IndexFile, Lock, filename, files_of, with_files_edited
+from xpusetup.model.matrix import IndexName
+from xpusetup.model.text import without_credentials
+
+
+def located(
+    installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, str]
+) -> list[Entry]:
+    xpu_indexes = {url: name for name, url in lock.table.indexes.items()}
+    default = installer.sources().default
+
+    def locate_entry(entry: Entry) -> Entry:
+        if entry.index in xpu_indexes:
+            entry = _at_mirror(
+                installer, entry, mirrors.get(xpu_indexes[entry.index]), required=True
+            )
+        else:
+            entry = _at_mirror(installer, entry, default, required=False)
+        return _with_absolute_paths(entry, lock.path.parent)
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(locate_entry, entries))
+
+
+def remote_files(entries: Sequence[Entry]) -> list[IndexFile]:
+    remote = []
+    for file in itertools.chain.from_iterable(map(files_of, entries)):
+        if file.url:
+            remote.append(IndexFile(filename(file), file.url, sha256=file.hashes["sha256"]))
+    return remote
+
+
+def _at_mirror(installer: Installer, entry: Entry, mirror: str | None, *, required: bool) -> Entry:
+    """The entry with the URLs that a mirror has for its files, by name."""
+    files = files_of(entry)
+    if not mirror or entry.archive or not any(file.url for file in files):
+        return entry
+    index = without_credentials(mirror)
+    if index.rstrip("/") == (entry.index or "").rstrip("/"):
+        return entry
+    urls = {file.name: file.url for file in installer.client.files(mirror, entry.name)}
+    if urls.keys().isdisjoint(map(filename, files)):
+        if not required:
+            return entry
+        message = f"The mirror {mirror} does not list {filename(files[0])}"
+        raise OperationError(message, "Add the file to the mirror, or use the lock's own index.")
+
+    def mirrored(file: F) -> F:
+        return dataclasses.replace(file, url=file.url and urls.get(filename(file), file.url))
+
+    return dataclasses.replace(with_files_edited(entry, mirrored), index=index)
+
+
+def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:
+    def absolute(file: F) -> F:
+        if file.url or not file.path:
+            return file
+        path = folder / file.path
+        if not path.is_file():
+            hint = "Copy the whole bundle, or run `xpusetup bundle` again to finish it."
+            raise RequestError(f"{path} is missing, and the lock needs it", hint)
+        return dataclasses.replace(file, path=str(path.absolute()))
+
+    return with_files_edited(entry, absolute)
