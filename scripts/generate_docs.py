@@ -6,7 +6,6 @@ from typing import Any
 
 import typer.main
 
-import xpusetup.cli.commands  # noqa: F401
 from xpusetup import frameworks
 from xpusetup.cli.app import app
 from xpusetup.matrix.load import load_matrix

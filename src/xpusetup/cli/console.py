@@ -1,77 +1,21 @@
-"""The terminal: safe text out, progress, and the one question that we ask."""
+"""The terminal: progress, the one question that we ask, and a command's result."""
 
 import contextlib
-import os
-import re
 import shlex
-import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from typing import TextIO
 
 import typer
 
-from xpusetup.model.errors import RequestError
+from xpusetup.cli.machine_readable import error_json, outcome_json
+from xpusetup.cli.page import Page
+from xpusetup.cli.text import show, show_error, show_plan
+from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.text import redact
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "ok": "green", "hint": "cyan"}
-
-
-def safe(text: str) -> str:
-    """Paths and package names come from anywhere, so their control codes are shown, not obeyed."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], redact(text).replace("\r\n", "\n"))
-
-
-class Page:
-    """One stream, which wraps prose to the terminal and never wraps a command."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
-        self.width = min(shutil.get_terminal_size().columns, 120) - 1 if stream.isatty() else None
-        self._gap = self._started = False
-
-    def gap(self) -> None:
-        self._gap = self._started
-
-    def write(
-        self, text: str, label: str = "", indent: int | None = None, wrap: bool = True
-    ) -> None:
-        """Write a line, with a label that is coloured by its first word."""
-        hang = " " * (len(label) if indent is None else indent)
-        lines: list[str] = []
-        for line in safe(text).split("\n"):
-            start = hang if lines else " " * len(label)
-            if wrap and self.width and line:
-                lines += textwrap.wrap(
-                    line,
-                    self.width,
-                    initial_indent=start,
-                    subsequent_indent=hang,
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-            else:
-                lines.append(start + line)
-        colour = (
-            None if os.environ.get("NO_COLOR") else _COLOURS.get(label.strip(" :").split(" ")[0])
-        )
-        shown = typer.style(label, fg=colour, bold=True) if colour else label
-        self.raw("\n" * self._gap + shown + "\n".join(lines)[len(label) :])
-        self._gap = False
-
-    def raw(self, text: str) -> None:
-        self._started = True
-        try:
-            typer.echo(text, self.stream)
-        except OSError:  # A closed pipe is no reason to abandon a change halfway.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 
 
 class Console:
-    def __init__(self, as_json: bool = False, verbose: bool = False, yes: bool = False) -> None:
+    def __init__(self, *, as_json: bool = False, verbose: bool = False, yes: bool = False) -> None:
         self.as_json, self.verbose, self.yes = as_json, verbose, yes
         self.err = Page(sys.stderr)
         self.out = self.err if as_json else Page(sys.stdout)
@@ -103,8 +47,6 @@ class Console:
             yield lambda length: bar.advance(task, length)
 
     def confirm(self, plan: Outcome) -> None:
-        from xpusetup.cli.text import show_plan
-
         show_plan(self.out, plan)
         self.plan = plan
         if self.yes:
@@ -115,3 +57,15 @@ class Console:
             )
         if not typer.confirm("\nGo ahead?", err=True):
             raise RequestError("Nothing was changed", "Run it again, and answer `y`, to go ahead.")
+
+    def result(self, outcome: Outcome) -> None:
+        if self.as_json:
+            Page(sys.stdout).raw(outcome_json(outcome))
+        else:
+            show(self.out, outcome, plan_shown=bool(self.plan))
+
+    def failure(self, error: XpusetupError) -> None:
+        if self.as_json:
+            Page(sys.stdout).raw(error_json(error, self.plan))
+        else:
+            show_error(self.err, error)

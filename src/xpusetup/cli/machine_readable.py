@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 from xpusetup.model.errors import XpusetupError
-from xpusetup.model.outcome import Outcome
+from xpusetup.model.findings import Finding
+from xpusetup.model.outcome import Outcome, PackageSummary
+from xpusetup.model.plan import Change
 from xpusetup.model.text import redact
 
 SCHEMA = 1
@@ -15,28 +17,13 @@ def outcome_json(outcome: Outcome) -> str:
     if outcome.environment:
         result["environment"] = str(Path(outcome.environment).absolute())
     if outcome.findings is not None:
-        keys: tuple[str, ...] = ("id", "severity", "scope", "summary", "evidence")
-        result["findings"] = [
-            {key: getattr(each, key) for key in keys} | {"fix": "\n".join(each.fix)}
-            for each in outcome.findings
-        ]
+        result["findings"] = [_finding(each) for each in outcome.findings]
     if outcome.stack:
         result["stack"] = vars(outcome.stack)
     if outcome.packages:
-        keys = ("name", "version", "platforms", "index")
-        result["packages"] = [
-            {key: getattr(each, key) for key in keys} for each in outcome.packages
-        ]
+        result["packages"] = [_package(each) for each in outcome.packages]
     if outcome.changes is not None:
-        result["changes"] = [
-            {
-                "name": each.name,
-                "from": each.old,
-                "to": each.new,
-                **({"reason": each.reason} if each.reason else {}),
-            }
-            for each in outcome.changes
-        ]
+        result["changes"] = [_change(each) for each in outcome.changes]
     if outcome.steps:
         result["steps"] = outcome.steps
     if outcome.areas:
@@ -48,6 +35,33 @@ def error_json(error: XpusetupError, plan: Outcome | None) -> str:
     data = {"error": {"message": error.message, "hint": error.hint}}
     findings = error.findings or (plan.findings if plan else None)
     return outcome_json(Outcome(status=error.status, findings=findings, data=data))
+
+
+def _finding(found: Finding) -> dict[str, object]:
+    return {
+        "id": found.id,
+        "severity": found.severity,
+        "scope": found.scope,
+        "summary": found.summary,
+        "evidence": found.evidence,
+        "fix": "\n".join(found.fix),
+    }
+
+
+def _package(package: PackageSummary) -> dict[str, object]:
+    return {
+        "name": package.name,
+        "version": package.version,
+        "platforms": package.platforms,
+        "index": package.index,
+    }
+
+
+def _change(change: Change) -> dict[str, object]:
+    keys: dict[str, object] = {"name": change.name, "from": change.old, "to": change.new}
+    if change.reason:
+        keys["reason"] = change.reason
+    return keys
 
 
 def _redacted(value: object) -> object:

@@ -1,22 +1,32 @@
 """The entry point, and the one place that exits."""
 
-import gc
 import io
 import sys
 from typing import NoReturn
 
+import typer
+
+from xpusetup.cli.app import app
+from xpusetup.cli.console import Console
+from xpusetup.model.errors import RequestError, XpusetupError
+
 
 def main() -> NoReturn:
-    # A command is short and makes few cycles. Looking for them takes a tenth of its time.
-    gc.disable()
-    # Threads start our child processes, and would wait 5 ms for their turn after each system call.
-    sys.setswitchinterval(0.0002)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A cp1252 console cannot show every path.
             stream.reconfigure(errors="backslashreplace")
-    import xpusetup.cli.commands  # noqa: F401
-    from xpusetup.cli.app import dispatch
+    sys.exit(_dispatch(sys.argv[1:] or ["--help"]))
 
-    status = dispatch(sys.argv[1:] or ["--help"])
-    gc.freeze()
-    sys.exit(status)
+
+def _dispatch(arguments: list[str]) -> int:
+    failure: XpusetupError
+    try:
+        return int(app(arguments, prog_name="xpusetup", standalone_mode=False))
+    except typer.TyperException as error:
+        usage = getattr(getattr(error, "ctx", None), "command_path", "xpusetup")
+        failure = RequestError(error.format_message(), f"See `{usage} --help`.")
+    except XpusetupError as error:
+        failure = error
+    # The options could not be parsed, so the one that decides the form of the answer is looked up.
+    Console(as_json="--json" in arguments and arguments[0] != "run").failure(failure)
+    return failure.status

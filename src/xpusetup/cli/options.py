@@ -1,30 +1,50 @@
-"""The options that several commands share."""
+"""The arguments and options that several commands share."""
 
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 from typer import Argument, Option
 
 from xpusetup import frameworks
+from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
+from xpusetup.model.text import listing
+from xpusetup.model.versions import SYSTEM_NAMES, System
+
+if TYPE_CHECKING:
+    FrameworkName = str
+else:
+    FrameworkName = Literal[frameworks.NAMES]
 
 _WHICH = "The environment's folder or its python. Default: the active one, then .venv, then python."
+_DEFAULT, *_OTHERS = frameworks.NAMES
+_FRAMEWORKS = listing([f"{_DEFAULT} (the default)", *_OTHERS], word="or")
+
+DEFAULT_FOLDER, DEFAULT_LOCK = Path(".venv"), Path("pylock.toml")
+
+# typer would refuse an unreadable path itself, and without a hint.
+argument = partial(Argument, show_default=False, readable=False)
+option = partial(Option, show_default=False, readable=False)
+_choosing = partial(option, rich_help_panel="Choosing a stack")
+_general = partial(option, rich_help_panel="General")
 
 
 def _gpu_names(incomplete: str) -> list[str]:
-    from xpusetup.matrix.load import load_matrix
-
     return [gpu.slug for gpu in load_matrix().gpus.gpu if gpu.slug.startswith(incomplete.lower())]
 
 
 def _systems(values: list[str] | None) -> list[str]:
     systems = [value.lower().replace("wsl2", "wsl") for value in values or ()]
-    if not set(systems) <= {"linux", "windows", "wsl"}:
+    if not set(systems) <= SYSTEM_NAMES.keys():
         raise typer.BadParameter("it must be linux, windows or wsl")
     return systems
+
+
+def as_systems(checked: list[str] | None) -> tuple[System, ...]:
+    return cast(tuple[System, ...], tuple(checked or ()))
 
 
 def _driver(value: str | None) -> str | None:
@@ -34,42 +54,13 @@ def _driver(value: str | None) -> str | None:
     return value
 
 
-def _option(
-    panel: str, name: str, metavar: str | None, text: str, *more: str, **settings: Any
-) -> Any:
-    return Option(
-        name,
-        *more,
-        metavar=metavar,
-        help=text,
-        rich_help_panel=panel,
-        show_default=False,
-        **settings,
-    )
-
-
-_stack, _general = partial(_option, "Choosing a stack"), partial(_option, "General")
-
-Gpus = Annotated[
-    list[str] | None,
-    _stack(
-        "--gpu",
-        "NAME",
-        "A GPU's name or PCI id. Repeatable. Default: detect.",
-        autocompletion=_gpu_names,
-    ),
-]
-Environment = Annotated[
-    Path | None, Argument(metavar="[PATH]", help=_WHICH, show_default=False, readable=False)
-]
-EnvironmentOption = Annotated[
-    Path | None, Option("--env", metavar="PATH", help=_WHICH, show_default=False, readable=False)
-]
+Environment = Annotated[Path | None, argument(metavar="[PATH]", help=_WHICH)]
+EnvironmentOption = Annotated[Path | None, option("--env", metavar="PATH", help=_WHICH)]
 Folder = Annotated[
-    Path, Argument(metavar="[PATH]", help="The environment's folder.", readable=False)
+    Path, argument(metavar="[PATH]", help="The environment's folder.", show_default=True)
 ]
 LockFile = Annotated[
-    Path, Option("--lock", metavar="FILE", help="The lock to read.", readable=False)
+    Path, option("--lock", metavar="FILE", help="The lock to read.", show_default=True)
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
 NoGuard = Annotated[
@@ -77,80 +68,87 @@ NoGuard = Annotated[
     Option("--no-guard", help="Leave out, or remove, the guard that makes pip keep the stack."),
 ]
 Deep = Annotated[bool, Option("--deep", help="Check the stack's files by hash, not only by size.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Go ahead without asking.")]
 
-# By the field of `Request` that each one fills.
-REQUEST: dict[str, Any] = {
-    "gpus": Gpus,
-    "python": Annotated[
-        str | None,
-        _stack(
-            "--python",
-            "VERSION|PATH",
-            "The Python to use. Default: an installed one that suits the stack.",
-        ),
-    ],
-    "torch": Annotated[
-        str | None, _stack("--torch", "VERSION", "The torch release. It overrides a pin in a file.")
-    ],
-    "ipex": Annotated[
-        bool,
-        _stack("--ipex", None, "Add Intel Extension for PyTorch, with the torch that it needs."),
-    ],
-    "framework": Annotated[
-        Literal[frameworks.NAMES] | None,
-        _stack("--framework", "NAME", "torch (the default) or tensorflow.", case_sensitive=False),
-    ],
-    "packages": Annotated[
-        list[str] | None, _stack("--with", "REQUIREMENT", "A package of your own. Repeatable.")
-    ],
-    "files": Annotated[
-        list[Path] | None,
-        _stack("--requirement", "FILE", "A requirements file. Repeatable.", "-r", readable=False),
-    ],
-    "platforms": Annotated[
-        list[str] | None,
-        _stack(
-            "--platform",
-            "SYSTEM",
-            "Plan for another machine: linux, windows or wsl.",
-            callback=_systems,
-        ),
-    ],
-    "driver": Annotated[
-        str | None, _stack("--driver", "VERSION", "Plan for this GPU driver.", callback=_driver)
-    ],
-    "allow_unsupported_gpu": Annotated[
-        bool, _stack("--allow-unsupported-gpu", None, "Go ahead with a GPU that would be refused.")
-    ],
-    "allow_untested": Annotated[
-        bool,
-        _stack("--allow-untested", None, "Go ahead with a torch that is newer than the matrix."),
-    ],
-}
+Gpus = Annotated[
+    list[str] | None,
+    _choosing(
+        "--gpu",
+        metavar="NAME",
+        help="A GPU's name or PCI id. Repeatable. Default: detect.",
+        autocompletion=_gpu_names,
+    ),
+]
+Python = Annotated[
+    str | None,
+    _choosing(
+        "--python",
+        metavar="VERSION|PATH",
+        help="The Python to use. Default: an installed one that suits the stack.",
+    ),
+]
+Torch = Annotated[
+    str | None,
+    _choosing(
+        "--torch", metavar="VERSION", help="The torch release. It overrides a pin in a file."
+    ),
+]
+Ipex = Annotated[
+    bool, _choosing("--ipex", help="Add Intel Extension for PyTorch, with the torch that it needs.")
+]
+Framework = Annotated[
+    FrameworkName | None,
+    _choosing("--framework", metavar="NAME", help=f"{_FRAMEWORKS}.", case_sensitive=False),
+]
+Packages = Annotated[
+    list[str] | None,
+    _choosing("--with", metavar="REQUIREMENT", help="A package of your own. Repeatable."),
+]
+Files = Annotated[
+    list[Path] | None,
+    _choosing("--requirement", "-r", metavar="FILE", help="A requirements file. Repeatable."),
+]
+Platforms = Annotated[
+    list[str] | None,
+    _choosing(
+        "--platform",
+        metavar="SYSTEM",
+        help="Plan for another machine: linux, windows or wsl.",
+        callback=_systems,
+    ),
+]
+Driver = Annotated[
+    str | None,
+    _choosing("--driver", metavar="VERSION", help="Plan for this GPU driver.", callback=_driver),
+]
+AllowUnsupportedGpu = Annotated[
+    bool, _choosing("--allow-unsupported-gpu", help="Go ahead with a GPU that would be refused.")
+]
+AllowUntested = Annotated[
+    bool, _choosing("--allow-untested", help="Go ahead with a torch that is newer than the matrix.")
+]
 
-GENERAL: dict[str, Any] = {
-    "yes": Annotated[bool, Option("--yes", "-y", help="Go ahead without asking.")],
-    "index_pytorch": Annotated[
-        str | None,
-        _general(
-            "--index-pytorch",
-            "URL",
-            "A mirror of PyTorch's XPU index.",
-            envvar="XPUSETUP_INDEX_PYTORCH",
-        ),
-    ],
-    "index_intel": Annotated[
-        str | None,
-        _general(
-            "--index-intel", "URL", "A mirror of Intel's index.", envvar="XPUSETUP_INDEX_INTEL"
-        ),
-    ],
-    "matrix": Annotated[
-        Path | None,
-        _general(
-            "--matrix", "FOLDER", "A matrix of your own.", envvar="XPUSETUP_MATRIX", readable=False
-        ),
-    ],
-    "as_json": Annotated[bool, _general("--json", None, "Print one JSON object.")],
-    "verbose": Annotated[bool, _general("--verbose", None, "Show each uv command.", "-v")],
-}
+IndexPytorch = Annotated[
+    str | None,
+    _general(
+        "--index-pytorch",
+        metavar="URL",
+        help="A mirror of PyTorch's XPU index.",
+        envvar="XPUSETUP_INDEX_PYTORCH",
+    ),
+]
+IndexIntel = Annotated[
+    str | None,
+    _general(
+        "--index-intel",
+        metavar="URL",
+        help="A mirror of Intel's index.",
+        envvar="XPUSETUP_INDEX_INTEL",
+    ),
+]
+MatrixFolder = Annotated[
+    Path | None,
+    _general("--matrix", metavar="FOLDER", help="A matrix of your own.", envvar="XPUSETUP_MATRIX"),
+]
+Json = Annotated[bool, _general("--json", help="Print one JSON object.")]
+Verbose = Annotated[bool, _general("--verbose", "-v", help="Show each uv command.")]

@@ -1,37 +1,36 @@
 """Outcomes as text for people."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from xpusetup.cli.console import Page, safe
+from xpusetup.cli.page import Page, safe
 from xpusetup.model import names
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
-from xpusetup.model.outcome import Outcome
+from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
 from xpusetup.model.plan import Change
-from xpusetup.model.text import Command, count, listing
+from xpusetup.model.text import count, listing
 from xpusetup.model.versions import SYSTEM_NAMES
 
 _MOST_EVIDENCE = 8
 
 
-def show(page: Page, outcome: Outcome, plan_shown: bool = False) -> None:
+def show(page: Page, outcome: Outcome, *, plan_shown: bool = False) -> None:
     if not plan_shown:
         _stack(page, outcome)
         _changes(page, outcome)
     _table(page, outcome.table)
     page.gap()
     for area in outcome.areas:
-        page.write(f"{area.name:<10} {area.text}", f"  {area.state:<8}", indent=21)
+        label = f"  {area.state:<8}"
+        page.write(f"{area.name:<10} {area.text}", label=label, tone=area.state, indent=21)
     _findings(page, outcome.findings or ())
     if outcome.verbatim:
         page.gap()
         page.write(outcome.verbatim.rstrip("\n"), wrap=False)
     page.gap()
     for line in outcome.closing:
-        page.write(
-            line, indent=4 if line.startswith(" ") else 0, wrap=not isinstance(line, Command)
-        )
+        page.write(line, indent=4 if line.startswith(" ") else 0)
 
 
 def show_plan(page: Page, plan: Outcome) -> None:
@@ -43,81 +42,82 @@ def show_plan(page: Page, plan: Outcome) -> None:
 def show_error(page: Page, error: XpusetupError) -> None:
     _findings(page, [each for each in error.findings if each.summary != error.message])
     page.gap()
-    page.write(error.message, "error: ", indent=2)
-    page.write(error.hint, "hint: ", indent=2)
+    page.write(error.message, label="error: ", tone="error", indent=2)
+    page.write(error.hint, label="hint: ", tone="hint", indent=2)
 
 
 def _stack(page: Page, outcome: Outcome) -> None:
-    if not (stack := outcome.stack):
+    stack = outcome.stack
+    if not stack:
         return
     page.gap()
-    systems = listing(SYSTEM_NAMES[each] for each in stack.platforms)
-    marks = " (provisional)" * stack.provisional + " (untested)" * stack.untested
-    gpus = f", for {listing(stack.gpus)}" if stack.gpus else ""
-    page.write(
-        f"{stack.title}{marks}, with Python {stack.python} on {systems}{gpus}", "Stack: ", indent=2
-    )
+    page.write(_headline(stack), label="Stack: ", indent=2)
     for reason in stack.reasons:
-        page.write(reason, "  ")
+        page.write(reason, label="  ")
     if stack.provisional:
-        page.write(
-            "Your own packages are checked only when it is built, and may need another stack.", "  "
-        )
-    if outcome.areas or outcome.changes:
-        return
-    every = {each for package in outcome.packages for each in package.platforms}
-    rows = [
-        (
-            f"  {p.name}",
-            p.version + ("" if set(p.platforms) == every else f" ({p.platforms[0]})"),
-            p.index or "default index",
-        )
-        for p in outcome.packages
-        if not p.runtime
-    ]
-    if runtime := [package for package in outcome.packages if package.runtime]:
+        caveat = "Your own packages are checked only when it is built, and may need another stack."
+        page.write(caveat, label="  ")
+    if not outcome.areas and not outcome.changes:
+        _table(page, list(_package_rows(outcome.packages)))
+
+
+def _headline(stack: StackSummary) -> str:
+    title = stack.title
+    if stack.provisional:
+        title += " (provisional)"
+    if stack.untested:
+        title += " (untested)"
+    systems = listing(SYSTEM_NAMES[each] for each in stack.platforms)
+    headline = f"{title}, with Python {stack.python} on {systems}"
+    return f"{headline}, for {listing(stack.gpus)}" if stack.gpus else headline
+
+
+def _package_rows(packages: Sequence[PackageSummary]) -> Iterator[tuple[str, str, str]]:
+    """A row for each member, and one for the whole runtime."""
+    platforms = set(itertools.chain.from_iterable(package.platforms for package in packages))
+    for package in packages:
+        if not package.runtime:
+            only_on = "" if set(package.platforms) == platforms else f" ({package.platforms[0]})"
+            yield f"  {package.name}", package.version + only_on, package.index or "default index"
+    if runtime := [package for package in packages if package.runtime]:
         sycl = [each for each in runtime if each.name == names.SYCL_RUNTIME] or runtime[:1]
+        versions = " / ".join(each.version for each in sycl)
         total = count(len({each.name for each in runtime}), "package")
-        rows.append(
-            (
-                "  oneAPI runtime",
-                " / ".join(each.version for each in sycl),
-                f"default index, {total}",
-            )
-        )
-    _table(page, rows)
+        yield "  oneAPI runtime", versions, f"default index, {total}"
 
 
 def _changes(page: Page, outcome: Outcome) -> None:
-    if outcome.changes or outcome.steps:
-        page.gap()
-        page.write("Changes:")
-        for change in outcome.changes or ():
-            sign, text = _describe(change)
-            page.write(text + (f" ({change.reason})" if change.reason else ""), f"  {sign} ")
-        for step in outcome.steps:
-            page.write(step, "  * ")
+    if not outcome.changes and not outcome.steps:
+        return
+    page.gap()
+    page.write("Changes:")
+    for change in outcome.changes or ():
+        sign, text = _describe(change)
+        page.write(f"{text} ({change.reason})" if change.reason else text, label=f"  {sign} ")
+    for step in outcome.steps:
+        page.write(step, label="  * ")
 
 
 def _describe(change: Change) -> tuple[str, str]:
-    if change.old and change.new:
-        then = ", reinstalled" if change.old == change.new else f" -> {change.new}"
-        return "~", f"{change.name} {change.old}{then}"
-    return (
-        ("+", f"{change.name} {change.new}") if change.new else ("-", f"{change.name} {change.old}")
-    )
+    if not change.new:
+        return "-", f"{change.name} {change.old}"
+    if not change.old:
+        return "+", f"{change.name} {change.new}"
+    if change.old == change.new:
+        return "~", f"{change.name} {change.old}, reinstalled"
+    return "~", f"{change.name} {change.old} -> {change.new}"
 
 
 def _table(page: Page, rows: Sequence[Sequence[str]]) -> None:
     if not rows:
         return
     page.gap()
-    widths = [max(len(safe(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    narrow = page.width and sum(widths) + 2 * len(widths) - 2 > page.width
+    widths = [max(map(len, map(safe, column))) for column in zip(*rows, strict=True)]
+    too_wide = page.width and sum(widths) + 2 * (len(widths) - 1) > page.width
     for row in rows:
-        if narrow:
+        if too_wide:
             page.write(row[0], indent=4)
-            page.write("; ".join(filter(None, row[1:])), "    ")
+            page.write("; ".join(filter(None, row[1:])), label="    ")
         else:
             page.write("  ".join(map(str.ljust, row, widths)).rstrip(), wrap=False)
 
@@ -126,14 +126,21 @@ def _findings(page: Page, findings: Sequence[Finding]) -> None:
     # Candidates for one symptom share their evidence, which is then shown once.
     for _, group in itertools.groupby(findings, lambda each: (each.evidence or each.id, each.fix)):
         page.gap()
-        for finding in group:
-            page.write(f"{finding.summary} [{finding.id}]", f"{finding.severity}: ", indent=2)
-        evidence = list(finding.evidence)
-        if finding.severity != "note" and len(evidence) > _MOST_EVIDENCE:
-            evidence[_MOST_EVIDENCE - 1 :] = [
-                f"and {len(evidence) - _MOST_EVIDENCE + 1} more, which `--json` lists"
-            ]
-        for line in evidence:
-            page.write(line, "  - ")
-        for position, line in enumerate(finding.fix):
-            page.write(line, " " * 7 if position else "  Fix: ", wrap=not isinstance(line, Command))
+        for found in group:
+            page.write(
+                f"{found.summary} [{found.id}]",
+                label=f"{found.severity}: ",
+                tone=found.severity,
+                indent=2,
+            )
+        for line in _evidence(found):
+            page.write(line, label="  - ")
+        for position, line in enumerate(found.fix):
+            page.write(line, label=" " * 7 if position else "  Fix: ")
+
+
+def _evidence(found: Finding) -> Sequence[str]:
+    if found.severity == "note" or len(found.evidence) <= _MOST_EVIDENCE:
+        return found.evidence
+    shown = found.evidence[: _MOST_EVIDENCE - 1]
+    return [*shown, f"and {len(found.evidence) - len(shown)} more, which `--json` lists"]

@@ -31,3 +31,7 @@ class OperationError(XpusetupError):
     """The network, the disk or an install failed. Nothing was changed."""
 
     status = 3
+
+
+class InterruptedByUserError(XpusetupError):
+    status = 130

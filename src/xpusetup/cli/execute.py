@@ -1,0 +1,59 @@
+"""Run one command, and turn its outcome or its failure into output and an exit status."""
+
+import errno
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from xpusetup.cli.console import Console
+from xpusetup.commands.context import Context
+from xpusetup.model.errors import (
+    InterruptedByUserError,
+    OperationError,
+    RequestError,
+    XpusetupError,
+)
+from xpusetup.model.matrix import IndexName
+from xpusetup.model.outcome import Outcome
+
+_BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EEXIST)
+
+
+def execute(
+    command: Callable[[Context], Outcome],
+    console: Console,
+    *,
+    matrix: Path | None,
+    index_pytorch: str | None = None,
+    index_intel: str | None = None,
+) -> NoReturn:
+    named: dict[IndexName, str | None] = {"pytorch": index_pytorch, "intel": index_intel}
+    mirrors = {name: url for name, url in named.items() if url}
+    try:
+        outcome = command(Context(console, matrix_folder=matrix, mirrors=mirrors))
+    except (Exception, KeyboardInterrupt) as error:
+        if console.verbose and not isinstance(error, XpusetupError):
+            console.err.write(traceback.format_exc(), wrap=False)
+        failure = _as_failure(error)
+        console.failure(failure)
+        raise typer.Exit(failure.status) from None
+    console.result(outcome)
+    raise typer.Exit(outcome.status)
+
+
+def _as_failure(error: BaseException) -> XpusetupError:
+    if isinstance(error, XpusetupError):
+        return error
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        hint = "Nothing is left half done. Run it again when you like."
+        return InterruptedByUserError("Interrupted", hint)
+    if isinstance(error, OSError):
+        message = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        if error.errno in _BAD_PATH:
+            return RequestError(message, "Check the path.")
+        return OperationError(message, "Check the free disk space and the permissions.")
+    hint = "Run it again with `--verbose`, and report that output."
+    return OperationError(f"xpusetup has a bug: {error!r}", hint)

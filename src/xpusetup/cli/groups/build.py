@@ -1,0 +1,129 @@
+"""`create`, `add` and `run`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from xpusetup.cli import options
+from xpusetup.cli.console import Console
+from xpusetup.cli.execute import execute
+from xpusetup.cli.launch import launch
+from xpusetup.commands.context import Context
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
+
+TITLE = "Build and use"
+
+
+def create(
+    path: options.Folder = options.DEFAULT_FOLDER,
+    *,
+    dry_run: options.DryRun = False,
+    no_guard: options.NoGuard = False,
+    gpus: options.Gpus = None,
+    python: options.Python = None,
+    torch: options.Torch = None,
+    ipex: options.Ipex = False,
+    framework: options.Framework = None,
+    packages: options.Packages = None,
+    files: options.Files = None,
+    platforms: options.Platforms = None,
+    driver: options.Driver = None,
+    allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
+    allow_untested: options.AllowUntested = False,
+    index_pytorch: options.IndexPytorch = None,
+    index_intel: options.IndexIntel = None,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Make a new environment with a known-good stack."""
+    from xpusetup.commands.create import create
+
+    request = Request(
+        gpus=tuple(gpus or ()),
+        python=python,
+        torch=torch,
+        ipex=ipex,
+        framework=framework,
+        packages=tuple(packages or ()),
+        files=tuple(files or ()),
+        platforms=options.as_systems(platforms),
+        driver=driver,
+        allow_unsupported_gpu=allow_unsupported_gpu,
+        allow_untested=allow_untested,
+    )
+    command = partial(create, request=request, folder=path, dry_run=dry_run, guarded=not no_guard)
+    console = Console(as_json=as_json, verbose=verbose)
+    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+
+
+def add(
+    packages: Annotated[
+        list[str] | None,
+        options.argument(metavar="REQUIREMENT...", help="The packages to install."),
+    ] = None,
+    *,
+    editable: Annotated[
+        list[str] | None,
+        options.option("--editable", "-e", metavar="FOLDER", help="A project to install in place."),
+    ] = None,
+    env: options.EnvironmentOption = None,
+    upgrade: Annotated[
+        bool, Option("--upgrade", "-U", help="Upgrade them if they are installed.")
+    ] = False,
+    dry_run: options.DryRun = False,
+    no_guard: options.NoGuard = False,
+    gpus: options.Gpus = None,
+    torch: options.Torch = None,
+    ipex: options.Ipex = False,
+    framework: options.Framework = None,
+    files: options.Files = None,
+    allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
+    allow_untested: options.AllowUntested = False,
+    index_pytorch: options.IndexPytorch = None,
+    index_intel: options.IndexIntel = None,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Install or upgrade packages, and keep the stack whole."""
+    from xpusetup.commands.add import add
+
+    editables = [f"-e {Path(folder).absolute().as_uri()}" for folder in editable or ()]
+    request = Request(
+        gpus=tuple(gpus or ()),
+        torch=torch,
+        ipex=ipex,
+        framework=framework,
+        packages=(*(packages or ()), *editables),
+        files=tuple(files or ()),
+        allow_unsupported_gpu=allow_unsupported_gpu,
+        allow_untested=allow_untested,
+    )
+    command = partial(
+        add, request=request, path=env, upgrade=upgrade, dry_run=dry_run, guarded=not no_guard
+    )
+    console = Console(as_json=as_json, verbose=verbose)
+    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+
+
+def run(
+    command: Annotated[
+        list[str], options.argument(metavar="-- COMMAND...", help="The program and its arguments.")
+    ],
+    *,
+    env: options.EnvironmentOption = None,
+    matrix: options.MatrixFolder = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run a command without the variables that would break the stack."""
+    from xpusetup.commands.run import prepare
+
+    def start(context: Context) -> Outcome:
+        program, variables = prepare(context, env, command)
+        return Outcome(status=launch(program, variables))
+
+    execute(start, Console(verbose=verbose), matrix=matrix)

@@ -1,0 +1,35 @@
+"""`gpus` and `stacks`"""
+
+from functools import partial
+
+from xpusetup.cli import options
+from xpusetup.cli.console import Console
+from xpusetup.cli.execute import execute
+
+TITLE = "Look up"
+
+
+def gpus(
+    *,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """List the GPUs that the matrix knows."""
+    from xpusetup.commands.gpus import gpus
+
+    execute(gpus, Console(as_json=as_json, verbose=verbose), matrix=matrix)
+
+
+def stacks(
+    *,
+    gpus: options.Gpus = None,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """List the stacks that the matrix knows."""
+    from xpusetup.commands.stacks import stacks
+
+    command = partial(stacks, gpu_names=gpus or ())
+    execute(command, Console(as_json=as_json, verbose=verbose), matrix=matrix)

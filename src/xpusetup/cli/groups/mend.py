@@ -1,0 +1,118 @@
+"""`doctor`, `repair`, `undo` and `explain`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from xpusetup.cli import options
+from xpusetup.cli.console import Console
+from xpusetup.cli.execute import execute
+from xpusetup.model.request import Request
+
+TITLE = "Diagnose and mend"
+
+
+def doctor(
+    path: options.Environment = None,
+    *,
+    run: Annotated[
+        bool, Option("--run", help="Also import the framework and test it on the GPU.")
+    ] = False,
+    deep: options.Deep = False,
+    skip_machine: Annotated[
+        bool, Option("--skip-machine", help="Leave out the GPU and its driver.")
+    ] = False,
+    report: Annotated[
+        bool, Option("--report", help="Print Markdown for a bug report, without your name.")
+    ] = False,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say what is wrong and how to fix it. Changes nothing."""
+    from xpusetup.commands.doctor import doctor
+
+    command = partial(
+        doctor, path=path, run=run, deep=deep, skip_machine=skip_machine, as_report=report
+    )
+    execute(command, Console(as_json=as_json, verbose=verbose), matrix=matrix)
+
+
+def repair(
+    path: options.Environment = None,
+    *,
+    drop_ipex: Annotated[
+        bool, Option("--drop-ipex", help="Move from IPEX to plain torch.")
+    ] = False,
+    deep: options.Deep = False,
+    dry_run: options.DryRun = False,
+    no_guard: options.NoGuard = False,
+    gpus: options.Gpus = None,
+    torch: options.Torch = None,
+    ipex: options.Ipex = False,
+    allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
+    allow_untested: options.AllowUntested = False,
+    yes: options.Yes = False,
+    index_pytorch: options.IndexPytorch = None,
+    index_intel: options.IndexIntel = None,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Mend an environment in place."""
+    from xpusetup.commands.repair import repair
+
+    request = Request(
+        gpus=tuple(gpus or ()),
+        torch=torch,
+        ipex=ipex,
+        allow_unsupported_gpu=allow_unsupported_gpu,
+        allow_untested=allow_untested,
+    )
+    command = partial(
+        repair,
+        request=request,
+        path=path,
+        drop_extension=drop_ipex,
+        deep=deep,
+        dry_run=dry_run,
+        guarded=not no_guard,
+    )
+    console = Console(as_json=as_json, verbose=verbose, yes=yes)
+    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+
+
+def undo(
+    path: options.Environment = None,
+    *,
+    discard: Annotated[bool, Option("--discard", help="Drop the backup instead.")] = False,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Take back the last repair, add or sync."""
+    from xpusetup.commands.undo import undo
+
+    command = partial(undo, path=path, discard=discard, dry_run=dry_run)
+    execute(command, Console(as_json=as_json, verbose=verbose, yes=yes), matrix=matrix)
+
+
+def explain(
+    file: Annotated[
+        Path | None,
+        options.argument(metavar="[FILE]", help="An error or a log. Default: standard input."),
+    ] = None,
+    *,
+    matrix: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Name the cause of a pasted error."""
+    from xpusetup.commands.explain import explain
+
+    command = partial(explain, path=file)
+    execute(command, Console(as_json=as_json, verbose=verbose), matrix=matrix)
