@@ -17,7 +17,7 @@ MEGABYTE = 1024 * 1024
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252", "latin_1"]
 
 
-def read_stream(stream: BinaryIO, name: object, megabytes: int) -> str:
+def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
     from charset_normalizer import from_bytes
 
     data = stream.read(megabytes * MEGABYTE + 1)
@@ -28,10 +28,10 @@ def read_stream(stream: BinaryIO, name: object, megabytes: int) -> str:
     return str(match.best()).removeprefix("\ufeff")
 
 
-def read_text(path: Path, hint: str, megabytes: int = 16) -> str:
+def read_text(path: Path, hint: str, *, megabytes: int = 16) -> str:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, path, megabytes)
+            return read_stream(stream, path, megabytes=megabytes)
     except OSError as error:
         reason = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112
         raise RequestError(f"Cannot read {path}: {reason}", hint) from None
@@ -111,7 +111,7 @@ def file_sha256(path: Path) -> str:
 
 def path_of(url: str) -> Path:
     parts = urlsplit(url)
-    if os.name != "nt":  # urllib.request is slow to import.
+    if os.name != "nt":  # Only Windows needs urllib.request, which is heavy.
         return Path(unquote(parts.path, errors="surrogateescape"))
     from urllib.request import url2pathname
 

@@ -13,7 +13,7 @@ from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import find_target
 from xpusetup.machine import level_zero, wsl
 from xpusetup.machine.host import find_adapters, observe_host
-from xpusetup.machine.survey import survey
+from xpusetup.machine.observe import observe_machine
 from xpusetup.model.machine import Device, Host, LevelZero
 from xpusetup.model.request import Request
 from xpusetup.planning.run import plan_launch
@@ -27,7 +27,7 @@ def recorded(files, gpus="56a0:0", **variables):
     root = lay_out(Path("root").absolute(), files)
     fake = fake_level_zero(Path("ze").absolute(), gpus) if gpus is not None else {}
     host = observe_host(root, {"PATH": "/usr/bin", **fake, **variables})
-    return survey(host, find_adapters(host, root), root)
+    return observe_machine(host, find_adapters(host, root), root)
 
 
 ARC = {

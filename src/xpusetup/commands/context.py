@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from xpusetup.machine.host import find_adapters, observe_host
-from xpusetup.machine.survey import survey
+from xpusetup.machine.observe import observe_machine
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Adapter, Host, Machine
@@ -46,7 +46,7 @@ class Context:
 
     @cached_property
     def machine(self) -> Machine:
-        return survey(self.host, self.adapters)
+        return observe_machine(self.host, self.adapters)
 
     @property
     def indexes(self) -> dict[IndexName, str]:

@@ -9,17 +9,17 @@ from xpusetup.files import read_stream, read_text
 from xpusetup.matrix.load import load_signatures
 from xpusetup.model.outcome import Outcome
 
-_LIMIT = 64  # Megabytes.
+_LIMIT = 64
 
 
 def explain(context: Context, path: Path | None) -> Outcome:
     if path and str(path) != "-":
-        text = read_text(path, "Name a text file, or pipe the text in.", _LIMIT)
+        text = read_text(path, "Name a text file, or pipe the text in.", megabytes=_LIMIT)
     else:
         if sys.stdin.isatty():
             end = "Ctrl-Z and Enter" if context.host.system == "windows" else "Ctrl-D"
             context.reporter.progress(f"Paste the text, then press {end} on a line of its own.")
-        text = read_stream(sys.stdin.buffer, "The input", _LIMIT)
+        text = read_stream(sys.stdin.buffer, "The input", megabytes=_LIMIT)
     findings = explain_text(text, load_signatures(), context.matrix)
     outcome = Outcome(findings=findings)
     if not findings:

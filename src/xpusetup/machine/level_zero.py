@@ -10,8 +10,10 @@ from xpusetup.model.machine import Device, LevelZero
 _SCRIPT = Path(__file__).with_name("level_zero_script.py")
 
 
-def probe(variables: Mapping[str, str], timeout: float = 15) -> LevelZero:
-    finished = process.run([sys.executable, "-I", "-S", "-B", _SCRIPT], timeout, variables)
+def probe(variables: Mapping[str, str], *, timeout: float = 15) -> LevelZero:
+    finished = process.run(
+        [sys.executable, "-I", "-S", "-B", _SCRIPT], timeout=timeout, variables=variables
+    )
     answer = finished.answer
     return LevelZero(
         answer.get("outcome", "hung" if finished.status is None else "crashed"),

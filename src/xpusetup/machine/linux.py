@@ -24,17 +24,18 @@ def parse_os_release(text: str) -> tuple[str, tuple[str, ...]]:
 
 def adapters(root: Path) -> tuple[Adapter, ...]:
     devices = root / "sys/bus/pci/devices"
-    return tuple(
-        _adapter(root, devices / address)
-        for address in children(devices)
-        if peek(devices / address / "vendor").strip() == _INTEL
-        and peek(devices / address / "class").startswith(_DISPLAY_CLASS)
-    )
+    found = []
+    for device in (devices / address for address in children(devices)):
+        is_intels = peek(device / "vendor").strip() == _INTEL
+        if is_intels and peek(device / "class").startswith(_DISPLAY_CLASS):
+            found.append(_adapter(root, device))
+    return tuple(found)
 
 
 def _adapter(root: Path, device: Path) -> Adapter:
     driver = re.search(r"(?m)^DRIVER=(.+)", peek(device / "uevent"))
-    nodes = [root / "dev/dri" / n for n in children(device / "drm") if n.startswith("renderD")]
+    names = [name for name in children(device / "drm") if name.startswith("renderD")]
+    nodes = [root / "dev/dri" / name for name in names]
     # Where by-path has entries, the driver looks nowhere else.
     if children(by_path := root / "dev/dri/by-path"):
         nodes = [by_path / f"pci-{device.name}-render"]
@@ -52,7 +53,9 @@ def _adapter(root: Path, device: Path) -> Adapter:
 def bar_size(resource: str) -> int:
     """The size of BAR 2, the window onto the card's memory."""
     rows = re.findall(r"(?m)^(0x[0-9a-f]+) (0x[0-9a-f]+)", resource)
-    start, end = (int(field, 16) for field in rows[2]) if len(rows) > 2 else (0, 0)
+    if len(rows) <= 2:
+        return 0
+    start, end = (int(field, 16) for field in rows[2])
     return end - start + 1 if end else 0
 
 

@@ -44,11 +44,8 @@ def _present_displays() -> list[tuple[str, bool]]:
         setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
         devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(_DISPLAY_CLASS, None, None, _PRESENT))
         info = (ctypes.c_uint32 * 8)(_DEVICE_INFO_SIZE)  # SP_DEVINFO_DATA
-        instance, status, problem = (
-            ctypes.create_unicode_buffer(400),
-            ctypes.c_ulong(),
-            ctypes.c_ulong(),
-        )
+        instance = ctypes.create_unicode_buffer(400)
+        status, problem = ctypes.c_ulong(), ctypes.c_ulong()
         while setup.SetupDiEnumDeviceInfo(devices, len(found), info):
             setup.SetupDiGetDeviceInstanceIdW(devices, info, instance, len(instance), None)
             status.value = 0

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from xpusetup.machine import level_zero, process
@@ -15,31 +16,36 @@ _QUERY = (
 
 
 def adapters(host: Host) -> tuple[Adapter, ...]:
-    found: tuple[Adapter, ...] = ()
-    if powershell := shutil.which("powershell.exe", path=host.variables.get("PATH")):
-        try:
-            found = parse_adapters(process.run([powershell, "-NoProfile", "-c", _QUERY], 20).output)
-        except OSError:  # Interop is switched off.
-            found = ()
-    devices = () if found else level_zero.probe(host.variables).devices
-    return found or tuple(Adapter(device.pci_id, name=device.name) for device in devices)
+    if found := _ask_windows(host):
+        return found
+    devices = level_zero.probe(host.variables).devices
+    return tuple(Adapter(device.pci_id, name=device.name) for device in devices)
 
 
-def parse_adapters(text: str) -> tuple[Adapter, ...]:
+def _ask_windows(host: Host) -> tuple[Adapter, ...]:
+    powershell = shutil.which("powershell.exe", path=host.variables.get("PATH"))
+    if not powershell:
+        return ()
+    try:
+        finished = process.run([powershell, "-NoProfile", "-c", _QUERY], timeout=20)
+    except OSError:  # Interop is switched off.
+        return ()
+    return tuple(parse_adapters(finished.output))
+
+
+def parse_adapters(text: str) -> Iterator[Adapter]:
     try:
         answer = json.loads(text)
     except ValueError:
-        return ()
-    return tuple(
-        Adapter(
-            pci_id,
-            name=row.get("Name") or "",
-            windows_driver=row.get("DriverVersion"),
-            stopped=bool(row.get("ConfigManagerErrorCode")),
-        )
-        for row in (answer if isinstance(answer, list) else [answer])
-        if (pci_id := intel_pci_id(row.get("PNPDeviceID") or ""))
-    )
+        return
+    for row in answer if isinstance(answer, list) else [answer]:
+        if pci_id := intel_pci_id(row.get("PNPDeviceID") or ""):
+            yield Adapter(
+                pci_id,
+                name=row.get("Name") or "",
+                windows_driver=row.get("DriverVersion"),
+                stopped=bool(row.get("ConfigManagerErrorCode")),
+            )
 
 
 def missing_parts(root: Path) -> tuple[str, ...]:
