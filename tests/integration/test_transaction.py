@@ -104,7 +104,7 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
         def fill(stage):
             subprocess.run(["cp", "-a", "stage/.", stage], check=True)
 
-        transaction.apply(environment, plan, "add", fill, lambda: None)
+        transaction.apply(environment, plan, command="add", fill=fill, check=lambda: None)
 
     def reset():
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)

@@ -18,7 +18,7 @@ from xpusetup.transaction.renames import plan_renames
 from xpusetup.transaction.staging import write_fittings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Applied:
     backup: int  # Bytes.
     conda_packages: tuple[str, ...]  # Those whose files were replaced.
@@ -27,17 +27,20 @@ class Applied:
 def apply(
     environment: Environment,
     plan: Plan,
+    *,
     command: str,
     fill: Callable[[Path], None],
     check: Callable[[], None],
 ) -> Applied:
     """`fill` stages the packages. If it, the swap or `check` raises, everything is put back."""
-    python = environment.interpreter
-    root = python.root
+    interpreter = environment.interpreter
+    root = interpreter.root
     number = 1 + max((int(each.name) for each in journal.change_folders(root)), default=0)
-    folder = python.state / str(number)
+    folder = interpreter.state / str(number)
     if not journal.inside(root, folder):
-        raise OperationError(f"{python.state} leads outside the environment", "Remove that link.")
+        raise OperationError(
+            f"{interpreter.state} leads outside the environment", "Remove that link."
+        )
     try:
         (folder / "backup").mkdir(parents=True)
         # A name of its own, as the uv of a killed attempt may still be writing to its stage.
@@ -46,7 +49,9 @@ def apply(
             fill(stage)
         write_fittings(plan.fittings, root, stage)
         renames = plan_renames(environment, plan, command, stage)
-        leaving = [file for source, _ in renames.outgoing for file in tree(root / source)]
+        leaving: list[Path] = []
+        for source, _ in renames.outgoing:
+            leaving += tree(root / source)
         require_unused(leaving)
         _require_unchanged(environment)
         backup = sum(file.lstat().st_size for file in leaving)
@@ -57,8 +62,9 @@ def apply(
     except BaseException:
         journal.recover(root)
         raise
-    conda = conda_owners(python)
-    return Applied(backup, tuple(sorted({conda[str(f)] for f in leaving if str(f) in conda})))
+    conda = conda_owners(interpreter)
+    owners = {conda[path] for path in map(str, leaving) if path in conda}
+    return Applied(backup=backup, conda_packages=tuple(sorted(owners)))
 
 
 def _require_unchanged(environment: Environment) -> None:

@@ -6,6 +6,7 @@ Each change has a numbered folder with its stage, its backup and its journal. Th
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
@@ -27,7 +29,7 @@ SCHEMA = 1
 PENDING, DONE = "pending.json", "done.json"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Journal:
     """Every path is relative to the environment, which may be moved."""
 
@@ -48,12 +50,13 @@ class Journal:
 
 def change_folders(root: Path) -> list[Path]:
     state = root / names.STATE_FOLDER
-    found = [state / name for name in children(state) if name.isdecimal()]
-    return sorted((f for f in found if inside(root, f / DONE)), key=lambda f: int(f.name))
+    numbers = sorted(filter(str.isdecimal, children(state)), key=int)
+    return [state / number for number in numbers if inside(root, state / number / DONE)]
 
 
 def last_done(root: Path) -> Path | None:
-    return next((f for f in reversed(change_folders(root)) if (f / DONE).exists()), None)
+    done = [folder for folder in change_folders(root) if (folder / DONE).exists()]
+    return done[-1] if done else None
 
 
 def unfinished(root: Path) -> Unfinished | None:
@@ -69,9 +72,10 @@ def inside(root: Path, path: Path) -> bool:
 
 
 def write(folder: Path, journal: Journal) -> None:
-    data = dataclasses.asdict(
-        journal, dict_factory=lambda row: {k: v for k, v in row if v is not None}
-    )
+    def without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in fields if value is not None}
+
+    data = dataclasses.asdict(journal, dict_factory=without_nulls)
     replace_file(folder / PENDING, json.dumps(data).encode())
 
 
@@ -83,8 +87,7 @@ def read(root: Path, path: Path) -> Journal:
         raise RequestError(f"The journal {path} cannot be read: {error}", hint) from None
     if journal.schema > SCHEMA:
         raise RequestError(f"The journal {path} was written by a newer xpusetup", hint)
-    renames = (*journal.outgoing, *journal.incoming)
-    for name in (*journal.folders, *(name for pair in renames for name in pair)):
+    for name in itertools.chain(journal.folders, *journal.outgoing, *journal.incoming):
         if "\0" in name or ".." in PurePosixPath(name).parts or not inside(root, root / name):
             raise RequestError(f"The journal {path} leads outside the environment: {name}", hint)
     return journal

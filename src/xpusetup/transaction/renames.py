@@ -1,7 +1,8 @@
 """Work out the renames that take the old files out and put the staged ones in."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from xpusetup.environment.files import conda_owners, owned_files
@@ -15,9 +16,9 @@ from xpusetup.transaction.journal import Journal, inside, tree
 
 
 def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path) -> Journal:
-    python = environment.interpreter
-    root, backup = python.root, stage.parent / "backup"
-    placing = _Placing(python, set(_leaving(environment, plan)))
+    interpreter = environment.interpreter
+    root, backup = interpreter.root, stage.parent / "backup"
+    placing = _Placing(interpreter, set(_leaving(environment, plan)))
     placing.place(stage, root)
 
     def relative(path: Path) -> str:
@@ -26,52 +27,64 @@ def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path
     # While a distribution has a dist-info, all of its files are there.
     outgoing = sorted(placing.outgoing, key=lambda path: (path.suffix != ".dist-info", path))
     incoming = sorted(placing.incoming, key=lambda pair: (pair[1].suffix == ".dist-info", pair[1]))
+    backups = [backup / str(number) for number in range(len(outgoing))]
+    stamps = {}
+    for source, target in incoming:
+        for file in tree(source):
+            stamps[relative(target / file.relative_to(source))] = journal.stamp(file)
     return Journal(
-        journal.SCHEMA,
-        command,
-        outgoing=tuple((relative(p), relative(backup / str(n))) for n, p in enumerate(outgoing)),
+        schema=journal.SCHEMA,
+        command=command,
+        outgoing=tuple(zip(map(relative, outgoing), map(relative, backups), strict=True)),
         folders=tuple(map(relative, placing.folders)),
         incoming=tuple((relative(source), relative(target)) for source, target in incoming),
-        files={
-            relative(target / file.relative_to(source)): journal.stamp(file)
-            for source, target in incoming
-            for file in tree(source)
-        },
+        files=stamps,
         changes=plan.changes,
         present=tuple(sorted({each.name for each in environment.inventory.own})),
     )
 
 
 def _leaving(environment: Environment, plan: Plan) -> Iterator[Path]:
-    python = environment.interpreter
-    staying = (each for each in environment.inventory.own if each not in plan.remove)
-    kept = {path for each in staying for path in owned_files(each, python)}
-    conda = conda_owners(python)
-    going = {
-        path
-        for each in plan.remove
-        for path in owned_files(each, python)
-        if path not in kept and (each.conda or path not in conda)
-    }
-    split = [os.path.split(path) for path in going]
-    real = {parent: Path(os.path.realpath(parent)) for parent in {parent for parent, _ in split}}
-    files = {real[parent] / name for parent, name in split}
-    files = {
-        path
-        for path in files
-        if path.is_relative_to(python.root)
-        and not path.is_relative_to(python.state)
-        and (path.is_symlink() or path.is_file())
-    }
+    """The files that go, with a folder in place of its files where all of them do."""
+    interpreter = environment.interpreter
+    files = _in_environment(_released_files(environment, plan), interpreter)
     whole = {*plan.fittings.remove, *(each.info for each in plan.remove if each.info)}
-    for site in python.sites:
+    for site in interpreter.sites:
         within = {path for path in files if path.is_relative_to(site)}
         files -= within
         for top in {site / path.relative_to(site).parts[0] for path in within} - whole:
             yield from _collapse(top, within)
         yield from _bytecode(site / "__pycache__", within)
     yield from files
-    yield from (path for path in whole if os.path.lexists(path) and inside(python.root, path))
+    yield from (path for path in whole if os.path.lexists(path) and inside(interpreter.root, path))
+
+
+def _released_files(environment: Environment, plan: Plan) -> set[str]:
+    """Those of the distributions that go, which neither conda nor one that stays has a claim on."""
+    interpreter = environment.interpreter
+    conda, files = conda_owners(interpreter), set()
+    for going in plan.remove:
+        for path in owned_files(going, interpreter):
+            if going.conda or path not in conda:
+                files.add(path)
+    for each in environment.inventory.own:
+        if each not in plan.remove:
+            files.difference_update(owned_files(each, interpreter))
+    return files
+
+
+def _in_environment(recorded: Iterable[str], interpreter: Interpreter) -> set[Path]:
+    """A RECORD can name anything. These are its files that really lie in the environment."""
+    real_folder = cache(os.path.realpath)
+    files = set()
+    for folder, name in map(os.path.split, recorded):
+        path = Path(real_folder(folder), name)
+        is_ours = path.is_relative_to(interpreter.root) and not path.is_relative_to(
+            interpreter.state
+        )
+        if is_ours and (path.is_symlink() or path.is_file()):
+            files.add(path)
+    return files
 
 
 def _collapse(path: Path, going: set[Path]) -> list[Path]:
@@ -81,21 +94,24 @@ def _collapse(path: Path, going: set[Path]) -> list[Path]:
     if path.is_symlink() or not path.is_dir():
         return []
     members = [path / name for name in children(path) if name != "__pycache__"]
-    parts = [each for member in members for each in _collapse(member, going)]
+    parts = []
+    for member in members:
+        parts += _collapse(member, going)
     if members and parts == members:
         return [path]
     return [*parts, *_bytecode(path / "__pycache__", going)]
 
 
-def _bytecode(cache: Path, going: set[Path]) -> Iterator[Path]:
-    for name in () if cache.is_symlink() else children(cache):
-        if {cache / name, cache.parent / f"{name.partition('.')[0]}.py"} & going:
-            yield cache / name
+def _bytecode(folder: Path, going: set[Path]) -> Iterator[Path]:
+    for name in () if folder.is_symlink() else children(folder):
+        source = folder.parent / f"{name.partition('.')[0]}.py"
+        if folder / name in going or source in going:
+            yield folder / name
 
 
 class _Placing:
-    def __init__(self, python: Interpreter, outgoing: set[Path]) -> None:
-        self.python, self.outgoing = python, outgoing
+    def __init__(self, interpreter: Interpreter, outgoing: set[Path]) -> None:
+        self.interpreter, self.outgoing = interpreter, outgoing
         self.folders: list[Path] = []
         self.incoming: list[tuple[Path, Path]] = []
 
@@ -104,7 +120,7 @@ class _Placing:
             source, target = staged / name, folder / name
             is_folder = source.is_dir() and not source.is_symlink()
             if is_folder and target.is_dir() and target not in self.outgoing:
-                if not target.resolve().is_relative_to(self.python.root):
+                if not target.resolve().is_relative_to(self.interpreter.root):
                     hint = "Replace that link with a folder, or build anew with `xpusetup create`."
                     raise RequestError(f"{target} leads outside the environment", hint)
                 self.place(source, target.resolve())
@@ -112,7 +128,9 @@ class _Placing:
             if os.path.lexists(target):
                 self.outgoing.add(target)
             # Only a package's own folder moves whole: undo would sweep later installs out of `lib`.
-            if is_folder and not any(folder.is_relative_to(site) for site in self.python.sites):
+            if is_folder and not any(
+                folder.is_relative_to(site) for site in self.interpreter.sites
+            ):
                 self.folders.append(target)
                 self.place(source, target)
             else:

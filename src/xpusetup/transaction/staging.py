@@ -2,11 +2,12 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from xpusetup.model.plan import Fittings
 from xpusetup.model.text import listing, matches
 from xpusetup.transaction.journal import remove_tree
 
+_LARGEST_SCRIPT = 500_000  # Anything larger is a program of its own.
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.
 _WAY_TO_PYTHON = re.compile(
     rb"""(?<=\$0"\)"\)"/')[^\n]*/(?=python[\d.]*')|(?<![!\\])(?:\.\.\\)+Scripts\\(?=pythonw?\.exe)"""
@@ -26,7 +28,8 @@ _WAY_TO_PYTHON = re.compile(
 
 def stage_packages(
     stage: Path,
-    python: Interpreter,
+    interpreter: Interpreter,
+    *,
     install: Callable[[Path], None],
     forget: Callable[[Sequence[str]], None],
 ) -> float:
@@ -35,9 +38,9 @@ def stage_packages(
     for last_try in (False, True):
         install(stage)
         (stage / ".lock").unlink(missing_ok=True)
-        _match_layout(stage, python)
+        _match_layout(stage, interpreter)
         started = time.monotonic()
-        bad = _damaged_packages(stage, python)
+        bad = _damaged_packages(stage, interpreter)
         spent += time.monotonic() - started
         if not bad:
             break
@@ -47,15 +50,15 @@ def stage_packages(
         # Installed files are hard links into uv's cache, so damage to one is damage to both.
         forget(bad)
         remove_tree(stage)
-    _mend_scripts(stage, python)
+    _mend_scripts(stage, interpreter)
     return spent
 
 
-def leave_to_conda(stage: Path, python: Interpreter, libraries: Sequence[str]) -> None:
+def leave_to_conda(stage: Path, interpreter: Interpreter, libraries: Sequence[str]) -> None:
     """Any copy of these libraries suits the runtime, but conda's packages may need their own."""
-    for path in map(Path, conda_owners(python)):
+    for path in map(Path, conda_owners(interpreter)):
         if path.parent.name in ("lib", "bin") and matches(path.name, libraries) and path.exists():
-            (stage / path.relative_to(python.root)).unlink(missing_ok=True)
+            (stage / path.relative_to(interpreter.root)).unlink(missing_ok=True)
 
 
 def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
@@ -69,49 +72,58 @@ def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
             placed.write_bytes(fittings.files[path])
 
 
-def _infos(stage: Path, python: Interpreter) -> list[Path]:
-    sites = [stage / site.relative_to(python.root) for site in python.sites]
-    return [site / name for site in sites for name in children(site) if name.endswith(".dist-info")]
+def _infos(stage: Path, interpreter: Interpreter) -> list[Path]:
+    infos = []
+    for site in _sites(stage, interpreter):
+        infos += [site / name for name in children(site) if name.endswith(".dist-info")]
+    return infos
 
 
-def _match_layout(stage: Path, python: Interpreter) -> None:
+def _sites(stage: Path, interpreter: Interpreter) -> list[Path]:
+    return [stage / site.relative_to(interpreter.root) for site in interpreter.sites]
+
+
+def _match_layout(stage: Path, interpreter: Interpreter) -> None:
     """uv lays a prefix out as a venv, where a system Python may use dist-packages or lib64."""
-    sites = [stage / site.relative_to(python.root) for site in python.sites]
+    sites = _sites(stage, interpreter)
     for staged in list(stage.glob("lib*/python*/site-packages")):
         if staged not in sites:
             shutil.copytree(staged, sites[0], dirs_exist_ok=True, copy_function=os.rename)
             shutil.rmtree(staged)
 
 
-def _damaged_packages(stage: Path, python: Interpreter) -> list[str]:
-    infos = _infos(stage, python)
+def _damaged_packages(stage: Path, interpreter: Interpreter) -> list[str]:
+    infos = _infos(stage, interpreter)
     with ThreadPoolExecutor() as pool:
-        faults = pool.map(lambda info: next(damaged(info, deep=True), None), infos)
-        return [
-            info.name.partition("-")[0] for info, fault in zip(infos, faults, strict=True) if fault
-        ]
+        faults = list(pool.map(lambda info: any(damaged(info, deep=True)), infos))
+    return [info.name.partition("-")[0] for info in itertools.compress(infos, faults)]
 
 
-def _mend_scripts(stage: Path, python: Interpreter) -> None:
+def _mend_scripts(stage: Path, interpreter: Interpreter) -> None:
     """For a relocatable venv, uv gives each script the way from the stage to the interpreter."""
-    scripts = stage / python.scripts.relative_to(python.root)
-    mended = {}
+    scripts = stage / interpreter.scripts.relative_to(interpreter.root)
+    mended = set()
     for script in (scripts / name for name in children(scripts)):
-        if (
-            script.is_file()
-            and script.stat().st_size < 500_000
-            and _WAY_TO_PYTHON.search(text := script.read_bytes())
-        ):
-            _rewrite(script, _WAY_TO_PYTHON.sub(_same_folder, text, 1))
-            mended[script] = [record_hash(script), str(script.stat().st_size)]
-    for info in _infos(stage, python) if mended else ():
-        rows = csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines())
-        record = io.StringIO()
-        csv.writer(record, lineterminator="\n").writerows(
-            [name, *mended.get(Path(os.path.normpath(info.parent / name)), rest)]
-            for name, *rest in rows
-        )
-        _rewrite(info / "RECORD", record.getvalue().encode())
+        if not script.is_file() or script.stat().st_size >= _LARGEST_SCRIPT:
+            continue
+        content, replaced = _WAY_TO_PYTHON.subn(_same_folder, script.read_bytes(), count=1)
+        if replaced:
+            _rewrite(script, content)
+            mended.add(script)
+    if mended:
+        for info in _infos(stage, interpreter):
+            _record_anew(info, mended)
+
+
+def _record_anew(info: Path, mended: Collection[Path]) -> None:
+    record = io.StringIO()
+    writer = csv.writer(record, lineterminator="\n")
+    for name, *about in csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines()):
+        path = Path(os.path.normpath(info.parent / name))
+        if path in mended:
+            about = [record_hash(path), str(path.stat().st_size)]
+        writer.writerow([name, *about])
+    _rewrite(info / "RECORD", record.getvalue().encode())
 
 
 def _same_folder(way: re.Match[bytes]) -> bytes:

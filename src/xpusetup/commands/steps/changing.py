@@ -106,7 +106,9 @@ def carry_out(
     def fill(stage: Path) -> None:
         nonlocal verify_seconds
         context.reporter.progress("Staging the new files")
-        verify_seconds = stage_packages(stage, interpreter, install, context.installer.forget)
+        verify_seconds = stage_packages(
+            stage, interpreter, install=install, forget=context.installer.forget
+        )
         leave_to_conda(stage, interpreter, matrix.libraries.interchangeable)
 
     def check() -> None:
@@ -117,7 +119,7 @@ def carry_out(
             hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
             raise RolledBackError(message, hint, findings=new)
 
-    applied = apply(environment, plan, command, fill, check)
+    applied = apply(environment, plan, command=command, fill=fill, check=check)
     planned = planned.also_finding(conda_overlap(applied.conda_packages))
     outcome = completed(planned, examine(context, result))
     figures = {"backup_bytes": applied.backup, "verify_seconds": round(verify_seconds, 3)}
