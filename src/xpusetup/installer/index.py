@@ -69,7 +69,7 @@ class Client:
             with self._open("GET", f"{file.url}.metadata") as response:
                 return response.raise_for_status().read().decode(errors="replace")
         with zipfile.ZipFile(io.BufferedReader(_Ranges(self, file), 64 * 1024)) as wheel:
-            name = next(n for n in wheel.namelist() if n.endswith(".dist-info/METADATA"))
+            name = next(each for each in wheel.namelist() if each.endswith(".dist-info/METADATA"))
             return wheel.read(name).decode(errors="replace")
 
     def sha256(self, file: IndexFile, cache: Path) -> str:
@@ -159,9 +159,9 @@ class _Ranges(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         end = min(self.position + len(buffer), self.length)
-        data = (
-            self.client.range(self.file, self.position, end - 1)[0] if end > self.position else b""
-        )
+        if end <= self.position:
+            return 0
+        data, _ = self.client.range(self.file, self.position, end - 1)
         buffer[: len(data)] = data
         self.position += len(data)
         return len(data)
@@ -175,9 +175,8 @@ def parse_page(html: str, page_url: str) -> list[IndexFile]:
             values = dict(attrs)
             if tag == "a" and (href := values.get("href")):
                 url, fragment = urldefrag(urljoin(page_url, href))
-                digest = (
-                    fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
-                )
+                algorithm, _, value = fragment.partition("=")
+                digest = value if algorithm == "sha256" else None
                 metadata = values.get("data-core-metadata") or values.get("data-dist-info-metadata")
                 name = unquote(urlsplit(url).path.rpartition("/")[2])
                 files.append(

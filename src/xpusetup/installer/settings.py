@@ -1,12 +1,13 @@
 """The user's own uv and pip settings, less those that could bring in another torch."""
 
 import configparser
+import itertools
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from xpusetup.files import read_text, read_toml, well_formed
@@ -29,42 +30,66 @@ _MISLEADING = ("UV_*", "PIP_*", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "COND
 _HINT = "Correct the file, or move it away."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     sources: Sources
     uv_options: Mapping[str, object]
     variables: Mapping[str, str]  # For uv and for our own requests.
 
 
+class _Index(NamedTuple):
+    url: str
+    default: bool
+
+
 def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> Settings:
+    indexes: list[_Index] = []
     with well_formed("A uv.toml or pyproject.toml"):
-        uv = list(_uv_tables(variables))
-        indexes = [index for table in uv for index in _indexes(table, variables)]
+        tables = list(_uv_tables(variables))
+        for table in tables:
+            indexes += _indexes(table, variables)
+    options = {}
+    for table in reversed(tables):
+        options.update({name: table[name] for name in table if matches(name, _UV_OPTIONS)})
     pip = pip_settings(variables, prefix)
+    return Settings(
+        sources=_sources(variables, indexes, pip),
+        uv_options=options,
+        variables=_with_network(variables, pip, uv_proxy=options.get("https-proxy")),
+    )
+
+
+def _sources(
+    variables: Mapping[str, str], indexes: Sequence[_Index], pip: Mapping[str, str]
+) -> Sources:
     defaults = [
-        *(
-            _unnamed(variables.get(name, ""), variables)
-            for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
-        ),
+        _unnamed(variables.get("UV_DEFAULT_INDEX", ""), variables),
+        _unnamed(variables.get("UV_INDEX_URL", ""), variables),
         variables.get("PIP_INDEX_URL"),
-        *(url for url, default in indexes if default),
+        *(index.url for index in indexes if index.default),
         pip.get("index-url"),
     ]
     listed = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}".split()
-    sources = Sources(
-        default=next(filter(None, defaults), None),
-        extra=(*(_unnamed(each, variables) for each in listed), *(u for u, d in indexes if not d)),
-        insecure=tuple(variables.get("PIP_TRUSTED_HOST", pip.get("trusted-host", "")).split()),
+    extra = [_unnamed(each, variables) for each in listed]
+    extra += [index.url for index in indexes if not index.default]
+    insecure = variables.get("PIP_TRUSTED_HOST", pip.get("trusted-host", "")).split()
+    return Sources(
+        default=next(filter(None, defaults), None), extra=tuple(extra), insecure=tuple(insecure)
     )
-    options = {k: v for table in reversed(uv) for k, v in table.items() if matches(k, _UV_OPTIONS)}
+
+
+def _with_network(
+    variables: Mapping[str, str], pip: Mapping[str, str], *, uv_proxy: str | None
+) -> dict[str, str]:
+    """The harmless variables, with pip's certificate and proxy under the names that uv reads."""
     kept = harmless(variables)
-    bundles = (variables.get("PIP_CERT"), pip.get("cert"), variables.get("REQUESTS_CA_BUNDLE"))
-    if bundle := next(filter(None, bundles), None):
+    bundle = variables.get("PIP_CERT") or pip.get("cert") or variables.get("REQUESTS_CA_BUNDLE")
+    if bundle:
         kept.setdefault("SSL_CERT_FILE", bundle)
-    proxy = options.get("https-proxy") or variables.get("PIP_PROXY") or pip.get("proxy")
+    proxy = uv_proxy or variables.get("PIP_PROXY") or pip.get("proxy")
     if proxy and not any(matches(name, ["http*_proxy", "all_proxy"]) for name in kept):
         kept |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
-    return Settings(sources, options, kept)
+    return kept
 
 
 def harmless(variables: Mapping[str, str]) -> dict[str, str]:
@@ -83,15 +108,21 @@ def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str,
     system, user = _config_folders(variables)
     files = [*(folder / "pip" / PIP_CONFIG for folder in system), Path("/etc", PIP_CONFIG)]
     files += [Path.home() / folder / PIP_CONFIG for folder in (".pip", "pip", user / "pip")]
-    files += [prefix / PIP_CONFIG] if prefix else []
+    if prefix:
+        files.append(prefix / PIP_CONFIG)
+    if named:
+        files.append(Path(named))
     parser = configparser.RawConfigParser(strict=False)
-    for path in filter(os.path.isfile, [*files, *([Path(named)] if named else [])]):
+    for path in filter(os.path.isfile, files):
         try:
             parser.read_string(read_text(path, _HINT), str(path))
         except configparser.Error as error:
             raise RequestError(redact(f"Cannot read {path}: {error}"), _HINT) from None
-    sections = [parser[name] for name in ("global", "install") if parser.has_section(name)]
-    return {key.replace("_", "-"): value for each in sections for key, value in each.items()}
+    settings = {}
+    for section in filter(parser.has_section, ("global", "install")):
+        for name, value in parser[section].items():
+            settings[name.replace("_", "-")] = value
+    return settings
 
 
 def _config_folders(variables: Mapping[str, str]) -> tuple[list[Path], Path]:
@@ -108,12 +139,8 @@ def _uv_tables(variables: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     if variables.get("UV_NO_CONFIG", "").lower() in ("1", "true"):
         return
     system, user = _config_folders(variables)
-    near = [
-        each / n
-        for each in (Path.cwd(), *Path.cwd().parents)
-        for n in ("uv.toml", "pyproject.toml")
-    ]
-    files = [*filter(os.path.isfile, near)][:1]
+    near = itertools.product((Path.cwd(), *Path.cwd().parents), ("uv.toml", "pyproject.toml"))
+    files = list(filter(os.path.isfile, itertools.starmap(Path, near)))[:1]
     files += [folder / "uv/uv.toml" for folder in (user, *system, Path("/etc"))]
     if named := variables.get("UV_CONFIG_FILE"):
         files = [Path(named)]
@@ -122,17 +149,16 @@ def _uv_tables(variables: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         yield table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table
 
 
-def _indexes(table: dict[str, Any], variables: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
+def _indexes(table: dict[str, Any], variables: Mapping[str, str]) -> Iterator[_Index]:
     for index in table.get("index", ()):
         if isinstance(index, dict) and "url" in index and not index.get("explicit"):
-            yield (
-                _unnamed(f"{index.get('name', '')}={index['url']}", variables),
-                bool(index.get("default")),
-            )
+            url = _unnamed(f"{index.get('name', '')}={index['url']}", variables)
+            yield _Index(url, default=bool(index.get("default")))
     for part in (table, table.get("pip", {})):
-        yield from ((url, False) for url in part.get("extra-index-url", ()))
+        for url in part.get("extra-index-url", ()):
+            yield _Index(url, default=False)
         if "index-url" in part:
-            yield part["index-url"], True
+            yield _Index(part["index-url"], default=True)
 
 
 def _unnamed(index: str, variables: Mapping[str, str]) -> str:
@@ -141,7 +167,6 @@ def _unnamed(index: str, variables: Mapping[str, str]) -> str:
     if not equals or "/" in name:
         return index
     key = f"UV_INDEX_{name.upper().replace('-', '_')}"
-    login = [
-        quote(variables.get(f"{key}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")
-    ]
-    return url.replace("://", f"://{':'.join(login)}@", 1) if any(login) else url
+    user = quote(variables.get(f"{key}_USERNAME", ""), safe="")
+    password = quote(variables.get(f"{key}_PASSWORD", ""), safe="")
+    return url.replace("://", f"://{user}:{password}@", 1) if user or password else url
