@@ -25,8 +25,9 @@ MEMBERS = tuple(itertools.chain.from_iterable(framework.members for framework in
 CHECKS = sum((framework.checks for framework in ALL), Checks())
 
 _HERE = Path(__file__).parent
-LIVE_SCRIPT = _HERE / "live_script.py"
-HOOK_SCRIPT = _HERE / "hook_script.py"
+# These run in the user's interpreter. They are no part of this package, and it never imports them.
+LIVE_SCRIPT = _HERE / "scripts/live_script.py"
+HOOK_SCRIPT = _HERE / "scripts/hook_script.py"
 SIGNATURES = _HERE / "signatures.toml"
 # What the hook hides of the per-user packages, as it would load itself into another core.
 HIDDEN_BY_HOOK = DEFAULT.extension.name
