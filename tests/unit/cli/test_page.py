@@ -1,0 +1,18 @@
+import io
+
+from xpusetup.cli.page import Page
+from xpusetup.model.text import Command
+
+LINE = "Then xpusetup repair some/long/path --torch 2.15 --drop-ipex."
+
+
+def written(text):
+    page = Page(stream := io.StringIO())
+    page.width = 30
+    page.write(text, label="Fix: ")
+    return stream.getvalue().splitlines()
+
+
+def test_its_type_and_not_its_words_keep_a_command_on_one_line():
+    assert written(Command(LINE)) == [f"Fix: {LINE}"]
+    assert len(written(LINE)) == 3
