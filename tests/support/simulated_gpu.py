@@ -22,8 +22,8 @@ class Gpu:
 
 
 ARC_A770 = Gpu("Arc A770", "dg2", "56a0")
-IRIS_XE = Gpu("Iris Xe", "adlp", "46a6")
-MAX_1550 = Gpu("Max 1550", "pvc", "0bd5")
+IRIS_XE = Gpu("Iris Xe Graphics (12th Gen Core)", "adlp", "46a6")
+MAX_1550 = Gpu("Data Center GPU Max 1550", "pvc", "0bd5")
 
 
 @pytest.fixture(scope="session")

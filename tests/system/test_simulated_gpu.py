@@ -24,9 +24,7 @@ def area(result, name):
 
 
 def times_named(gpu, result):
-    """By its name, or by its PCI id, which is all that this driver has for a name."""
-    entries = area(result, "GPU")["text"].split(", ")
-    return sum(gpu.name in entry or gpu.pci_id in entry for entry in entries)
+    return area(result, "GPU")["text"].split(", ").count(gpu.name)
 
 
 @pytest.mark.parametrize("gpu", [ARC_A770, IRIS_XE, MAX_1550], ids=lambda gpu: gpu.family)

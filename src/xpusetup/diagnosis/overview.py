@@ -13,7 +13,7 @@ from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
 from xpusetup.model.text import count, unique
-from xpusetup.selection.gpus import main_adapters
+from xpusetup.selection.gpus import device_name, main_adapters
 
 
 def overview(
@@ -66,7 +66,7 @@ def _machine(
         yield Area(name="Driver", state="skipped", text="not checked")
         return
     gpus = [gpu.name for _, gpu in main_adapters(machine.adapters, matrix)]
-    gpus = gpus or [device.name for device in machine.level_zero.devices]
+    gpus = gpus or [device_name(device, matrix) for device in machine.level_zero.devices]
     for area in (
         _judged("GPU", ", ".join(gpus) or "no Intel GPU", findings),
         _judged("Driver", ", ".join(_drivers(machine)) or "none found", findings),

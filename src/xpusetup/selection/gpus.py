@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from xpusetup.model.errors import RequestError
-from xpusetup.model.machine import Adapter
+from xpusetup.model.machine import Adapter, Device
 from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.text import listing, unique
 
@@ -43,14 +43,23 @@ def with_pci_id(pci_id: str, matrix: Matrix) -> tuple[Gpu, ...]:
 
 def main_adapters(adapters: Iterable[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
     """The adapters that a stack would run on: discrete cards, else unknown ones, else an iGPU."""
-    pairs = []
-    for adapter in adapters:
-        gpus = with_pci_id(adapter.pci_id, matrix)
-        named = (gpu for gpu in gpus if _joined(_words(gpu.slug)) in _joined(_words(adapter.name)))
-        pairs.append((adapter, next(named, gpus[0])))
+    pairs = [(adapter, _identify(adapter, matrix)) for adapter in adapters]
     discrete = [(adapter, gpu) for adapter, gpu in pairs if not gpu.integrated]
     known = [(adapter, gpu) for adapter, gpu in discrete if gpu.family]
     return known or discrete or pairs
+
+
+def device_name(device: Device, matrix: Matrix) -> str:
+    """The matrix's name where it has one, as a driver may know a GPU only by its id."""
+    gpu = _identify(device, matrix)
+    return gpu.name if gpu.family else device.name
+
+
+def _identify(seen: Adapter | Device, matrix: Matrix) -> Gpu:
+    """Where several GPUs share an id, the name tells them apart."""
+    gpus = with_pci_id(seen.pci_id, matrix)
+    name = _joined(_words(seen.name))
+    return next((gpu for gpu in gpus if _joined(_words(gpu.slug)) in name), gpus[0])
 
 
 def _readings(text: str, gpus: Sequence[Gpu]) -> Iterator[list[Gpu]]:

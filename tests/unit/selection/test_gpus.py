@@ -1,8 +1,9 @@
 import pytest
 
 from xpusetup import frameworks
+from xpusetup.model.machine import Device
 from xpusetup.model.stack import Pin
-from xpusetup.selection.gpus import find_gpus
+from xpusetup.selection.gpus import device_name, find_gpus
 from xpusetup.selection.support import windows_minimum
 
 
@@ -30,6 +31,19 @@ def test_every_slug_and_name_finds_its_gpu(matrix):
     for gpu in matrix.gpus.gpu:
         assert find_gpus(gpu.slug, matrix) == (gpu,)
         assert all(gpu in find_gpus(name, matrix) for name in gpu.names if "(" not in name)
+
+
+@pytest.mark.parametrize(
+    ("pci_id", "reported", "name"),
+    [
+        ("56a0", "Intel(R) Graphics [0x56a0]", "Arc A770"),
+        ("64a0", "Intel(R) Arc(TM) 140V GPU (16GB)", "Arc 140V"),
+        ("ffff", "Intel(R) Arc(TM) Z999 Graphics", "Intel(R) Arc(TM) Z999 Graphics"),
+    ],
+)
+def test_a_device_has_the_matrixs_name_or_else_the_drivers(matrix, pci_id, reported, name):
+    device = Device(pci_id=pci_id, name=reported, integrated=False, driver="1.3.24595")
+    assert device_name(device, matrix) == name
 
 
 def test_what_is_unknown_is_inherited(matrix):
