@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,11 +42,17 @@ def run(
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         child = subprocess.Popen(command, env=variables, **streams)
         try:
-            status = child.wait(timeout)
-        except subprocess.TimeoutExpired:
-            status = None
+            status = _wait(child, timeout)
         finally:
             child.kill()  # And do not wait: a hung driver can keep a process from dying.
         length = output.seek(0, os.SEEK_END)
         output.seek(max(0, length - _MOST_OUTPUT))
         return Finished(status, output.read().decode(errors="replace"))
+
+
+def _wait(child: subprocess.Popen[bytes], timeout: float) -> int | None:
+    """Given a timeout, `Popen.wait` polls, and can take twice as long as a short child."""
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    waiter.join(timeout)
+    return child.returncode
