@@ -7,7 +7,7 @@ from typing import Any
 import typer.main
 
 from xpusetup import frameworks
-from xpusetup.cli.app import app
+from xpusetup.cli.app import make_app
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG
@@ -102,7 +102,7 @@ def findings() -> Iterator[str]:
 
 
 def commands() -> Iterator[str]:
-    group: Any = typer.main.get_command(app)
+    group: Any = typer.main.get_command(make_app())
     yield "# Commands"
     yield "[Reference](reference.md) has the exit statuses, the JSON and the variables."
     for name, command in group.commands.items():

@@ -5,7 +5,7 @@ import generate_docs
 import typer.main
 
 from support.tools import ROOT
-from xpusetup.cli.app import app
+from xpusetup.cli.app import make_app
 from xpusetup.model.catalog import CATALOG
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,7 +22,7 @@ def test_the_generated_pages_are_current():
 
 
 def test_every_documented_command_and_option_is_real():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(make_app()).commands
     code = re.findall(r"(?s)```(?:sh|yaml|dockerfile)\n(.*?)```", text_of(PAGES))
     spans = re.findall(r"`(xpusetup [^`\n]*)`", text_of(PAGES + SOURCES))
     lines = re.findall(r"(?m)(?:^|[ |] ?)xpusetup ([a-z][^#`\n]*)", "\n".join(code + spans))

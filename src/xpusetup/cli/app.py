@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -12,12 +12,23 @@ from xpusetup import __version__
 from xpusetup.cli.console import Console
 from xpusetup.cli.groups import build, look_up, mend, share
 from xpusetup.matrix.load import load_header
+from xpusetup.model.errors import RequestError, XpusetupError
 
-app = typer.Typer(
-    name="xpusetup",
-    help="Build, diagnose, repair and lock PyTorch and TensorFlow environments for Intel GPUs.",
-    context_settings={"help_option_names": ["-h", "--help"]},
-    pretty_exceptions_enable=False,
+# Each with its group, and an example.
+_COMMANDS: tuple[tuple[Callable[..., None], str, str], ...] = (
+    (build.create, build.TITLE, "xpusetup create -r requirements.txt"),
+    (build.add, build.TITLE, "xpusetup add transformers"),
+    (build.run, build.TITLE, "xpusetup run -- python main.py"),
+    (mend.doctor, mend.TITLE, "xpusetup doctor --run"),
+    (mend.repair, mend.TITLE, "xpusetup repair .venv"),
+    (mend.undo, mend.TITLE, "xpusetup undo"),
+    (mend.explain, mend.TITLE, "xpusetup explain error.txt"),
+    (share.lock, share.TITLE, "xpusetup lock -r requirements.txt"),
+    (share.sync, share.TITLE, "xpusetup sync --lock pylock.toml"),
+    (share.bundle, share.TITLE, "xpusetup bundle wheels --platform windows"),
+    (share.init, share.TITLE, "xpusetup init --dry-run"),
+    (look_up.gpus, look_up.TITLE, "xpusetup gpus"),
+    (look_up.stacks, look_up.TITLE, "xpusetup stacks --gpu NAME"),
 )
 
 
@@ -29,7 +40,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool,
@@ -44,27 +54,40 @@ def _root(
     pass
 
 
-def _register(command: Callable[..., None], group: str, example: str, **settings: Any) -> None:
-    summary = command.__doc__
-    app.command(
-        command.__name__,
-        help=f"{summary}\n\nExample: {example}",
-        short_help=f"{summary}\n{example}",
-        rich_help_panel=group,
-        context_settings=settings or None,
-    )(command)
+def make_app(first_argument: str = "") -> typer.Typer:
+    """Typer builds a parser for each command that it is given, so it gets only the one named."""
+    app = typer.Typer(
+        name="xpusetup",
+        help="Build, diagnose, repair and lock PyTorch and TensorFlow environments for Intel GPUs.",
+        callback=_root,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        pretty_exceptions_enable=False,
+    )
+    named = [each for each in _COMMANDS if each[0].__name__ == first_argument]
+    for command, group, example in named or _COMMANDS:
+        app.command(
+            command.__name__,
+            help=f"{command.__doc__}\n\nExample: {example}",
+            short_help=f"{command.__doc__}\n{example}",
+            rich_help_panel=group,
+            # The options after the program that `run` starts are that program's.
+            context_settings={"allow_interspersed_args": command is not build.run},
+        )(command)
+    return app
 
 
-_register(build.create, build.TITLE, "xpusetup create -r requirements.txt")
-_register(build.add, build.TITLE, "xpusetup add transformers")
-_register(build.run, build.TITLE, "xpusetup run -- python main.py", allow_interspersed_args=False)
-_register(mend.doctor, mend.TITLE, "xpusetup doctor --run")
-_register(mend.repair, mend.TITLE, "xpusetup repair .venv")
-_register(mend.undo, mend.TITLE, "xpusetup undo")
-_register(mend.explain, mend.TITLE, "xpusetup explain error.txt")
-_register(share.lock, share.TITLE, "xpusetup lock -r requirements.txt")
-_register(share.sync, share.TITLE, "xpusetup sync --lock pylock.toml")
-_register(share.bundle, share.TITLE, "xpusetup bundle wheels --platform windows")
-_register(share.init, share.TITLE, "xpusetup init --dry-run")
-_register(look_up.gpus, look_up.TITLE, "xpusetup gpus")
-_register(look_up.stacks, look_up.TITLE, "xpusetup stacks --gpu NAME")
+def dispatch(arguments: list[str]) -> int:
+    """Run the command that the arguments name, and give its exit status."""
+    arguments = arguments or ["--help"]
+    app = make_app(arguments[0])
+    failure: XpusetupError
+    try:
+        return int(app(arguments, prog_name="xpusetup", standalone_mode=False))
+    except typer.TyperException as error:
+        usage = getattr(getattr(error, "ctx", None), "command_path", "xpusetup")
+        failure = RequestError(error.format_message(), f"See `{usage} --help`.")
+    except XpusetupError as error:
+        failure = error
+    # The options could not be parsed, so the one that decides the form of the answer is looked up.
+    Console(as_json="--json" in arguments and arguments[0] != "run").failure(failure)
+    return failure.status

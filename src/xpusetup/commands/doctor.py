@@ -1,10 +1,10 @@
 """`doctor`"""
 
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.diagnosis.report import report
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
@@ -21,16 +21,24 @@ def doctor(
     skip_machine: bool,
     as_report: bool,
 ) -> Outcome:
-    interpreter = query(locate(path))
-    if not as_report:
-        context.reporter.environment(str(interpreter.address))
-    environment = observe_environment(context, interpreter, deep=deep)
+    executable = locate(path)
+    # The interpreter and the driver answer from child processes, while this one loads the checks.
+    with ThreadPoolExecutor(max_workers=1) as background:
+        asked = background.submit(query, executable)
+        if not skip_machine:
+            background.submit(lambda: context.machine)
+        from xpusetup.commands.steps.checking import examine, observe_environment
+
+        matrix, interpreter = context.matrix, asked.result()
+        if not as_report:
+            context.reporter.environment(str(interpreter.address))
+        environment = observe_environment(context, interpreter, deep=deep)
     outcome = examine(context, environment, run=run, skip_machine=skip_machine)
 
     findings = outcome.findings or ()
     status = 1 if errors(findings) else 0  # Here a fault of the machine or the shell counts too.
     if as_report:
-        text = report(environment, context.host, outcome.areas, findings, context.matrix)
+        text = report(environment, context.host, outcome.areas, findings, matrix)
         return Outcome(status=status, verbatim=text, data={"report": text})
     if any(each.severity != "note" for each in findings):
         return dataclasses.replace(outcome, status=status)

@@ -68,7 +68,7 @@ def _distribution(info: Path, origin: Origin, conda: Mapping[str, str]) -> Distr
     files = children(info)
     egg = info.suffix == ".egg-info"
     headers = _headers(info / ("PKG-INFO" if egg else "METADATA"))
-    owned = any(str(info / file) in conda for file in ("METADATA", "PKG-INFO", ""))
+    owned = bool(conda) and any(str(info / file) in conda for file in ("METADATA", "PKG-INFO", ""))
     stated = _VERSION.search(headers)
     return Distribution(
         name=canonicalize_name(name),
