@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
+from support.in_process import Env, xpusetup
 from support.machines import write
-from support.shell import XPUSETUP, Env, snapshot, xpusetup
+from support.shell import XPUSETUP, snapshot
 from support.tools import linux, wait_for
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.observe import observe
