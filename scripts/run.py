@@ -19,7 +19,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "generate-docs", "measure")
-LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
+LINTERS = (
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    # mypy skips the branches for other platforms than the one that it is told of.
+    ["mypy", "--platform", "linux"],
+    ["mypy", "--platform", "win32", "--cache-dir", ".mypy_cache/win32", "src"],
+    ["lint-imports", "--no-logo"],
+)
 
 
 def tools(development: bool, oldest: bool) -> Path:

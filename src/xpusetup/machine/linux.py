@@ -61,7 +61,7 @@ def bar_size(resource: str) -> int:
 
 def _group(node: Path) -> str:
     try:
-        return node.group()
+        return node.group()  # type: ignore[misc, unused-ignore]  # It is absent on Windows.
     except KeyError:  # A container sees the host's number, with no name for it.
         return str(node.stat().st_gid)
 
