@@ -18,7 +18,9 @@ def observe_host(root: Path = ROOT, variables: Mapping[str, str] = os.environ) -
         x86 = variables.get("PROCESSOR_ARCHITECTURE") in ("AMD64", None)
         # cmd defines PROMPT, and PowerShell does not.
         shell: Shell = "cmd" if "PROMPT" in variables else "powershell"
-        return Host("windows", supported=x86, description="Windows", shell=shell, variables=variables)
+        return Host(
+            "windows", supported=x86, description="Windows", shell=shell, variables=variables
+        )
     library, glibc = platform.libc_ver()
     kernel = peek(root / "proc/sys/kernel/osrelease").strip()
     name, distributions = linux.parse_os_release(peek(root / "etc/os-release"))
