@@ -27,10 +27,10 @@ from xpusetup.model.stack import Recipe
 from xpusetup.planning.faults import (
     faults_among,
     leftovers_removal,
+    misfits,
     needs_fittings,
     needs_new_stack,
     package_faults,
-    packages_with,
     to_reinstall,
     user_site_in_the_way,
 )
@@ -39,7 +39,6 @@ from xpusetup.planning.recipes import displaced, installed_recipe
 from xpusetup.planning.repair import (
     as_repair,
     evident_choice,
-    extension_to_drop,
     has_own_core,
     lacks_sign_of_a_gpu,
     members_to_keep,
@@ -74,7 +73,7 @@ def repair(
     with opened(context, path, dry_run=dry_run) as interpreter:
         environment, findings = look_at(interpreter)
         inventory, faults = environment.inventory, faults_among(findings, matrix)
-        dropped = extension_to_drop(inventory) if drop_extension else None
+        dropped = frameworks.extension_to_drop(inventory) if drop_extension else None
         moving = bool(dropped or frameworks.option_lines(request))
         if faults or moving or (environment.guard and not guarded):
             require_changeable(context, environment)
@@ -91,8 +90,7 @@ def repair(
                 context, request, evidence, faults, drop_extension=bool(dropped)
             )
         elif package_faults(faults):
-            misfits = packages_with(faults, ["companion-mismatch"])
-            recipe = installed_recipe(view.inventory, matrix, misfits=misfits)
+            recipe = installed_recipe(view.inventory, matrix, misfits=misfits(faults))
         plan, job = _packages(context, view, recipe, faults) if recipe else (Plan(), Job())
         hook = hook_for(view, faults, new_stack=bool(planned.stack))
         plan = _with_fittings(context, environment, plan, hook, faults, guarded=guarded)
@@ -136,7 +134,7 @@ def _new_stack(
     try:
         selection = find_stacks(context, wishes, target)
     except ClashError as clash:
-        extension = extension_to_drop(inventory)
+        extension = frameworks.extension_to_drop(inventory)
         if extension and extension.name in clash.packages and not drop_extension:
             command = fixes.command("repair", interpreter, extension.drop_option)
             clash.hint += f" To remove {extension.title}: `{command}`"

@@ -137,7 +137,7 @@ class _Judge:
             evidence = [
                 f"This stack takes it from the oneAPI {toolkit} toolkit, which was not found"
             ]
-            if frameworks.DEFAULT.extension.name in inventory.by_name:
+            if frameworks.extension_to_drop(inventory):
                 fix = [self._drop_extension]
         if problem.other_version:
             cause = "runtime-mismatch"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.causes import root_causes
+from xpusetup.model.catalog import EXTENSION_NOT_NEEDED
 from xpusetup.model.findings import Finding, errors, ids_of, without_fixes
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import IndexName, Matrix
@@ -13,7 +14,7 @@ from xpusetup.model.stack import Pin
 from xpusetup.model.versions import Platform
 
 # These two notes say the same of one package, before it is installed and after.
-_BEFORE, _AFTER = "project-archived", "ipex-not-needed"
+_BEFORE, _AFTER = "project-archived", EXTENSION_NOT_NEEDED
 
 
 def installed_stack(

@@ -18,6 +18,7 @@ from xpusetup.model.matrix import IndexName, Matrix, Release
 from xpusetup.model.request import Line, Request
 from xpusetup.model.versions import label
 
+# What a request gets when it names none. Its index alone is searched for newer releases.
 DEFAULT: Framework = PyTorch()
 ALL: tuple[Framework, ...] = (DEFAULT, TensorFlow())
 NAMES = tuple(framework.name for framework in ALL)
@@ -66,6 +67,12 @@ def required_extension(package: str) -> Extension | None:
     if package in NAMES and named(package).extension.required:
         return named(package).extension
     return None
+
+
+def extension_to_drop(inventory: Inventory) -> Extension | None:
+    """The installed extension that its core can do without."""
+    extensions = [each.extension for each in ALL if each.extension.drop_option]
+    return next((each for each in extensions if each.name in inventory.by_name), None)
 
 
 def overwritten_by(package: str) -> Member | None:

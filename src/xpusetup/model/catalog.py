@@ -17,6 +17,7 @@ class Cause:
     remedy: str
     explains: tuple[str, ...] = ()  # The ids that follow from this one, and become its evidence.
     repairs: bool = False  # `repair` mends it, where its scope is the environment.
+    reinstalls: bool = False  # It does so by installing the finding's packages anew.
 
 
 _LOADING = ("library-missing", "runtime-missing", "runtime-mismatch", "library-off-path")
@@ -56,6 +57,7 @@ CATALOG = {
         remedy="`xpusetup repair` installs the XPU build",
         explains=("files-damaged", *_PAIRING, *_LOADING),
         repairs=True,
+        reinstalls=True,
     ),
     "torch-shadowed": Cause(
         scope="shell",
@@ -69,12 +71,14 @@ CATALOG = {
         remedy="`xpusetup repair` installs it once, whole",
         explains=("files-damaged",),
         repairs=True,
+        reinstalls=True,
     ),
     "torch-missing": Cause(
         scope="environment",
         meaning="Parts of an XPU stack are installed, but torch is not",
         remedy="`xpusetup repair` installs the torch that they belong to",
         repairs=True,
+        reinstalls=True,
     ),
     "ipex-wrong-build": Cause(
         scope="environment",
@@ -107,6 +111,7 @@ CATALOG = {
         meaning="torchvision or torchaudio was built for another torch",
         remedy="`xpusetup repair` installs the one that fits",
         repairs=True,
+        reinstalls=True,
     ),
     "triton-conflict": Cause(
         scope="environment",
@@ -114,6 +119,7 @@ CATALOG = {
         remedy="`xpusetup repair` removes it and restores the XPU one",
         explains=("triton-missing",),
         repairs=True,
+        reinstalls=True,
     ),
     "triton-missing": Cause(
         scope="environment",
@@ -142,6 +148,7 @@ CATALOG = {
         remedy="`xpusetup repair` swaps the runtime as a set. An add-on needs a build for torch's runtime",
         explains=("runtime-missing", "library-missing"),
         repairs=True,
+        reinstalls=True,
     ),
     "runtime-missing": Cause(
         scope="environment",
@@ -150,6 +157,7 @@ CATALOG = {
         remedy="`xpusetup repair` installs it",
         explains=("library-missing",),
         repairs=True,
+        reinstalls=True,
     ),
     "files-damaged": Cause(
         scope="environment",
@@ -157,6 +165,7 @@ CATALOG = {
         remedy="`xpusetup repair` reinstalls the packages that own them",
         explains=("library-missing",),
         repairs=True,
+        reinstalls=True,
     ),
     "library-off-path": Cause(
         scope="environment",
@@ -462,6 +471,12 @@ CATALOG = {
 WRONG_BUILD = "torch-wrong-build"
 # Another copy of a framework's core comes first on the import path.
 CORE_SHADOWED = "torch-shadowed"
+# A rival has written over a member's folder.
+RIVAL_INSTALLED = "triton-conflict"
+# A companion was built for another release of the core.
+COMPANION_MISMATCH = "companion-mismatch"
+# The core can do without the extension that is installed.
+EXTENSION_NOT_NEEDED = "ipex-not-needed"
 
 
 def finding(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import WRONG_BUILD
+from xpusetup.model.catalog import RIVAL_INSTALLED, WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -17,7 +17,7 @@ from xpusetup.model.stack import Recipe, Stack
 from xpusetup.model.versions import allows, public
 
 # With one of these there is no telling which stack to hold.
-_REPAIR_FIRST = (WRONG_BUILD, "duplicate-install", "user-site-leak", "triton-conflict")
+_REPAIR_FIRST = (WRONG_BUILD, "duplicate-install", "user-site-leak", RIVAL_INSTALLED)
 
 
 def require_a_clear_stack(findings: Iterable[Finding], interpreter: Interpreter) -> None:

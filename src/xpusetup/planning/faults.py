@@ -4,17 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 from xpusetup import frameworks
 from xpusetup.frameworks.interface import Framework
-from xpusetup.model.catalog import CATALOG, CORE_SHADOWED, WRONG_BUILD
+from xpusetup.model.catalog import CATALOG, COMPANION_MISMATCH, CORE_SHADOWED
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Fittings
-
-_REINSTALL = (
-    *(WRONG_BUILD, "torch-missing", "companion-mismatch", "triton-conflict"),
-    *("duplicate-install", "files-damaged", "runtime-mismatch", "runtime-missing"),
-)
 
 
 def faults_among(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
@@ -42,7 +37,13 @@ def packages_with(faults: Iterable[Finding], ids: Collection[str]) -> dict[str, 
 
 
 def to_reinstall(faults: Iterable[Finding]) -> set[str]:
-    return set(packages_with(faults, _REINSTALL))
+    ids = [id for id, cause in CATALOG.items() if cause.reinstalls]
+    return set(packages_with(faults, ids))
+
+
+def misfits(faults: Iterable[Finding]) -> set[str]:
+    """The companions whose installed version cannot stay."""
+    return set(packages_with(faults, [COMPANION_MISMATCH]))
 
 
 def framework_to_mend(inventory: Inventory) -> Framework:

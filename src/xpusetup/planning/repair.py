@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from packaging.requirements import Requirement
 
 from xpusetup import frameworks
-from xpusetup.frameworks.interface import Extension, Role
+from xpusetup.frameworks.interface import Role
 from xpusetup.model import fixes, names
 from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
@@ -20,12 +20,6 @@ from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import allows, minor, public, version
 from xpusetup.planning.faults import framework_to_mend, package_faults
 from xpusetup.selection.choose import Selection
-
-
-def extension_to_drop(inventory: Inventory) -> Extension | None:
-    """The installed extension that its core can do without."""
-    extensions = [each.extension for each in frameworks.ALL if each.extension.drop_option]
-    return next((each for each in extensions if each.name in inventory.by_name), None)
 
 
 def has_own_core(inventory: Inventory) -> bool:
@@ -112,7 +106,10 @@ def reasons_for_changes(
 
 def objection(recipe: Recipe, environment: Environment, matrix: Matrix) -> RequestError | None:
     """The installed packages that want another core than this, and the nearest one that suits."""
-    inventory, framework = environment.inventory, frameworks.DEFAULT
+    inventory = environment.inventory
+    framework = framework_to_mend(inventory)
+    if not framework.release_option:
+        return None
     core = recipe.versions.get(framework.name) or "0"
     needs = {}
     for each in inventory.own:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from xpusetup.model.catalog import RIVAL_INSTALLED
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
@@ -14,7 +15,7 @@ from xpusetup.model.versions import minor, version
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.faults import packages_with
 
-_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
+_REINSTALL = ("files-damaged", "duplicate-install", RIVAL_INSTALLED)
 
 
 def require_locked_python(interpreter: Interpreter, lock: Lock) -> None:
