@@ -92,24 +92,32 @@ def read_entries(text: str, folder: Path) -> list[Entry]:
             "hashes": file.get("hashes", {}),
         }
 
-    entries = []
-    for table in tomli.loads(text).get("packages", []):
-        sdist, archive, vcs, directory = map(table.get, ("sdist", "archive", "vcs", "directory"))
-        entry = Entry(
+    def entry(table: Mapping[str, Any]) -> Entry:
+        wheels = [
+            pylock.PackageWheel(name=wheel.get("name"), **place(wheel))
+            for wheel in table.get("wheels", ())
+        ]
+        if sdist := table.get("sdist"):
+            sdist = pylock.PackageSdist(name=sdist.get("name"), **place(sdist))
+        if archive := table.get("archive"):
+            archive = pylock.PackageArchive(
+                subdirectory=archive.get("subdirectory"), **place(archive)
+            )
+        if vcs := table.get("vcs"):
+            vcs = pylock.PackageVcs(**{key.replace("-", "_"): vcs[key] for key in vcs})
+        if directory := table.get("directory"):
+            directory = pylock.PackageDirectory(path=directory["path"])
+        return Entry(
             name=table["name"],
             version=Version(table["version"]) if "version" in table else None,
-            wheels=[
-                pylock.PackageWheel(name=each.get("name"), **place(each))
-                for each in table.get("wheels", ())
-            ],
-            sdist=sdist and pylock.PackageSdist(name=sdist.get("name"), **place(sdist)),
-            archive=archive
-            and pylock.PackageArchive(subdirectory=archive.get("subdirectory"), **place(archive)),
-            vcs=vcs and pylock.PackageVcs(**{key.replace("-", "_"): vcs[key] for key in vcs}),
-            directory=directory and pylock.PackageDirectory(path=directory["path"]),
+            wheels=wheels,
+            sdist=sdist,
+            archive=archive,
+            vcs=vcs,
+            directory=directory,
         )
-        entries.append(entry)
-    return entries
+
+    return [entry(table) for table in tomli.loads(text).get("packages", [])]
 
 
 def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
