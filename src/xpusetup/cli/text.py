@@ -40,7 +40,8 @@ def show_plan(page: Page, plan: Outcome) -> None:
 
 
 def show_error(page: Page, error: XpusetupError) -> None:
-    _findings(page, [each for each in error.findings if each.summary != error.message])
+    if not error.states_its_findings:
+        _findings(page, error.findings)
     page.gap()
     page.write(error.message, label="error: ", tone="error", indent=2)
     page.write(error.hint, label="hint: ", tone="hint", indent=2)

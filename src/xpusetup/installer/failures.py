@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xpusetup import frameworks
 from xpusetup.installer.output import Failure, FailureKind
 from xpusetup.model.catalog import finding
-from xpusetup.model.errors import OperationError, RequestError, XpusetupError
+from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.text import matches
 
@@ -92,4 +92,6 @@ def refused_file(filename: str, status: int) -> OperationError:
         extension = framework.extension
         if matches(filename, extension.withdrawn_files):
             hint = extension.withdrawn_hint
-    return OperationError(summary, hint, findings=[finding("wheel-unavailable", "error", summary)])
+    return WheelUnavailableError(
+        summary, hint, findings=[finding("wheel-unavailable", "error", summary)]
+    )

@@ -7,6 +7,7 @@ from xpusetup.model.findings import Finding
 
 class XpusetupError(Exception):
     status: int
+    states_its_findings = False  # The message says all that they do.
 
     def __init__(self, message: str, hint: str, *, findings: Sequence[Finding] = ()) -> None:
         super().__init__(message)
@@ -31,6 +32,12 @@ class OperationError(XpusetupError):
     """The network, the disk or an install failed. Nothing was changed."""
 
     status = 3
+
+
+class WheelUnavailableError(OperationError):
+    """An index lists a file, and does not serve it."""
+
+    states_its_findings = True
 
 
 class InterruptedByUserError(XpusetupError):
