@@ -1,5 +1,6 @@
 """Read a matrix folder."""
 
+import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,6 +43,7 @@ def load_matrix(folder: Path | None = None) -> Matrix:
             products[member.name] = _load(Product, folder / member.product).including()
     matrix = Matrix(
         header=header,
+        age=datetime.date.today() - header.date,
         products=products,
         plugins=frozenset(member.name for member in frameworks.in_role("plugin")),
         gpus=_load(GpuTable, folder / "gpus.toml"),

@@ -249,6 +249,7 @@ class Header:
 @dataclass(frozen=True, kw_only=True)
 class Matrix:
     header: Header
+    age: datetime.timedelta  # When it was loaded.
     products: Mapping[str, Product]  # By package, in the order in which stacks are preferred.
     plugins: frozenset[str]  # Members that no release pins, as their extension's metadata does.
     gpus: GpuTable

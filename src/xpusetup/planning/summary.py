@@ -54,9 +54,8 @@ def describe(
 
 
 def matrix_age(matrix: Matrix) -> tuple[Finding, ...]:
-    age = datetime.date.today() - matrix.header.date
-    summary = f"The matrix is {age.days} days old: upgrade xpusetup for newer releases"
-    return (finding("matrix-old", "note", summary),) if age > _MATRIX_LIFE else ()
+    summary = f"The matrix is {matrix.age.days} days old: upgrade xpusetup for newer releases"
+    return (finding("matrix-old", "note", summary),) if matrix.age > _MATRIX_LIFE else ()
 
 
 def _chosen_packages(
