@@ -9,7 +9,7 @@ import typer
 
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.page import Page
-from xpusetup.cli.text import show, show_error, show_plan
+from xpusetup.cli.text import show, show_error, show_proposal
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.outcome import Outcome
 
@@ -19,7 +19,7 @@ class Console:
         self.as_json, self.verbose, self.yes = as_json, verbose, yes
         self.err = Page(sys.stderr)
         self.out = self.err if as_json else Page(sys.stdout)
-        self.plan: Outcome | None = None  # What has been shown already.
+        self.proposal: Outcome | None = None  # What has been shown already.
 
     def environment(self, name: str) -> None:
         self.out.write(f"Environment: {name}", wrap=False)
@@ -46,9 +46,9 @@ class Console:
             task = bar.add_task("", total=total)
             yield lambda length: bar.advance(task, length)
 
-    def confirm(self, plan: Outcome) -> None:
-        show_plan(self.out, plan)
-        self.plan = plan
+    def confirm(self, proposal: Outcome) -> None:
+        show_proposal(self.out, proposal)
+        self.proposal = proposal
         if self.yes:
             return
         if not (sys.stdin and sys.stdin.isatty()):
@@ -62,10 +62,10 @@ class Console:
         if self.as_json:
             Page(sys.stdout).raw(outcome_json(outcome))
         else:
-            show(self.out, outcome, plan_shown=bool(self.plan))
+            show(self.out, outcome, proposal_shown=bool(self.proposal))
 
     def failure(self, error: XpusetupError) -> None:
         if self.as_json:
-            Page(sys.stdout).raw(error_json(error, self.plan))
+            Page(sys.stdout).raw(error_json(error, self.proposal))
         else:
             show_error(self.err, error)

@@ -31,9 +31,9 @@ def outcome_json(outcome: Outcome) -> str:
     return json.dumps(_redacted({**result, **outcome.data}), indent=2, default=str)
 
 
-def error_json(error: XpusetupError, plan: Outcome | None) -> str:
+def error_json(error: XpusetupError, proposal: Outcome | None) -> str:
     data = {"error": {"message": error.message, "hint": error.hint}}
-    findings = error.findings or (plan.findings if plan else None)
+    findings = error.findings or (proposal.findings if proposal else None)
     return outcome_json(Outcome(status=error.status, findings=findings, data=data))
 
 

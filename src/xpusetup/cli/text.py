@@ -15,8 +15,8 @@ from xpusetup.model.versions import SYSTEM_NAMES
 _MOST_EVIDENCE = 8
 
 
-def show(page: Page, outcome: Outcome, *, plan_shown: bool = False) -> None:
-    if not plan_shown:
+def show(page: Page, outcome: Outcome, *, proposal_shown: bool = False) -> None:
+    if not proposal_shown:
         _stack(page, outcome)
         _changes(page, outcome)
     _table(page, outcome.table)
@@ -33,10 +33,10 @@ def show(page: Page, outcome: Outcome, *, plan_shown: bool = False) -> None:
         page.write(line, indent=4 if line.startswith(" ") else 0)
 
 
-def show_plan(page: Page, plan: Outcome) -> None:
-    _findings(page, plan.findings or ())
-    _stack(page, plan)
-    _changes(page, plan)
+def show_proposal(page: Page, proposal: Outcome) -> None:
+    _findings(page, proposal.findings or ())
+    _stack(page, proposal)
+    _changes(page, proposal)
 
 
 def show_error(page: Page, error: XpusetupError) -> None:

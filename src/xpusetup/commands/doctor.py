@@ -36,7 +36,7 @@ def doctor(
     outcome = examine(context, environment, run=run, skip_machine=skip_machine)
 
     findings = outcome.findings or ()
-    status = 1 if errors(findings) else 0  # Here a fault of the machine or the shell counts too.
+    status = 1 if errors(findings) else 0  # Here an error of the machine or the shell counts too.
     if as_report:
         text = report(environment, context.host, outcome.areas, findings, matrix)
         return Outcome(status=status, verbatim=text, data={"report": text})

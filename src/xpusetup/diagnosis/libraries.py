@@ -50,7 +50,7 @@ class _Judge:
     matrix: Matrix
 
     def cause_of(self, problem: LinkProblem) -> Finding | None:
-        if problem.entry.owner == "addon":
+        if problem.entry_point.owner == "addon":
             return self._addon(problem)
         if problem.kind != "shadowed" and (stranger := self._stranger_on_the_way(problem)):
             # What a stranger's library cannot find is no fault of the environment.
@@ -91,7 +91,7 @@ class _Judge:
 
     def _invalid(self, problem: LinkProblem) -> Finding:
         assert problem.found
-        owner = self.matrix.libraries.package_of(problem.library) or problem.entry.package
+        owner = self.matrix.libraries.package_of(problem.library) or problem.entry_point.package
         return finding(
             "files-damaged",
             "error",
@@ -101,10 +101,12 @@ class _Judge:
         )
 
     def _missing(self, problem: LinkProblem) -> Finding | None:
-        name, entry = problem.library, problem.entry
+        name, entry_point = problem.library, problem.entry_point
         summary = f"{_chain(problem)}, which is missing"
         if matches(name, [*_LEVEL_ZERO_LOADERS, "opencl.dll"]):
-            if entry.owner == "backend":  # That only hides the GPU: the machine's checks judge it.
+            if (
+                entry_point.owner == "backend"
+            ):  # That only hides the GPU: the machine's checks judge it.
                 return None
             return finding("level-zero-missing", "error", summary, fix=self._install_driver)
         if matches(name, _VISUAL_CPP):
@@ -115,10 +117,10 @@ class _Judge:
             return finding("libuv-missing", "error", summary, fix=either)
         if package := self.matrix.libraries.package_of(name):
             return self._missing_runtime(problem, summary, package)
-        if entry.owner == "driver":
+        if entry_point.owner == "driver":
             return finding("gpu-driver-missing", "error", summary, fix=self._install_driver)
 
-        package = entry.package or ""
+        package = entry_point.package or ""
         framework, inventory = frameworks.owner(package), self.environment.inventory
         if (
             framework
@@ -126,7 +128,7 @@ class _Judge:
             and not framework.runs_on_xpu(inventory)
         ):
             return None  # A build for other hardware needs libraries that are not ours to judge.
-        if entry.owner == "companion":
+        if entry_point.owner == "companion":
             return _built_for_another_core(package, detail=summary)
         return finding("library-missing", "error", summary)
 
@@ -140,15 +142,15 @@ class _Judge:
             if frameworks.extension_to_drop(inventory):
                 fix = [self._drop_extension]
         if problem.other_version:
-            cause = "runtime-mismatch"
+            id = "runtime-mismatch"
             evidence.append(
                 f"{problem.other_version} is there instead, from another oneAPI release"
             )
         elif package in self.environment.damage:  # Its own package lost it, and is reported so.
-            cause = "library-missing"
+            id = "library-missing"
         else:
-            cause = "runtime-missing"
-        return finding(cause, "error", summary, evidence=evidence, fix=fix, packages=[package])
+            id = "runtime-missing"
+        return finding(id, "error", summary, evidence=evidence, fix=fix, packages=[package])
 
     def _off_path(self, problem: LinkProblem) -> Finding | None:
         assert problem.found
@@ -170,7 +172,7 @@ class _Judge:
 
     def _symbol(self, problem: LinkProblem) -> Finding | None:
         assert problem.found
-        symbol, entry = problem.symbols[0], problem.entry
+        symbol, entry_point = problem.symbols[0], problem.entry_point
         evidence = [_chain(problem), _lack(problem)]
         if problem.own:
             return self._foreign(problem, "error", evidence)
@@ -187,9 +189,13 @@ class _Judge:
             return finding(
                 "driver-too-old", "error", summary, evidence=evidence, fix=self._install_driver
             )
-        if entry.package and entry.owner in ("extension", "companion") and _core_lacks_it(problem):
-            return _built_for_another_core(entry.package, evidence=evidence)
-        if entry.owner == "driver":
+        if (
+            entry_point.package
+            and entry_point.owner in ("extension", "companion")
+            and _core_lacks_it(problem)
+        ):
+            return _built_for_another_core(entry_point.package, evidence=evidence)
+        if entry_point.owner == "driver":
             return None
         summary = "The oneAPI runtime is not the set that the stack was built for"
         packages = filter(None, [self.matrix.libraries.package_of(problem.library)])
@@ -209,8 +215,8 @@ class _Judge:
         folder, place = problem.found.path.parent, problem.found.place
         summary = f"The oneAPI runtime in {folder} overrides the environment's own"
         if place != "variable":
-            cause = "user-site-leak" if place == "user" else "runtime-shadowed"
-            return finding(cause, severity, summary, evidence=evidence, scope="environment")
+            id = "user-site-leak" if place == "user" else "runtime-shadowed"
+            return finding(id, severity, summary, evidence=evidence, scope="environment")
         variable = "PATH" if self.host.system == "windows" else "LD_LIBRARY_PATH"
         fix = [
             f"Take that folder off {variable}, and do not source oneAPI's setvars.",
@@ -221,17 +227,17 @@ class _Judge:
     def _addon(self, problem: LinkProblem) -> Finding | None:
         """The framework itself still works, so an add-on that cannot load is a warning."""
         if problem.kind == "symbol":
-            fault = f"lacks {count(len(problem.symbols), 'symbol')}: {problem.symbols[0]}"
+            lack = f"lacks {count(len(problem.symbols), 'symbol')}: {problem.symbols[0]}"
         elif problem.kind == "missing" and self.matrix.libraries.package_of(problem.library):
-            fault = "is missing"
+            lack = "is missing"
         else:
             return None
-        addon, core = problem.entry.package or "", frameworks.DEFAULT.title
+        addon, core = problem.entry_point.package or "", frameworks.DEFAULT.title
         return finding(
             "runtime-mismatch",
             "warning",
             f"{addon} was built for another oneAPI runtime than {core}",
-            evidence=[f"{_chain(problem)}, which {fault}"],
+            evidence=[f"{_chain(problem)}, which {lack}"],
             fix=f"Install a release of {addon} that was built for this {core}, or change {core} to suit it.",
             packages=[addon],
         )
@@ -252,7 +258,7 @@ def _lack(problem: LinkProblem) -> str:
 
 
 def _core_lacks_it(problem: LinkProblem) -> bool:
-    framework = frameworks.owner(problem.entry.package or "")
+    framework = frameworks.owner(problem.entry_point.package or "")
     assert framework and problem.found
     is_a_core_symbol = framework.symbols and re.match(framework.symbols, problem.symbols[0])
     return bool(is_a_core_symbol) or framework.core.module in problem.found.path.parts[-3:]

@@ -51,13 +51,13 @@ def damaged(info: Path, *, deep: bool) -> Iterator[DamagedFile]:
             continue
         try:
             if (actual := os.stat(path).st_size) != size:  # noqa: PTH116
-                yield DamagedFile(path=path, fault=f"has {actual:,} bytes, not {size:,}")
+                yield DamagedFile(path=path, problem=f"has {actual:,} bytes, not {size:,}")
             elif deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
-                yield DamagedFile(path=path, fault="has other content than was installed")
+                yield DamagedFile(path=path, problem="has other content than was installed")
         except FileNotFoundError:
-            yield DamagedFile(path=path, fault="is missing", missing=True)
+            yield DamagedFile(path=path, problem="is missing", missing=True)
         except OSError:
-            yield DamagedFile(path=path, fault="is unreadable")
+            yield DamagedFile(path=path, problem="is unreadable")
 
 
 def record_hash(path: Path) -> str:

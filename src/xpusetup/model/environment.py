@@ -23,11 +23,11 @@ class Guard:
 @dataclass(frozen=True, kw_only=True)
 class DamagedFile:
     path: str
-    fault: str  # In words.
+    problem: str  # In words.
     missing: bool = False
 
     def __str__(self) -> str:
-        return f"{self.path} {self.fault}"
+        return f"{self.path} {self.problem}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,8 +29,8 @@ class LibraryCopy:
 @dataclass(frozen=True)
 class LinkProblem:
     kind: Literal["missing", "off-path", "symbol", "shadowed", "invalid", "execstack"]
-    entry: EntryPoint
-    chain: tuple[str, ...]  # From the entry to the library at fault.
+    entry_point: EntryPoint
+    chain: tuple[str, ...]  # From the entry point to the library at fault.
     _: dataclasses.KW_ONLY
     found: LibraryCopy | None = None  # The copy at fault, or the one that is out of reach.
     symbols: tuple[str, ...] = ()

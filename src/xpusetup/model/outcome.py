@@ -78,5 +78,5 @@ class Reporter(Protocol):
         self, name: str, total: int | None
     ) -> AbstractContextManager[Callable[[int], None]]: ...
 
-    def confirm(self, plan: Outcome) -> None:
-        """Show a plan, and return only if the user agrees to it."""
+    def confirm(self, proposal: Outcome) -> None:
+        """Show what would be done, and return only if the user agrees to it."""

@@ -31,10 +31,12 @@ def hook_for(environment: Environment, faults: Iterable[Finding], *, new_stack: 
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
     for problem in environment.link_problems:
-        if not problem.found or problem.entry.owner == "addon":
+        if not problem.found or problem.entry_point.owner == "addon":
             continue
         place = problem.found.place
-        has_a_link = place == "environment" and frameworks.linked([problem.entry.package or ""])
+        has_a_link = place == "environment" and frameworks.linked(
+            [problem.entry_point.package or ""]
+        )
         cause = "oneapi-not-activated" if place == "toolkit" else "library-off-path"
         if problem.kind == "off-path" and cause in ids and not has_a_link:
             if interpreter.windows:

@@ -48,7 +48,7 @@ def observe_result(context: Context, interpreter: Interpreter) -> Environment:
 def examine(
     context: Context, environment: Environment, *, run: bool = False, skip_machine: bool = False
 ) -> Outcome:
-    """The status is that of the commands that change things: only the environment's faults count."""
+    """The status is that of the commands that change things: only the environment's errors count."""
     matrix, inventory = context.matrix, environment.inventory
     attempts = Attempts()
     machine = None if skip_machine else attempts.read("the machine", lambda: context.machine)

@@ -38,7 +38,7 @@ class LinuxLoader(Loader[Elf]):
         self.loaded.setdefault(library.binary.soname or library.copy.path.name, library)
         return [name for name in library.binary.needed if not name.startswith(self.already_open)]
 
-    def search_path(self, needer: Loaded[Elf] | None, entry: EntryPoint) -> Folders:
+    def search_path(self, needer: Loaded[Elf] | None, entry_point: EntryPoint) -> Folders:
         inherited: list[Path] = []
         runpath = _expand(needer.binary.runpath, needer.copy.path) if needer else []
         if not runpath:  # RPATH passes down the chain; RUNPATH serves its own file alone.
@@ -51,11 +51,11 @@ class LinuxLoader(Loader[Elf]):
         return [*((folder, self._place(folder)) for folder in folders), *self._system]
 
     def check(
-        self, library: Loaded[Elf], entry: EntryPoint, *, whole: bool
+        self, library: Loaded[Elf], entry_point: EntryPoint, *, whole: bool
     ) -> Iterator[LinkProblem]:
         refused = allows(self.libraries.execstack_refused, self.host.glibc or "0")
         if refused and library.binary.executable_stack:
-            yield LinkProblem("execstack", entry, library.chain, found=library.copy)
+            yield LinkProblem("execstack", entry_point, library.chain, found=library.copy)
         lacking: dict[Loaded[Elf] | None, list[str]] = {}
         for name, wanted in library.binary.needed_versions():
             provider = self.loaded.get(name)
@@ -69,7 +69,7 @@ class LinuxLoader(Loader[Elf]):
             chain = (*library.chain, *([provider.copy.path.name] if provider else []))
             own = self.own_copy(culprit)
             yield LinkProblem(
-                "symbol", entry, chain, found=culprit.copy, symbols=tuple(symbols), own=own
+                "symbol", entry_point, chain, found=culprit.copy, symbols=tuple(symbols), own=own
             )
 
     def _undefined(self, library: Loaded[Elf]) -> Iterator[tuple[Loaded[Elf] | None, str]]:

@@ -61,13 +61,15 @@ class Loader(ABC, Generic[B]):
     def parse(self, data: mmap.mmap) -> B: ...
 
     @abstractmethod
-    def search_path(self, needer: Loaded[B] | None, entry: EntryPoint) -> Folders: ...
+    def search_path(self, needer: Loaded[B] | None, entry_point: EntryPoint) -> Folders: ...
 
     @abstractmethod
     def needs(self, library: Loaded[B]) -> Iterable[str]: ...
 
     @abstractmethod
-    def check(self, library: Loaded[B], entry: EntryPoint, *, whole: bool) -> Iterator[LinkProblem]:
+    def check(
+        self, library: Loaded[B], entry_point: EntryPoint, *, whole: bool
+    ) -> Iterator[LinkProblem]:
         """What is wrong with a library once its dependencies (all of them, if `whole`) are in."""
 
     def prepare(self, loading: Loading) -> None:
@@ -96,30 +98,32 @@ class Loader(ABC, Generic[B]):
             raise BinaryError(str(error)) from None
         return self.parse(self.files.enter_context(data))
 
-    def open(self, entry: EntryPoint, parent: Loaded[B] | None = None) -> None:
-        """Open an entry by its path or, if it is a bare name, through the search path."""
-        name = entry.path.name
+    def open(self, entry_point: EntryPoint, parent: Loaded[B] | None = None) -> None:
+        """Open an entry point by its path or, if it is a bare name, through the search path."""
+        name = entry_point.path.name
         if self.key(name) in self.loaded:
             return
-        if entry.path.is_absolute():
-            first = self._take([LibraryCopy(entry.path, "environment")], parent, entry)
+        if entry_point.path.is_absolute():
+            first = self._take([LibraryCopy(entry_point.path, "environment")], parent, entry_point)
         else:
-            first = self._take(self.copies(name, self.search_path(None, entry)), parent, entry)
+            first = self._take(
+                self.copies(name, self.search_path(None, entry_point)), parent, entry_point
+            )
         queue, opened, whole = deque([first] if first else []), [], True
         while queue:
             opened.append(library := queue.popleft())
             for needed in self.needs(library):
                 if self.key(needed) not in self.loaded:
-                    found = self._find(needed, library, entry)
+                    found = self._find(needed, library, entry_point)
                     self.loaded[self.key(needed)] = found
                     queue.extend([found] if found else [])
                 whole = whole and self.loaded[self.key(needed)] is not None
         for library in opened:
             try:
-                self.problems += self.check(library, entry, whole=whole)
+                self.problems += self.check(library, entry_point, whole=whole)
             except BinaryError:
                 self.problems.append(
-                    LinkProblem("invalid", entry, library.chain, found=library.copy)
+                    LinkProblem("invalid", entry_point, library.chain, found=library.copy)
                 )
 
     def own_copy(self, library: Loaded[B]) -> Path | None:
@@ -131,7 +135,7 @@ class Loader(ABC, Generic[B]):
         return own.path if own else None
 
     def _take(
-        self, copies: Iterable[LibraryCopy], parent: Loaded[B] | None, entry: EntryPoint
+        self, copies: Iterable[LibraryCopy], parent: Loaded[B] | None, entry_point: EntryPoint
     ) -> Loaded[B] | None:
         for copy in copies:
             name = copy.path.name
@@ -141,7 +145,7 @@ class Loader(ABC, Generic[B]):
                 if copy.place != "environment":  # Such as a 32-bit twin, which loaders pass over.
                     continue
                 chain = (*(parent.chain if parent else ()), name)
-                self.problems.append(LinkProblem("invalid", entry, chain, found=copy))
+                self.problems.append(LinkProblem("invalid", entry_point, chain, found=copy))
                 self.loaded[self.key(name)] = None
                 return None
             self.loaded[self.key(name)] = library
@@ -149,25 +153,25 @@ class Loader(ABC, Generic[B]):
                 same = own.stat().st_size == copy.path.stat().st_size
                 self.problems.append(
                     LinkProblem(
-                        "shadowed", entry, library.chain, found=copy, own=own, identical=same
+                        "shadowed", entry_point, library.chain, found=copy, own=own, identical=same
                     )
                 )
             return library
         return None
 
-    def _find(self, name: str, needer: Loaded[B], entry: EntryPoint) -> Loaded[B] | None:
-        searched = self.search_path(needer, entry)
-        found = self._take(self.copies(name, searched), needer, entry)
+    def _find(self, name: str, needer: Loaded[B], entry_point: EntryPoint) -> Loaded[B] | None:
+        searched = self.search_path(needer, entry_point)
+        found = self._take(self.copies(name, searched), needer, entry_point)
         if self.key(name) in self.loaded:
             return found
         # Carry on through a copy that is out of reach, to learn all that a remedy must cover.
         chain = (*needer.chain, name)
-        if found := self._take(self.copies(name, self.elsewhere), needer, entry):
-            self.problems.append(LinkProblem("off-path", entry, chain, found=found.copy))
+        if found := self._take(self.copies(name, self.elsewhere), needer, entry_point):
+            self.problems.append(LinkProblem("off-path", entry_point, chain, found=found.copy))
         elif self.key(name) not in self.loaded:
             folders = [folder for folder, _ in [*self.elsewhere, *searched]]
             twin = self._other_version(name, folders)
-            self.problems.append(LinkProblem("missing", entry, chain, other_version=twin))
+            self.problems.append(LinkProblem("missing", entry_point, chain, other_version=twin))
         return found
 
     def _other_version(self, name: str, folders: Iterable[Path]) -> str | None:

@@ -24,25 +24,25 @@ class WindowsLoader(Loader[Pe]):
             return []
         return [name for name in library.binary.needed if not name.lower().startswith(_API_SETS)]
 
-    def search_path(self, needer: Loaded[Pe] | None, entry: EntryPoint) -> Folders:
+    def search_path(self, needer: Loaded[Pe] | None, entry_point: EntryPoint) -> Folders:
         variables = self.host.variables
         hooked: Folders = [
             (self.interpreter.root / each, "environment") for each in self.interpreter.hook.folders
         ]
         folders: list[tuple[Path, Place]] = [
-            (entry.path.parent, "environment"),
+            (entry_point.path.parent, "environment"),
             (self.interpreter.base_prefix, "environment"),  # A venv's python.exe starts this one.
             *reversed([*hooked, *self.dll_folders]),  # The last one added wins.
             (Path(variables.get("SYSTEMROOT", r"C:\Windows"), "System32"), "system"),
         ]
         # After error 126, these try again with the ordinary search, which reads PATH.
-        if entry.owner in ("core", "extension", "backend"):
+        if entry_point.owner in ("core", "extension", "backend"):
             listed = variables.get("PATH", "").split(os.pathsep)
             folders += [(Path(each), "variable") for each in listed if each]
         return folders
 
     def check(
-        self, library: Loaded[Pe], entry: EntryPoint, *, whole: bool
+        self, library: Loaded[Pe], entry_point: EntryPoint, *, whole: bool
     ) -> Iterator[LinkProblem]:
         for name in self.needs(library):
             provider = self.loaded.get(name.lower())
@@ -51,7 +51,7 @@ class WindowsLoader(Loader[Pe]):
                 if symbols := tuple(each for each in wanted if not provider.binary.exports(each)):
                     chain, own = (*library.chain, name), self.own_copy(provider)
                     yield LinkProblem(
-                        "symbol", entry, chain, found=provider.copy, symbols=symbols, own=own
+                        "symbol", entry_point, chain, found=provider.copy, symbols=symbols, own=own
                     )
 
     def _may_differ(self, library: Loaded[Pe], provider: Loaded[Pe]) -> bool:
