@@ -74,7 +74,7 @@ def lock(
     selection = find_stacks(
         context, wishes, for_a_team(find_target(context, request, python=python))
     )
-    settled = settle(context, selection, _python_for, prefer=kept.pins, first=kept.stack)
+    settled = settle(context, selection, _python_for, prefer=kept.pins, keep=kept.stack)
     choice = settled.choice
     if old and not files_stay(old.table, choice, recorded):
         kept = Kept()

@@ -12,6 +12,8 @@ from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import version
 
+Loss = tuple[int, list[tuple[int, ...]]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class HeldBack:
@@ -40,7 +42,7 @@ def held_back(
     return found
 
 
-def loss(packages: Sequence[HeldBack]) -> tuple[int, list[tuple[int, ...]]]:
+def loss(packages: Sequence[HeldBack]) -> Loss:
     """Less is better: fewer packages held back, and then newer ones."""
     ages = [tuple(-part for part in version(each.taken).release) for each in packages]
     return len(packages), ages

@@ -10,11 +10,18 @@ from xpusetup.installer.failures import ConflictError, no_xpu_build
 from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Wishes
+from xpusetup.model.request import Line, Wishes
 from xpusetup.model.stack import Choice
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform
-from xpusetup.planning.held_back import HeldBack, explained, held_back, held_back_warning, loss
+from xpusetup.planning.held_back import (
+    HeldBack,
+    Loss,
+    explained,
+    held_back,
+    held_back_warning,
+    loss,
+)
 from xpusetup.planning.recipes import unpinned_extension
 from xpusetup.selection.choose import Selection
 from xpusetup.selection.triage import left_out_note
@@ -31,6 +38,16 @@ class Settled:
     held_back: Sequence[HeldBack]
 
     @property
+    def loss(self) -> Loss:
+        return loss(self.held_back)
+
+    @property
+    def stray_extension(self) -> Line | None:
+        """An extension that the user's packages brought in, and that the stack does not pin."""
+        *_, last = self.resolutions.values()
+        return unpinned_extension(last.packages, last.job.recipe)
+
+    @property
     def findings(self) -> tuple[Finding, ...]:
         left_out = itertools.chain.from_iterable(
             each.left_out for each in self.resolutions.values()
@@ -44,26 +61,27 @@ def settle(
     python_for: PythonFor,
     *,
     prefer: Pins | None = None,
-    first: str | None = None,
+    keep: str | None = None,
 ) -> Settled:
-    """`prefer` holds the pins to keep where possible, and `first` the title of the stack to keep."""
+    """The first stack that holds back none of the user's packages, or else the one that does least.
+
+    `prefer` holds the pins to keep where possible. `keep` is the title, as a lock has it, of a
+    stack that is taken if it resolves at all.
+    """
     trials = _Trials(context, selection.wishes, python_for, prefer=prefer or {})
     choices: Iterable[Choice] = selection.choices()
-    if first:
-        choices = sorted(choices, key=lambda choice: choice.stack.title != first)
+    if keep:
+        choices = sorted(choices, key=lambda choice: choice.stack.title != keep)
     best: Settled | None = None
-    for choice in choices:
-        trial = trials.run(choice)
-        if not trial:
-            continue
-        *_, last = trial.resolutions.values()
-        if line := unpinned_extension(last.packages, last.job.recipe):
-            return settle(context, selection.also(line), python_for, prefer=prefer, first=first)
-        if best and loss(trial.held_back) > loss(best.held_back):
+    for trial in filter(None, map(trials.run, choices)):
+        if extension := trial.stray_extension:  # It has to take part in the choice: start again.
+            wider = selection.also(extension)
+            return settle(context, wider, python_for, prefer=prefer, keep=keep)
+        if best and trial.loss > best.loss:  # Still older stacks would only do worse.
             break
-        if not best or loss(trial.held_back) < loss(best.held_back):
+        if not best or trial.loss < best.loss:
             best = trial
-        if not trial.held_back or choice.stack.title == first:
+        if not trial.held_back or trial.choice.stack.title == keep:
             break
     if not best:
         raise trials.conflicts[0]
