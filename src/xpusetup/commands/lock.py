@@ -1,7 +1,8 @@
 """`lock`"""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -31,7 +32,6 @@ from xpusetup.planning.relock import (
     is_current,
     kept_of,
     request_for,
-    require_locked,
     table_for,
 )
 from xpusetup.planning.summary import describe
@@ -53,49 +53,37 @@ def lock(
     require_lock_name(path)
     folder = path.absolute().parent
     old = read_lock(path) if check or path.exists() else None
-    request = _earlier_request(context, old, source, folder)
-    for name in without:
-        request = requests.without(request, name)
-    request = requests.extended(request, given)
+    earlier = _earlier_request(context, old, source, folder)
+    request = requests.extended(reduce(requests.without, without, earlier), given)
     wishes = read_wishes(context, request)
     python = named_python(request.python).version if request.python else None
     recorded = requests.record(request, wishes, folder, python=python)
 
-    kept = Kept()
+    upgrading = upgrade or upgrade_packages
+    if old and (check or (is_current(old, recorded) and not upgrading)):
+        return _compared(old, recorded)
+    afresh = upgrade or bool(source)
+    kept = kept_of(old, context.matrix, upgrading=upgrade_packages, afresh=afresh)
     if old:
-        upgrading = upgrade or upgrade_packages
-        if check or (is_current(old, recorded) and not upgrading):
-            return _compared(old, recorded)
-        require_locked(upgrade_packages, old)
-        if not upgrade and not source:
-            kept = kept_of(old, context.matrix, upgrading=upgrade_packages)
         wishes = requests.at_commits(wishes, kept.commits, old, folder)
-        python = python or old.table.python
-    selection = find_stacks(
-        context, wishes, for_a_team(find_target(context, request, python=python))
-    )
+    target = for_a_team(find_target(context, request, python=python or kept.python))
+    selection = find_stacks(context, wishes, target)
     settled = settle(context, selection, _python_for, prefer=kept.pins, keep=kept.stack)
-    choice = settled.choice
-    if old and not files_stay(old.table, choice, recorded):
-        kept = Kept()
-    entries = _entries(context, settled, kept, folder)
-    outcome = describe(selection, choice, context.indexes).also_finding(settled.findings)
-    assert outcome.stack
-    indexes = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
-    table = table_for(choice, outcome.stack, recorded, entries, context.matrix, indexes=indexes)
+    planned = describe(selection, settled.choice, context.indexes).also_finding(settled.findings)
 
-    if not dry_run:
-        write_lock(Lock(path, table, entries))
-    closing = [
-        f"{'Would write' if dry_run else 'Wrote'} {path} with {count(len(entries), 'package')}."
-    ]
-    for framework in frameworks.linked(choice.stack.versions):
-        left_out = f"plain uv and pip leave out {framework.title}'s runtime link"
-        closing.append(f"Install it with `xpusetup sync`: {left_out}.")
-    changes = lock_changes(old.entries, entries) if old else None
-    return dataclasses.replace(outcome, changes=changes, data={"lock": str(path)}).closing_with(
-        *closing
+    known = kept if old and files_stay(old.table, settled.choice, recorded) else Kept()
+    entries = _entries(context, settled, known, folder)
+    indexes = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
+    assert planned.stack
+    table = table_for(
+        settled.choice, planned.stack, recorded, entries, context.matrix, indexes=indexes
     )
+    new = Lock(path, table, entries)
+    if not dry_run:
+        write_lock(new)
+    changes = lock_changes(old.entries, entries) if old else None
+    outcome = dataclasses.replace(planned, changes=changes, data={"lock": str(path)})
+    return outcome.closing_with(*_closing(new, settled.choice, dry_run=dry_run))
 
 
 def _earlier_request(
@@ -119,6 +107,14 @@ def _compared(old: Lock, recorded: Recorded) -> Outcome:
     return outcome.closing_with(
         f"{old.path} no longer matches its requirements. Run `xpusetup lock`."
     )
+
+
+def _closing(new: Lock, choice: Choice, *, dry_run: bool) -> Iterator[str]:
+    verb = "Would write" if dry_run else "Wrote"
+    yield f"{verb} {new.path} with {count(len(new.entries), 'package')}."
+    for framework in frameworks.linked(choice.stack.versions):
+        left_out = f"plain uv and pip leave out {framework.title}'s runtime link"
+        yield f"Install it with `xpusetup sync`: {left_out}."
 
 
 def _python_for(choice: Choice, platform: Platform) -> Python:

@@ -37,6 +37,7 @@ class Kept:
 
     shares: Mapping[Platform, Mapping[str, Entry]] = field(default_factory=dict)
     stack: str | None = None  # Its title.
+    python: str | None = None
 
     @property
     def pins(self) -> dict[Platform, list[str]]:
@@ -69,21 +70,28 @@ def differences(lock: Lock, recorded: Recorded) -> tuple[str, ...]:
     return tuple(found or ["The options differ, or its packages were edited"])
 
 
-def require_locked(packages: Iterable[str], lock: Lock) -> None:
+def _require_locked(packages: Iterable[str], lock: Lock) -> None:
     locked = {entry.name for entry in lock.entries}
     for name in map(canonicalize_name, packages):
         if name not in locked:
             raise RequestError(f"`{name}` is not in the lock", f"To add it, use `--with {name}`.")
 
 
-def kept_of(lock: Lock, matrix: Matrix, *, upgrading: Iterable[str]) -> Kept:
+def kept_of(lock: Lock | None, matrix: Matrix, *, upgrading: Sequence[str], afresh: bool) -> Kept:
+    """All but the packages that are upgraded or, for a lock that starts afresh, only its Python."""
+    if not lock:
+        return Kept()
+    _require_locked(upgrading, lock)
+    if afresh:
+        return Kept(python=lock.table.python)
     moving = set(map(canonicalize_name, upgrading))
     shares = {}
     for platform in lock.table.platforms:
         entries = share(lock, platform)
         shares[platform] = {name: entries[name] for name in entries if name not in moving}
     stack_moves = any(map(matrix.in_stack, moving))
-    return Kept(shares=shares, stack=None if stack_moves else lock.table.stack)
+    stack = None if stack_moves else lock.table.stack
+    return Kept(shares=shares, stack=stack, python=lock.table.python)
 
 
 def files_stay(old: LockTable, choice: Choice, recorded: Recorded) -> bool:
