@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -15,10 +17,9 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Job
 from xpusetup.model import fixes
-from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding, with_severity, without_fixes
+from xpusetup.model.findings import Finding, without_fixes
 from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
@@ -37,6 +38,7 @@ from xpusetup.planning.faults import (
 from xpusetup.planning.hooks import hook_for, with_user_site_last
 from xpusetup.planning.recipes import displaced, installed_recipe
 from xpusetup.planning.repair import (
+    as_meant,
     as_repair,
     evident_choice,
     has_own_core,
@@ -61,44 +63,35 @@ def repair(
     dry_run: bool,
     guarded: bool,
 ) -> Outcome:
-    matrix = context.matrix
-
-    def look_at(interpreter: Interpreter) -> tuple[Environment, list[Finding]]:
-        environment = observe_environment(context, interpreter, deep=deep)
-        findings = diagnose(environment, context.host, context.machine, matrix)
-        if request.gpus:  # Naming a GPU is the sign that a CPU or CUDA build was not meant.
-            findings = with_severity(findings, WRONG_BUILD, "error")
-        return environment, findings
-
+    look_at = partial(_look_at, context, request, deep=deep)
     with opened(context, path, dry_run=dry_run) as interpreter:
-        environment, findings = look_at(interpreter)
-        inventory, faults = environment.inventory, faults_among(findings, matrix)
+        now = look_at(interpreter)
+        environment, inventory = now.environment, now.environment.inventory
         dropped = frameworks.extension_to_drop(inventory) if drop_extension else None
         moving = bool(dropped or frameworks.option_lines(request))
-        if faults or moving or (environment.guard and not guarded):
+        if now.faults or moving or (environment.guard and not guarded):
             require_changeable(context, environment)
         # Plan for the environment as it will be once the per-user packages are out of the way.
-        view = environment
-        if user_site_in_the_way(faults, inventory, moving=moving):
-            view, later = look_at(with_user_site_last(interpreter))
-            findings, faults = findings + later, faults_among(later, matrix)
+        later, known = now, now.findings
+        if user_site_in_the_way(now.faults, inventory, moving=moving):
+            later = look_at(with_user_site_last(interpreter))
+            known = now.findings + later.findings
 
-        recipe, planned = None, Outcome()
-        if moving or needs_new_stack(faults, view.inventory):
-            evidence = view if has_own_core(view.inventory) else environment
-            recipe, planned = _new_stack(
-                context, request, evidence, faults, drop_extension=bool(dropped)
-            )
-        elif package_faults(faults):
-            recipe = installed_recipe(view.inventory, matrix, misfits=misfits(faults))
-        plan, job = _packages(context, view, recipe, faults) if recipe else (Plan(), Job())
-        hook = hook_for(view, faults, new_stack=bool(planned.stack))
-        plan = _with_fittings(context, environment, plan, hook, faults, guarded=guarded)
+        recipe, planned = _stack(
+            context, request, now, later, moving=moving, drop_extension=bool(dropped)
+        )
+        plan, job = (
+            _packages(context, later.environment, recipe, later.faults)
+            if recipe
+            else (Plan(), Job())
+        )
+        hook = hook_for(later.environment, later.faults, new_stack=bool(planned.stack))
+        plan = _with_fittings(context, environment, plan, hook, later.faults, guarded=guarded)
         if not plan:
             return _nothing_to_do(context, environment)
 
         planned = with_plan(context, planned, plan, interpreter)
-        causes = root_causes(without_fixes(faults_among(findings, matrix)))
+        causes = root_causes(without_fixes(faults_among(known, context.matrix)))
         proposal = dataclasses.replace(planned, findings=(*causes, *(planned.findings or ())))
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
@@ -108,9 +101,46 @@ def repair(
             context.installer.install(job, interpreter, prefix=stage)
 
         outcome = carry_out(
-            context, environment, plan, planned, command="repair", install=install, known=findings
+            context, environment, plan, planned, command="repair", install=install, known=known
         )
         return outcome.closing_with(*dropped.after_drop, *outcome.closing) if dropped else outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Look:
+    environment: Environment
+    findings: list[Finding]
+    faults: list[Finding]
+
+
+def _look_at(context: Context, request: Request, interpreter: Interpreter, *, deep: bool) -> _Look:
+    environment = observe_environment(context, interpreter, deep=deep)
+    findings = diagnose(environment, context.host, context.machine, context.matrix)
+    findings = as_meant(findings, request)
+    faults = faults_among(findings, context.matrix)
+    return _Look(environment=environment, findings=findings, faults=faults)
+
+
+def _stack(
+    context: Context,
+    request: Request,
+    now: _Look,
+    later: _Look,
+    *,
+    moving: bool,
+    drop_extension: bool,
+) -> tuple[Recipe | None, Outcome]:
+    """The stack to hold: a new one, the installed one, or none if no package has to change."""
+    inventory, faults = later.environment.inventory, later.faults
+    if moving or needs_new_stack(faults, inventory):
+        # With no core of its own, the per-user one shows which stack the environment had.
+        evidence = later if has_own_core(inventory) else now
+        return _new_stack(
+            context, request, evidence.environment, faults, drop_extension=drop_extension
+        )
+    if package_faults(faults):
+        return installed_recipe(inventory, context.matrix, misfits=misfits(faults)), Outcome()
+    return None, Outcome()
 
 
 def _new_stack(

@@ -11,7 +11,7 @@ from xpusetup.model import fixes, names
 from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding, ids_of
+from xpusetup.model.findings import Finding, ids_of, with_severity
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix, Release
 from xpusetup.model.request import Line, Request
@@ -29,6 +29,11 @@ def has_own_core(inventory: Inventory) -> bool:
 def lacks_sign_of_a_gpu(inventory: Inventory, faults: Iterable[Finding]) -> bool:
     """The core is for other hardware, and nothing says that this is a fault."""
     return _for_other_hardware(inventory) and WRONG_BUILD not in ids_of(faults)
+
+
+def as_meant(findings: list[Finding], request: Request) -> list[Finding]:
+    """Naming a GPU is the sign that a CPU or CUDA build was not meant."""
+    return with_severity(findings, WRONG_BUILD, "error") if request.gpus else findings
 
 
 def as_repair(request: Request, inventory: Inventory) -> Request:
