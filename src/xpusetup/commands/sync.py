@@ -14,9 +14,6 @@ from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.diagnosis.verdict import completed
-from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.locate import locate
 from xpusetup.installer.jobs import Job
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock, render
@@ -28,8 +25,7 @@ from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
 from xpusetup.planning.sync import drift, require_locked_python, sync_plan
-from xpusetup.protection.fittings import runtime_links
-from xpusetup.transaction import fresh, journal
+from xpusetup.transaction import fresh
 
 
 def sync(
@@ -62,28 +58,6 @@ def sync(
     return build(
         context, folder, planned, command="sync", python=base, install=install, guarded=guarded
     )
-
-
-def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
-    lock = read_lock(lock_path)
-    entries = share(lock, platform_of(context.host.system))
-    context.reporter.environment(str(folder))
-    if fresh.is_free(folder):
-        installed, steps = [], ["The environment does not exist"]
-    else:
-        interpreter = query(locate(folder))
-        require_locked_python(interpreter, lock)
-        installed = take_inventory(interpreter, context.host.variables).own
-        steps = list(runtime_links(interpreter, entries).steps)
-        if journal.unfinished(interpreter.root):
-            steps.append("A change was cut off")
-
-    changes = drift(entries, installed, context.matrix)
-    outcome = Outcome(environment=str(folder), changes=changes, steps=tuple(steps))
-    if changes or steps:
-        differs = f"It differs from {lock.path}. Run `xpusetup sync`."
-        return dataclasses.replace(outcome, status=1).closing_with(differs)
-    return outcome.closing_with(f"It matches {lock.path}.")
 
 
 def _update(

@@ -111,11 +111,13 @@ def sync(
     verbose: options.Verbose = False,
 ) -> None:
     """Create or update an environment to match a lock."""
-    from xpusetup.commands.sync import check_sync, sync
-
     if check:
+        from xpusetup.commands.sync_check import check_sync
+
         command = partial(check_sync, folder=path, lock_path=lock)
     else:
+        from xpusetup.commands.sync import sync
+
         command = partial(
             sync, folder=path, lock_path=lock, python=python, dry_run=dry_run, guarded=not no_guard
         )

@@ -8,7 +8,6 @@ from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.live import live_findings
 from xpusetup.diagnosis.overview import overview
-from xpusetup.diagnosis.text.explain import explain
 from xpusetup.diagnosis.verdict import installed_stack
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import Attempts, observe
@@ -62,6 +61,8 @@ def examine(
 
     found = diagnose(environment, context.host, machine, matrix)
     if live:
+        from xpusetup.diagnosis.text.explain import explain
+
         found = with_severity(found, WRONG_BUILD, "error")  # Asking for the test means a GPU.
         # What was seen on disk beats what can be read from a message.
         explained = () if errors(found) else explain(live.output, load_signatures(), matrix)

@@ -1,0 +1,41 @@
+"""`sync --check`"""
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from xpusetup.commands.context import Context
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.lockfile.document import read_lock
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.versions import platform_of
+from xpusetup.planning.locks import share
+from xpusetup.planning.sync import drift, require_locked_python
+from xpusetup.protection.fittings import runtime_links
+from xpusetup.transaction import fresh, journal
+
+
+def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
+    lock = read_lock(lock_path)
+    entries = share(lock, platform_of(context.host.system))
+    context.reporter.environment(str(folder))
+    if fresh.is_free(folder):
+        installed, steps = [], ["The environment does not exist"]
+    else:
+        with ThreadPoolExecutor() as background:
+            background.submit(lambda: context.matrix)  # It loads while the interpreter answers.
+            interpreter = query(locate(folder))
+        require_locked_python(interpreter, lock)
+        installed = take_inventory(interpreter, context.host.variables).own
+        steps = list(runtime_links(interpreter, entries).steps)
+        if journal.unfinished(interpreter.root):
+            steps.append("A change was cut off")
+
+    changes = drift(entries, installed, context.matrix)
+    outcome = Outcome(environment=str(folder), changes=changes, steps=tuple(steps))
+    if changes or steps:
+        differs = f"It differs from {lock.path}. Run `xpusetup sync`."
+        return dataclasses.replace(outcome, status=1).closing_with(differs)
+    return outcome.closing_with(f"It matches {lock.path}.")
