@@ -117,6 +117,7 @@ class Benchmark:
             lambda: run(XPUSETUP, "doctor", small, statuses=(0, 1)),
             lambda: run(XPUSETUP, "doctor", large, statuses=(0, 1)),
             lambda: run(small / "bin/pip", "check", statuses=(0, 1)),
+            runs=4 * self.runs,  # They are close, and brief.
         )
         yield "`doctor` / `pip check`, at 300 distributions", ours, pip, "under 1"
         yield "`doctor` at 3,000 / at 300", many, ours, "at most 10"
@@ -164,11 +165,14 @@ class Benchmark:
     def syncing(self) -> Iterator[Row]:
         run(XPUSETUP, "lock", *self.choice)
         run(XPUSETUP, "sync", synced := self.fresh())
-        ours, uv, check, doctor = self.medians(
+        ours, uv = self.medians(
             lambda: run(XPUSETUP, "sync", self.fresh()),
             lambda: run(UV, "pip", "sync", "--python", self.seeded(), "pylock.toml"),
+        )
+        check, doctor = self.medians(
             lambda: run(XPUSETUP, "sync", synced, "--check"),
             lambda: run(XPUSETUP, "doctor", synced, statuses=(0, 1)),
+            runs=4 * self.runs,
         )
         yield "`sync` / `uv venv --seed` and `uv pip sync`", ours, uv, "at most 2"
         yield "`sync --check` / `doctor`", check, doctor, "at most 1"
