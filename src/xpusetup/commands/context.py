@@ -1,7 +1,9 @@
 """What every command works with. Each part is loaded when it is first needed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,6 +62,17 @@ class Context:
 
         settings = read_settings(os.environ, self.prefix)
         return Installer(settings, self.indexes, self.matrix, self.reporter)
+
+
+@contextmanager
+def meanwhile(load: Callable[[], object]) -> Iterator[None]:
+    """Load a part of the context while the block waits for a child process.
+
+    If that fails, the error comes up again where the part is used.
+    """
+    with ThreadPoolExecutor() as background:
+        background.submit(load)
+        yield
 
 
 def _index_url(name: IndexName, url: str) -> str:

@@ -1,10 +1,9 @@
 """`sync --check`"""
 
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from xpusetup.commands.context import Context
+from xpusetup.commands.context import Context, meanwhile
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
@@ -24,8 +23,7 @@ def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
     if fresh.is_free(folder):
         installed, steps = [], ["The environment does not exist"]
     else:
-        with ThreadPoolExecutor() as background:
-            background.submit(lambda: context.matrix)  # It loads while the interpreter answers.
+        with meanwhile(lambda: context.matrix):
             interpreter = query(locate(folder))
         require_locked_python(interpreter, lock)
         installed = take_inventory(interpreter, context.host.variables).own

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from xpusetup import frameworks
-from xpusetup.commands.context import Context
+from xpusetup.commands.context import Context, meanwhile
 from xpusetup.commands.steps.checking import examine, observe_result
 from xpusetup.diagnosis.verdict import completed
 from xpusetup.environment.distributions import take_inventory
@@ -44,7 +44,7 @@ def build(
         write_fittings(fittings, interpreter.root, interpreter.root)
         return observe_result(context, interpreter)
 
-    with fresh.building(folder, command):
+    with meanwhile(lambda: context.machine), fresh.building(folder, command):
         environment = fill()
         if environment.damage:  # Another environment's edit reached uv's cache through a hard link.
             context.installer.forget(list(environment.damage))
