@@ -164,7 +164,7 @@ class Installer:
             raise self._error(error, recipe or Recipe()) from None
 
     def _error(self, error: UvError, recipe: Recipe) -> XpusetupError:
-        routed = {pin.name: pin.index for pin in recipe.pins if pin.index}
+        routed = recipe.routed
         failure = read_failure(error.output, routed)
         # uv reports an index that wants a password as one that lacks the package. A request tells.
         for name in failure.absent if failure.unsolved else ():

@@ -32,7 +32,7 @@ class Workspace:
 def workspace_for(
     job: Job, indexes: Mapping[IndexName, str], users_options: Mapping[str, object]
 ) -> Iterator[Workspace]:
-    routed = {pin.name: pin.index for pin in job.recipe.pins if pin.index}
+    routed = job.recipe.routed
     # An explicit index is asked only for its own packages, so its 403s never arise. uv also takes
     # the credentials for a lock's files from the indexes that it is told of.
     explicit: list[dict[str, object]] = [

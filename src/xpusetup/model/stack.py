@@ -40,6 +40,11 @@ class Recipe:
     def versions(self) -> dict[str, str | None]:
         return {pin.name: pin.version for pin in self.pins}
 
+    @property
+    def routed(self) -> dict[str, IndexName]:
+        """The index of each pin that does not come from the default one."""
+        return {pin.name: pin.index for pin in self.pins if pin.index}
+
     def pinning(self, needed: Collection[str]) -> "Recipe":
         """The same, with the spares of these names pinned."""
         taken = tuple(pin for pin in self.spares if pin.name in needed)
