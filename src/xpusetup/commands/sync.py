@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def sync(
     warnings = tuple(machine_against_lock(context.adapters, lock.table, context.matrix))
     planned = Outcome(environment=str(folder), stack=lock.table.summary, findings=warnings)
     if not fresh.is_free(folder):
-        return _update(context, folder, lock, planned, dry_run=dry_run, guarded=guarded)
+        return _update(context, folder, lock, entries, planned, dry_run=dry_run, guarded=guarded)
 
     context.reporter.environment(str(folder))
     base = named_python(python or lock.table.python)
@@ -61,9 +61,15 @@ def sync(
 
 
 def _update(
-    context: Context, folder: Path, lock: Lock, planned: Outcome, *, dry_run: bool, guarded: bool
+    context: Context,
+    folder: Path,
+    lock: Lock,
+    entries: Mapping[str, Entry],
+    planned: Outcome,
+    *,
+    dry_run: bool,
+    guarded: bool,
 ) -> Outcome:
-    entries = share(lock, platform_of(context.host.system))
     with opened(context, folder, dry_run=dry_run) as interpreter:
         require_locked_python(interpreter, lock)
         environment = observe_environment(context, interpreter)
