@@ -36,25 +36,25 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
         require_reversible(
             interpreter.root, done, take_inventory(interpreter, context.host.variables)
         )
-        plan = dataclasses.replace(
+        proposal = dataclasses.replace(
             outcome, changes=done.reversal, steps=(f"Take back the last `{done.command}`",)
         )
         if dry_run:
-            return plan.closing_with(NOTHING_CHANGED)
-        context.reporter.confirm(plan)
+            return proposal.closing_with(NOTHING_CHANGED)
+        context.reporter.confirm(proposal)
         require_unused(interpreter.root / name for name in done.files)
         journal.reopen(interpreter.root, folder)
-        return plan.closing_with("Undone.")
+        return proposal.closing_with("Undone.")
 
 
 def _discard(
     context: Context, root: Path, folder: Path, outcome: Outcome, *, dry_run: bool
 ) -> Outcome:
     backup = sum(file.lstat().st_size for file in tree(folder / "backup"))
-    plan = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
+    proposal = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
     if dry_run:
-        return plan.closing_with(NOTHING_CHANGED)
-    context.reporter.confirm(plan)
+        return proposal.closing_with(NOTHING_CHANGED)
+    context.reporter.confirm(proposal)
     journal.discard(folder)
     journal.recover(root)
-    return plan.closing_with("The backup is gone.")
+    return proposal.closing_with("The backup is gone.")

@@ -19,20 +19,20 @@ def level_zero(environment: Environment, machine: Machine, matrix: Matrix) -> It
     host, probe = machine.host, machine.level_zero
     has_no_driver = host.system != "windows" and not machine.linux_drivers
     if probe.outcome == "no-loader":
-        cause, summary = "level-zero-missing", "The Level Zero loader is not installed"
+        id, summary = "level-zero-missing", "The Level Zero loader is not installed"
     elif probe.outcome in ("crashed", "hung"):
-        cause = "no-device"
+        id = "no-device"
         summary = f"The GPU driver {probe.outcome} when it was asked for its devices"
     elif probe.devices:
         return
     elif not has_no_driver:
-        cause, summary = "no-device", "Level Zero lists no GPU"
+        id, summary = "no-device", "Level Zero lists no GPU"
     elif machine.adapters or host.system == "wsl":
-        cause, summary = "gpu-driver-missing", "Intel's Level Zero GPU driver is not installed"
+        id, summary = "gpu-driver-missing", "Intel's Level Zero GPU driver is not installed"
     else:
         return
     fix = fixes.install_driver(host, matrix)
-    yield finding(cause, "error", summary, evidence=probe.detail.splitlines(), fix=fix)
+    yield finding(id, "error", summary, evidence=probe.detail.splitlines(), fix=fix)
 
 
 def installation(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:

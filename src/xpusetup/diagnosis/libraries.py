@@ -104,9 +104,8 @@ class _Judge:
         name, entry_point = problem.library, problem.entry_point
         summary = f"{_chain(problem)}, which is missing"
         if matches(name, [*_LEVEL_ZERO_LOADERS, "opencl.dll"]):
-            if (
-                entry_point.owner == "backend"
-            ):  # That only hides the GPU: the machine's checks judge it.
+            # That only hides the GPU: the machine's checks judge it.
+            if entry_point.owner == "backend":
                 return None
             return finding("level-zero-missing", "error", summary, fix=self._install_driver)
         if matches(name, _VISUAL_CPP):

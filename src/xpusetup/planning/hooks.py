@@ -37,8 +37,8 @@ def hook_for(environment: Environment, faults: Iterable[Finding], *, new_stack: 
         has_a_link = place == "environment" and frameworks.linked(
             [problem.entry_point.package or ""]
         )
-        cause = "oneapi-not-activated" if place == "toolkit" else "library-off-path"
-        if problem.kind == "off-path" and cause in ids and not has_a_link:
+        id = "oneapi-not-activated" if place == "toolkit" else "library-off-path"
+        if problem.kind == "off-path" and id in ids and not has_a_link:
             if interpreter.windows:
                 folders.append(stored(problem.found.path.parent))
             else:

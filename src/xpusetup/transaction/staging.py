@@ -95,8 +95,8 @@ def _match_layout(stage: Path, interpreter: Interpreter) -> None:
 def _damaged_packages(stage: Path, interpreter: Interpreter) -> list[str]:
     infos = _infos(stage, interpreter)
     with ThreadPoolExecutor() as pool:
-        faults = list(pool.map(lambda info: any(damaged(info, deep=True)), infos))
-    return [info.name.partition("-")[0] for info in itertools.compress(infos, faults)]
+        is_damaged = list(pool.map(lambda info: any(damaged(info, deep=True)), infos))
+    return [info.name.partition("-")[0] for info in itertools.compress(infos, is_damaged)]
 
 
 def _mend_scripts(stage: Path, interpreter: Interpreter) -> None:
