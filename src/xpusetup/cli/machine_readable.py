@@ -7,7 +7,7 @@ from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.model.plan import Change
-from xpusetup.model.text import redact
+from xpusetup.model.urls import redact
 
 SCHEMA = 1
 
@@ -53,7 +53,7 @@ def _package(package: PackageSummary) -> dict[str, object]:
         "name": package.name,
         "version": package.version,
         "platforms": package.platforms,
-        "index": package.index,
+        "index": package.index and str(package.index),
     }
 
 

@@ -14,6 +14,7 @@ from xpusetup.lockfile.document import read_lock, write_lock
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, IndexFile, Lock, LockedFile, LockTable, filename, files_of
 from xpusetup.model.text import listing
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 from xpusetup.planning.bundles import wheel_of
 
@@ -51,7 +52,7 @@ def begin_bundle(folder: Path, entries: Sequence[Entry]) -> None:
 def fetch_wheel(installer: Installer, wheel: LockedFile, folder: Path) -> None:
     name, digest = filename(wheel), wheel.hashes["sha256"]
     if wheel.url:
-        installer.client.download(IndexFile(name, wheel.url, sha256=digest), folder / name)
+        installer.client.download(IndexFile(name, Url(wheel.url), sha256=digest), folder / name)
         return
     assert wheel.path
     if file_sha256(Path(wheel.path)) != digest:

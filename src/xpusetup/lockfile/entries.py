@@ -3,21 +3,31 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import platformdirs
 from packaging import pylock
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from xpusetup.files import file_sha256, path_of
+from xpusetup.installer import downloads
+from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Job, Python, Resolution
-from xpusetup.model.errors import RequestError
-from xpusetup.model.lock import Entry, F, filename, version_of, with_files_edited
+from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.lock import (
+    Entry,
+    F,
+    IndexFile,
+    direct_of,
+    filename,
+    version_of,
+    with_files_edited,
+)
 from xpusetup.model.plan import Package
-from xpusetup.model.stack import Pin
-from xpusetup.model.text import redact, without_credentials
+from xpusetup.model.request import Sources
+from xpusetup.model.urls import Url, without_credentials
 from xpusetup.model.versions import Platform
 from xpusetup.planning.locks import narrow
 from xpusetup.planning.wheels import fits
@@ -33,26 +43,37 @@ def lock_entries(
     folder: Path,
 ) -> list[Entry]:
     """For a lock in this folder. An entry that is already known is kept, and costs no request."""
-    routed = {pin.name: pin for pin in resolution.exactly().recipe.pins}
+    downloads.drop_old_files()
+    sources, routed = resolution.job.sources, resolution.job.recipe.routed
+    client = installer.client_for(sources)
     entries, new = [], {}
     for package in resolution.packages:
-        old = known.get(package.name)
-        if old and _is_same(old, package):
-            entries.append(old)
-        elif package.name in routed:
-            entries.append(_routed_entry(installer, routed[package.name], platform, python))
+        if package.name in known and _is_same(known[package.name], package):
+            entries.append(known[package.name])
         else:
             new[package.name] = package
+
+    def listed(package: Package) -> tuple[Url, list[IndexFile]] | None:
+        if package.name in routed:
+            index = installer.indexes[routed[package.name]]
+            return index, _wheels(client, index, package, platform, python)
+        return _lacking_hashes(client, sources, package, platform, python)
+
+    # uv would download every file that lacks a hash, on every run, so we read those pages.
+    with ThreadPoolExecutor(8) as pool:
+        pages = dict(zip(new, pool.map(listed, new.values()), strict=True))
+    for name, page in pages.items():
+        if page:
+            entries.append(_portable(_listed_entry(client, new.pop(name), *page), folder))
     if not new:
         return entries
-    sources = resolution.job.sources
     job = Job(lines=tuple(package.line for package in new.values()), sources=sources)
     for entry in installer.lock_entries(job, Python(python, platform=platform)):
         entry = _portable(narrow(entry, platform, python), folder)
         # With its index named, uv finds a wheel in its cache without asking for it again.
         index = new[entry.name].index if entry.name in new else None
-        if index and index.startswith("http") and not sources.links:
-            entry = dataclasses.replace(entry, index=without_credentials(index))
+        if index and not index.is_local and not sources.links:
+            entry = dataclasses.replace(entry, index=index.public)
         entries.append(entry)
     return entries
 
@@ -66,29 +87,50 @@ def relative_to(path: Path, folder: Path) -> str:
 
 
 def _is_same(old: Entry, package: Package) -> bool:
-    if old.vcs:
-        return old.vcs.commit_id in package.line
-    if old.archive:
-        return without_credentials(package.line).endswith(f" @ {old.archive.url}")
-    return bool(package.version) and version_of(old) == package.version
+    locked, resolved = direct_of(old), package.direct
+    if locked and resolved:  # A local file is looked at anew.
+        same_place = locked.url.place == resolved.url.place and not resolved.url.is_local
+        return same_place and locked.commit == resolved.commit
+    return not locked and not resolved and version_of(old) == package.version
 
 
-def _routed_entry(installer: Installer, pin: Pin, platform: Platform, python: str) -> Entry:
-    """uv would download every file that lacks a hash, on every run, so we read these pages."""
-    assert pin.index and pin.version
-    index, client = installer.indexes[pin.index], installer.client
-    cache = Path(os.environ.get("XPUSETUP_CACHE_DIR") or platformdirs.user_cache_dir("xpusetup"))
-    wheels = []
-    for file in client.files(index, pin.name):
-        if fits(file.name, platform, python, release=pin.version):
-            digest = file.sha256 or client.sha256(file, cache / "hashes")
-            wheels.append(
-                pylock.PackageWheel(name=file.name, url=file.url, hashes={"sha256": digest})
-            )
+def _wheels(
+    client: Client, index: Url, package: Package, platform: Platform, python: str
+) -> list[IndexFile]:
+    files = client.files(index, package.name)
+    return [file for file in files if fits(file.name, platform, python, release=package.version)]
+
+
+def _lacking_hashes(
+    client: Client, sources: Sources, package: Package, platform: Platform, python: str
+) -> tuple[Url, list[IndexFile]] | None:
+    """A package's index and wheels, if that is one of the user's and leaves out a hash."""
+    place = package.index and package.index.place
+    named = [url for url in (sources.default, *sources.extra) if url and not url.is_local]
+    index = next((url for url in named if url.place == place), None)
+    if not index:
+        return None
+    try:
+        wheels = _wheels(client, index, package, platform, python)
+    except OperationError:  # uv has ways to log in that we lack.
+        return None
+    return None if all(wheel.sha256 for wheel in wheels) else (index, wheels)
+
+
+def _listed_entry(client: Client, package: Package, index: Url, files: list[IndexFile]) -> Entry:
+    assert package.version
+    wheels = [
+        pylock.PackageWheel(
+            name=file.name,
+            url=file.url.reveal(),
+            hashes={"sha256": file.sha256 or client.sha256(file)},
+        )
+        for file in files
+    ]
     return Entry(
-        name=canonicalize_name(pin.name),
-        version=Version(pin.version),
-        index=without_credentials(index),
+        name=canonicalize_name(package.name),
+        version=Version(package.version),
+        index=index.public,
         wheels=wheels,
     )
 
@@ -119,8 +161,8 @@ def _portable(entry: Entry, folder: Path) -> Entry:
 
 
 def _public_url(url: str, entry: Entry) -> str:
-    url = without_credentials(url)
-    if url != redact(url):
-        hint = "Put the secret in a .netrc file or in the index's settings."
+    """The queries of the request's own URLs were checked when it was recorded."""
+    if Url(url).has_secret_query and not entry.archive:
+        hint = "A lock cannot hold a signed link. Take the package from another index."
         raise RequestError(f"The URL of {entry.name} holds a secret", hint)
-    return url
+    return without_credentials(url)

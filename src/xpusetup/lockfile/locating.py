@@ -6,20 +6,22 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from xpusetup.installer import downloads
 from xpusetup.installer.installer import Installer
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, F, IndexFile, Lock, filename, files_of, with_files_edited
 from xpusetup.model.matrix import IndexName
-from xpusetup.model.text import without_credentials
+from xpusetup.model.urls import Url
 
 
 def located(
-    installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, str]
+    installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, Url]
 ) -> list[Entry]:
     xpu_indexes = {url: name for name, url in lock.table.indexes.items()}
     default = installer.sources().default
 
     def locate_entry(entry: Entry) -> Entry:
+        entry = _with_kept_files(entry)
         if entry.index in xpu_indexes:
             entry = _at_mirror(
                 installer, entry, mirrors.get(xpu_indexes[entry.index]), required=True
@@ -36,19 +38,29 @@ def remote_files(entries: Sequence[Entry]) -> list[IndexFile]:
     remote = []
     for file in itertools.chain.from_iterable(map(files_of, entries)):
         if file.url:
-            remote.append(IndexFile(filename(file), file.url, sha256=file.hashes["sha256"]))
+            remote.append(IndexFile(filename(file), Url(file.url), sha256=file.hashes["sha256"]))
     return remote
 
 
-def _at_mirror(installer: Installer, entry: Entry, mirror: str | None, *, required: bool) -> Entry:
+def _with_kept_files(entry: Entry) -> Entry:
+    """`lock` keeps the wheels that it had to download for their hashes."""
+
+    def kept(file: F) -> F:
+        path = downloads.kept_file(filename(file), file.hashes["sha256"]) if file.url else None
+        return dataclasses.replace(file, url=None, path=str(path)) if path else file
+
+    return entry if entry.archive else with_files_edited(entry, kept)
+
+
+def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, required: bool) -> Entry:
     """The entry with the URLs that a mirror has for its files, by name."""
     files = files_of(entry)
     if not mirror or entry.archive or not any(file.url for file in files):
         return entry
-    index = without_credentials(mirror)
+    index = mirror.public
     if index.rstrip("/") == (entry.index or "").rstrip("/"):
         return entry
-    urls = {file.name: file.url for file in installer.client.files(mirror, entry.name)}
+    urls = {file.name: file.url.reveal() for file in installer.client.files(mirror, entry.name)}
     if urls.keys().isdisjoint(map(filename, files)):
         if not required:
             return entry

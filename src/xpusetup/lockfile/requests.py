@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,8 +14,9 @@ from xpusetup.applications.requirements import parse_line
 from xpusetup.lockfile.entries import relative_to
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Lock
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line, Request, Wishes
-from xpusetup.model.text import redact, without_credentials
+from xpusetup.model.urls import without_credentials, without_secrets
 from xpusetup.model.versions import minor
 from xpusetup.planning.relock import Recorded
 
@@ -59,14 +60,32 @@ def extended(request: Request, given: Request) -> Request:
     return dataclasses.replace(request, **options)
 
 
-def record(request: Request, wishes: Wishes, folder: Path, *, python: str | None) -> Recorded:
+def record(
+    request: Request,
+    wishes: Wishes,
+    folder: Path,
+    *,
+    python: str | None,
+    old: Lock | None,
+    matrix: Matrix,
+) -> Recorded:
     """For a lock in this folder. `python` is the version that the request's `--python` names."""
-    packages = sorted(_portable(parse_line(text), folder) for text in request.packages)
+    _require_no_secret(wishes.others, published=old.table.requirements if old else ())
+    fetched = {line.text for line in wishes.others}
+
+    def stored_text(line: Line) -> str:
+        text = _portable(line, folder)
+        return text if line.text in fetched else without_secrets(text)
+
+    packages = sorted(stored_text(parse_line(text)) for text in request.packages)
+    requirements = {*_indexes(wishes, matrix)}
+    for line in (*wishes.stack, *wishes.others):
+        requirements.add(f"-c {stored_text(line)}" if line.constraint else stored_text(line))
     files = [Path(relative_to(each.absolute(), folder)) for each in request.files]
     stored = dataclasses.replace(
         request, python=python and minor(python), packages=tuple(packages), files=tuple(files)
     )
-    return Recorded(request=stored, requirements=tuple(sorted(set(_requirements(wishes, folder)))))
+    return Recorded(request=stored, requirements=tuple(sorted(requirements)))
 
 
 def at_commits(wishes: Wishes, commits: Mapping[str, str], old: Lock, folder: Path) -> Wishes:
@@ -83,16 +102,21 @@ def at_commits(wishes: Wishes, commits: Mapping[str, str], old: Lock, folder: Pa
     return dataclasses.replace(wishes, others=tuple(map(pinned, wishes.others)))
 
 
-def _requirements(wishes: Wishes, folder: Path) -> Iterator[str]:
-    for line in (*wishes.stack, *wishes.others):
-        if line.secret:
-            hint = "A lock would have to hold its value. Put credentials before the host, as USER:PASSWORD@."
-            raise RequestError(f"{line.place} puts a variable into a URL's query", hint)
-        text = _portable(line, folder)
-        yield f"-c {text}" if line.constraint else text
-    for location in wishes.sources.locations:
-        if "://" in location and not location.startswith("file:"):
-            yield f"--index {redact(without_credentials(location))}"
+def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> None:
+    """A lock can do without credentials, but not without a query. `published` it holds already."""
+    for line in lines:
+        text = without_credentials(line.text)
+        if without_secrets(text) != text and text not in published:
+            hint = (
+                "A lock would have to hold it. Put credentials before the host, as USER:PASSWORD@."
+            )
+            raise RequestError(f"{line} has a query that may be a secret", hint)
+
+
+def _indexes(wishes: Wishes, matrix: Matrix) -> Iterator[str]:
+    for url in wishes.sources.locations:
+        if not url.is_local and not matrix.looks_foreign(url):
+            yield f"--index {url.public}"
 
 
 def _name(text: str) -> str:

@@ -8,9 +8,11 @@ from urllib.parse import unquote, urlsplit
 
 from packaging import pylock
 
+from xpusetup.model.direct import Direct
 from xpusetup.model.matrix import IndexName, VersionText
 from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 
 LOCK_SCHEMA = 1
@@ -48,6 +50,34 @@ def name_in(*, url: str | None, path: str | None) -> str:
 
 def version_of(entry: Entry) -> str | None:
     return str(entry.version) if entry.version else None
+
+
+def direct_of(entry: Entry) -> Direct | None:
+    """None if the entry comes from an index."""
+
+    def located(url: str | None, path: str | None) -> Url:
+        return Url(url or Path(path or "").absolute().as_uri())
+
+    if vcs := entry.vcs:
+        return Direct(
+            kind="repository",
+            url=located(vcs.url, vcs.path),
+            vcs=vcs.type,
+            commit=vcs.commit_id,
+            subdirectory=vcs.subdirectory,
+        )
+    if archive := entry.archive:
+        return Direct(
+            kind="archive",
+            url=located(archive.url, archive.path),
+            subdirectory=archive.subdirectory,
+            sha256=archive.hashes.get("sha256"),
+        )
+    if folder := entry.directory:
+        return Direct(
+            kind="editable" if folder.editable else "folder", url=located(None, folder.path)
+        )
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +123,7 @@ class IndexFile:
     """A link on a project page."""
 
     name: str
-    url: str
+    url: Url
     _: dataclasses.KW_ONLY
     sha256: str | None = None
     has_metadata: bool = False

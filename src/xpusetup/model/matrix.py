@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, NewType
 
 from xpusetup.model.text import matches
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, System, minor, version
 
 IndexName = Literal["pytorch", "intel"]
@@ -286,8 +287,14 @@ class Matrix:
         header = self.header
         return matches(name, header.cuda_only) and not matches(name, header.not_cuda_only)
 
-    def is_foreign_index(self, url: str) -> bool:
-        return matches(url, self.header.foreign_indexes)
+    def is_foreign_index(self, url: Url) -> bool:
+        """Whether it is on a host that is known to serve a framework of its own."""
+        hosts = [each for each in self.header.foreign_indexes if not each.startswith("*/")]
+        return matches(url.place, hosts)
+
+    def looks_foreign(self, url: Url) -> bool:
+        """Whether it is such an index, or has the path of one, as mirrors and others do."""
+        return matches(url.place, self.header.foreign_indexes)
 
     def avoids_python(self, python: str) -> bool:
         return any(avoided in (python, minor(python)) for avoided in self.header.python.avoid)

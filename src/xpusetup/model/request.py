@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Gpu
+from xpusetup.model.urls import Url, redact
 from xpusetup.model.versions import System
 
 
@@ -36,14 +37,14 @@ class Request:
 class Line:
     """One requirement or constraint."""
 
-    text: str
+    text: str  # With any secret that its URL holds.
     _: dataclasses.KW_ONLY
     option: str = ""  # As typed on the command line, or else:
     place: str = ""  # the file and line.
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
     overrides: bool = False  # It wins over the pins that contradict it.
-    secret: bool = False  # A variable was filled into its URL's query.
+    build_settings: tuple[str, ...] = ()  # Each as KEY=VALUE, from `--config-settings`.
 
     @classmethod
     def of(cls, text: str, *, option: str = "", place: str = "") -> "Line":
@@ -67,7 +68,11 @@ class Line:
         return not marker or marker.evaluate({**markers, "extra": ""})
 
     def __str__(self) -> str:
-        return f"`{self.text}` ({self.place})" if self.place else f"`{self.option or self.text}`"
+        shown = f"`{redact(self.text if self.place else self.option or self.text)}`"
+        return f"{shown} ({self.place})" if self.place else shown
+
+    def __repr__(self) -> str:
+        return f"Line({self})"
 
 
 def asked_for(lines: Iterable[Line]) -> list[str]:
@@ -79,14 +84,16 @@ def asked_for(lines: Iterable[Line]) -> list[str]:
 class Sources:
     """Where packages outside the stack come from."""
 
-    default: str | None = None
-    extra: tuple[str, ...] = ()
-    links: tuple[str, ...] = ()
+    default: Url | None = None
+    default_named_in: str = ""  # The file or the variable that sets it.
+    extra: tuple[Url, ...] = ()
+    links: tuple[Url, ...] = ()
+    no_index: bool = False  # Only the links are searched.
     insecure: tuple[str, ...] = ()
     prerelease: bool = False
 
     @property
-    def locations(self) -> list[str]:
+    def locations(self) -> list[Url]:
         return [each for each in (self.default, *self.extra, *self.links) if each]
 
 

@@ -4,40 +4,29 @@ import re
 import shlex
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 T = TypeVar("T")
-
-# Quantifiers are bounded so that a long line without a URL is scanned in linear time.
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
-_SECRET_QUERY = re.compile(
-    r"(?i)([?&][\w-]{0,30}(?:token|key|secret|signature|password)=)[^&\s`#]+"
-)
+Shell = Literal["posix", "fish", "powershell", "cmd"]
 
 
 class Command(str):
     """A line that the user may paste into a shell, and which is therefore never wrapped."""
 
 
-def redact(text: str) -> str:
-    return _SECRET_QUERY.sub(r"\1****", _CREDENTIALS.sub("****@", text))
-
-
-def without_credentials(url: str) -> str:
-    return _CREDENTIALS.sub("", url)
-
-
-def quote(argument: object, *, windows: bool) -> str:
+def quote(argument: object, shell: Shell) -> str:
     """One argument of a command that the user may paste into their shell."""
     text = str(argument)
-    if not windows:
+    if shell in ("posix", "fish"):
         return shlex.quote(text)
-    if re.fullmatch(r"[\w.:\\/=+-]+", text):
+    if re.fullmatch(r"[\w.:\\/+-]+", text):
         return text
-    # Double quotes suit cmd and PowerShell alike, unless PowerShell would expand what they hold.
-    if re.search('[$`"]', text):
-        return "'" + text.replace("'", "''") + "'"
-    return f'"{text}"'
+    if shell == "powershell" and re.search('[$`"“”„]', text):  # It acts on these in double quotes.
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", text) + "'"
+    # A backslash before the closing quote would escape it.
+    quoted = '"' + re.sub(r"\\+$", r"\g<0>\g<0>", text) + '"'
+    # cmd expands %NAME% even in quotes. Outside them a caret keeps it from being a name.
+    return quoted.replace("%", '"^%"') if shell == "cmd" else quoted
 
 
 def listing(items: Iterable[str], *, word: str = "and") -> str:

@@ -13,7 +13,7 @@ from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Pin, Recipe, as_requirements
 from xpusetup.model.text import listing
-from xpusetup.model.versions import allows, public
+from xpusetup.model.versions import Platform, allows, public
 from xpusetup.selection.stacks import all_stacks
 
 
@@ -37,10 +37,7 @@ def installed_recipe(
 
     core = _live_core(inventory)
     members[core.name] = core.version
-    fitting: dict[str, Pin] = {}
-    for stack in all_stacks(matrix):
-        if stack.core == Pin(core.name, core.version):
-            fitting |= stack.pins(inventory.platform)
+    fitting = _fitting(Pin(core.name, core.version), inventory.platform, matrix)
     replaced, spares = [], []
     for companion in framework.in_role("companion"):
         pin = fitting.get(companion.name, Pin(companion.name, None, index=companion.index))
@@ -60,6 +57,27 @@ def installed_recipe(
         overrides=as_requirements(extension.overrides) if extension else (),
         spares=tuple(spares),
     )
+
+
+def companion_pins(
+    versions: Mapping[str, str], platform: Platform, matrix: Matrix
+) -> dict[str, str]:
+    """The companions' versions that go with the cores among these packages."""
+    found = {}
+    for core in versions.keys() & frameworks.NAMES:
+        for name, pin in _fitting(Pin(core, versions[core]), platform, matrix).items():
+            if pin.version and frameworks.plays(name, "companion"):
+                found[name] = pin.version
+    return found
+
+
+def _fitting(core: Pin, platform: Platform, matrix: Matrix) -> dict[str, Pin]:
+    """The pins of the matrix's stacks that have this core."""
+    pins: dict[str, Pin] = {}
+    for stack in all_stacks(matrix):
+        if stack.core == core:
+            pins |= stack.pins(platform)
+    return pins
 
 
 def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix) -> Recipe:

@@ -1,13 +1,14 @@
 """What a new lock takes over from the old one, and what it records."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
-from xpusetup.model.catalog import WRONG_BUILD
+from xpusetup.model.catalog import WRONG_BUILD, finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -15,9 +16,9 @@ from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable
 from xpusetup.model.matrix import IndexName, Matrix, VersionText
 from xpusetup.model.outcome import StackSummary
-from xpusetup.model.request import Request
+from xpusetup.model.request import Request, Wishes
 from xpusetup.model.stack import Choice
-from xpusetup.model.text import without_credentials
+from xpusetup.model.urls import without_secrets
 from xpusetup.model.versions import Platform, applicable, driver_build, exact_pin, minor
 from xpusetup.planning.locks import fingerprint, share
 from xpusetup.selection.support import windows_minimum
@@ -58,8 +59,20 @@ class Kept:
 
 def is_current(lock: Lock, recorded: Recorded) -> bool:
     table = lock.table
-    same_input = table.request == recorded.request and table.requirements == recorded.requirements
+    same_lines = _comparable(table.requirements) == _comparable(recorded.requirements)
+    same_input = table.request == recorded.request and same_lines
     return same_input and table.fingerprint == fingerprint(lock.entries)
+
+
+def _comparable(lines: Iterable[str]) -> set[str]:
+    """Releases differ in how much they keep of a query and of the user in an ssh URL."""
+    return {re.sub(r"(?<=ssh://)[\w.-]+@", "", without_secrets(line)) for line in lines}
+
+
+def unlocked_settings(wishes: Wishes) -> tuple[Finding, ...]:
+    lines = [str(line) for line in wishes.others if line.build_settings]
+    summary = "A lock has no place for `--config-settings`, so `sync` builds without them"
+    return (finding("requirement-left-out", "warning", summary, evidence=lines),) if lines else ()
 
 
 def differences(lock: Lock, recorded: Recorded) -> tuple[str, ...]:
@@ -111,7 +124,6 @@ def table_for(
 ) -> LockTable:
     """`indexes` are all that the entries can have come from. A later one of a name wins."""
     used = {entry.index for entry in entries}
-    plain = [(name, without_credentials(url)) for name, url in indexes]
     return LockTable(
         schema=LOCK_SCHEMA,
         matrix=summary.matrix,
@@ -125,7 +137,7 @@ def table_for(
         untested=summary.untested,
         requirements=recorded.requirements,
         fingerprint=fingerprint(entries),
-        indexes={name: url for name, url in plain if url in used},
+        indexes={name: url for name, url in indexes if url in used},
     )
 
 
@@ -172,7 +184,5 @@ def _pinned_by_others(inventory: Inventory) -> set[str]:
 
 
 def _as_installed(distribution: Distribution) -> str:
-    name, url = distribution.name, distribution.url
-    if not url:
-        return f"{name}=={distribution.version}"
-    return url if url.startswith("-e") else f"{name} @ {url}"
+    name, direct = distribution.name, distribution.direct
+    return direct.requirement(name) if direct else f"{name}=={distribution.version}"

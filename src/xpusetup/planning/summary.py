@@ -15,6 +15,7 @@ from xpusetup.model.machine import Adapter, Host, Machine
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
 from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, is_windows_driver, minor
 from xpusetup.selection.choose import Selection
 
@@ -24,7 +25,7 @@ _MATRIX_LIFE = datetime.timedelta(days=90)
 def describe(
     selection: Selection,
     choice: Choice,
-    indexes: Mapping[IndexName, str],
+    indexes: Mapping[IndexName, Url],
     *,
     provisional: bool = False,
 ) -> Outcome:
@@ -59,7 +60,7 @@ def matrix_age(matrix: Matrix) -> tuple[Finding, ...]:
 
 
 def _chosen_packages(
-    choice: Choice, indexes: Mapping[IndexName, str], matrix: Matrix
+    choice: Choice, indexes: Mapping[IndexName, Url], matrix: Matrix
 ) -> Iterator[PackageSummary]:
     platforms: defaultdict[Pin, list[Platform]] = defaultdict(list)
     for platform in choice.platforms:

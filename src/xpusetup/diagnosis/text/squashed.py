@@ -4,6 +4,8 @@ import bisect
 import itertools
 import re
 
+from xpusetup.model.urls import redact
+
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033|←)\[[0-9;]{0,40}[A-Za-z]")
 _NOISE = bytes([*range(33), *range(127, 256), *b"_\\/'\"`*>|"])
 _BLOCK, _CONTEXT = 4096, 120
@@ -29,7 +31,11 @@ class Squashed:
 
 
 def line_at(text: str, position: int) -> str:
-    before = re.split("[\r\n]", text[max(0, position - _CONTEXT) : position])[-1]
-    after = re.split("[\r\n]", text[position : position + _CONTEXT])[0]
+    """A long line is cut only once it is redacted, as half a URL would not show its secret."""
+    head = re.split("[\r\n]", text[max(0, position - _BLOCK) : position])[-1]
+    tail = re.split("[\r\n]", text[position : position + _BLOCK])[0]
+    line = redact(head + tail)
+    middle = min(len(redact(head)), len(line))
+    before, after = line[:middle][-_CONTEXT:], line[middle:][:_CONTEXT]
     cut = ["..." if len(part) == _CONTEXT else "" for part in (before, after)]
     return f"{cut[0]}{before}{after}{cut[1]}".strip()
