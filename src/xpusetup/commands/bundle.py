@@ -17,7 +17,7 @@ from xpusetup.lockfile.document import read_lock
 from xpusetup.lockfile.locating import located
 from xpusetup.model.lock import filename
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.text import Command, count, quote, size
+from xpusetup.model.text import Command, Shell, count, quote, size
 from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.planning.bundles import bundle_entries, bundle_platform, wheel_of
 
@@ -50,7 +50,8 @@ def bundle(
 
     total = sum((folder / name).stat().st_size for name in files)
     wheels = f"{count(len(files), 'wheel')} ({size(total)})"
-    bundled_lock = quote(f"{folder.name}/pylock.toml", windows=platform == "windows")
+    shell: Shell = "powershell" if platform == "windows" else "posix"
+    bundled_lock = quote(f"{folder.name}/pylock.toml", shell)
     closing = [
         f"{folder} holds {wheels} for {SYSTEM_NAMES[platform]} and Python {lock.table.python}.",
         "Copy it to the other machine, and run there:",

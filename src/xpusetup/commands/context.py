@@ -16,6 +16,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Adapter, Host, Machine
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
+from xpusetup.model.urls import Url
 
 if TYPE_CHECKING:
     from xpusetup.installer.installer import Installer
@@ -51,8 +52,8 @@ class Context:
         return observe_machine(self.host, self.adapters)
 
     @property
-    def indexes(self) -> dict[IndexName, str]:
-        return self.matrix.header.indexes | self.mirrors
+    def indexes(self) -> dict[IndexName, Url]:
+        return {name: Url(url) for name, url in self.matrix.header.indexes.items()} | self.mirrors
 
     @cached_property
     def installer(self) -> "Installer":
@@ -75,13 +76,14 @@ def meanwhile(load: Callable[[], object]) -> Iterator[None]:
         yield
 
 
-def _index_url(name: IndexName, url: str) -> str:
+def _index_url(name: IndexName, text: str) -> Url:
+    url = Url(text.rstrip("/"))
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(url.reveal())
         valid = parts.scheme in ("http", "https") and parts.port != 0
     except ValueError:
         valid = False
     if not valid:
         hint = "Give the index's URL, starting with https:// or http://."
         raise RequestError(f"`--index-{name} {url}` is not a URL", hint)
-    return url.rstrip("/")
+    return url

@@ -33,6 +33,7 @@ from xpusetup.planning.relock import (
     kept_of,
     request_for,
     table_for,
+    unlocked_settings,
 )
 from xpusetup.planning.summary import describe
 from xpusetup.selection.target import for_a_team
@@ -57,7 +58,9 @@ def lock(
     request = requests.extended(reduce(requests.without, without, earlier), given)
     wishes = read_wishes(context, request)
     python = named_python(request.python).version if request.python else None
-    recorded = requests.record(request, wishes, folder, python=python)
+    recorded = requests.record(
+        request, wishes, folder, python=python, old=old, matrix=context.matrix
+    )
 
     upgrading = upgrade or upgrade_packages
     if old and (check or (is_current(old, recorded) and not upgrading)):
@@ -69,11 +72,13 @@ def lock(
     target = for_a_team(find_target(context, request, python=python or kept.python))
     selection = find_stacks(context, wishes, target)
     settled = settle(context, selection, _python_for, prefer=kept.pins, keep=kept.stack)
-    planned = describe(selection, settled.choice, context.indexes).also_finding(settled.findings)
+    planned = describe(selection, settled.choice, context.indexes)
+    planned = planned.also_finding([*settled.findings, *unlocked_settings(wishes)])
 
     known = kept if old and files_stay(old.table, settled.choice, recorded) else Kept()
     entries = _entries(context, settled, known, folder)
-    indexes = [*(old.table.indexes.items() if old else ()), *context.indexes.items()]
+    indexes = [*(old.table.indexes.items() if old else ())]
+    indexes += [(name, url.public) for name, url in context.indexes.items()]
     assert planned.stack
     table = table_for(
         settled.choice, planned.stack, recorded, entries, context.matrix, indexes=indexes

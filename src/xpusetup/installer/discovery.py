@@ -23,6 +23,7 @@ from xpusetup.model.matrix import (
     Versions,
     VersionText,
 )
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import (
     Platform,
     System,
@@ -42,7 +43,7 @@ _FROM_WHEELS = Provenance(confidence="verified", source="the wheels on the index
 
 
 def unknown_releases(
-    client: Client, indexes: Mapping[IndexName, str], matrix: Matrix, *, wanted: str = ""
+    client: Client, indexes: Mapping[IndexName, Url], matrix: Matrix, *, wanted: str = ""
 ) -> Iterator[Release]:
     """Each release on the index that the matrix lacks, and that `wanted` allows."""
     core = frameworks.DEFAULT.core
@@ -97,7 +98,7 @@ class _Reader:
     """Gathers one release from the metadata of its wheels."""
 
     def __init__(
-        self, client: Client, index: str, matrix: Matrix, *, core: str, files: list[IndexFile]
+        self, client: Client, index: Url, matrix: Matrix, *, core: str, files: list[IndexFile]
     ) -> None:
         self.client, self.index, self.matrix = client, index, matrix
         self.core, self.files = core, files

@@ -1,30 +1,33 @@
 """The user's own uv and pip settings, less those that could bring in another torch."""
 
 import configparser
-import itertools
+import contextlib
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from xpusetup.files import read_text, read_toml, well_formed
+from xpusetup.installer.network import Network, is_set, read_network
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Sources
-from xpusetup.model.text import matches, redact
+from xpusetup.model.text import matches
+from xpusetup.model.urls import Url, with_password_encoded
 
 PIP_CONFIG = "pip.ini" if sys.platform == "win32" else "pip.conf"
-# How to reach a network and where to keep a cache. Nothing that changes what is chosen.
+# How to reach a network and where to keep a cache. Nothing that could choose another torch.
 _UV_OPTIONS = (
-    *("allow-insecure-host", "cache-dir", "concurrent-*", "*-proxy", "keyring-provider"),
-    *("link-mode", "no-cache", "offline", "python-downloads", "python-install-mirror"),
+    *("allow-insecure-host", "cache-dir", "concurrent-*", "*-proxy", "index-strategy"),
+    *("keyring-provider", "link-mode", "no-cache", "offline", "python-downloads"),
+    "python-install-mirror",
 )
 _UV_VARIABLES = (
-    *("UV_CACHE_DIR", "UV_CONCURRENT_*", "UV_CREDENTIALS_DIR", "UV_HTTP_*", "UV_INSECURE_HOST"),
-    *("UV_KEYRING_PROVIDER", "UV_LINK_MODE", "UV_NO_CACHE", "UV_NO_PROGRESS", "UV_OFFLINE"),
-    *("UV_PYTHON_DOWNLOADS*", "UV_PYTHON_INSTALL_*"),
+    *("UV_CACHE_DIR", "UV_CONCURRENT_*", "UV_CREDENTIALS_DIR", "UV_GIT_LFS", "UV_HTTP_*"),
+    *("UV_INDEX_STRATEGY", "UV_INSECURE_HOST", "UV_KEYRING_PROVIDER", "UV_LINK_MODE"),
+    *("UV_NO_CACHE", "UV_NO_PROGRESS", "UV_OFFLINE", "UV_PYTHON_DOWNLOADS*", "UV_PYTHON_INSTALL_*"),
 )
 _MISLEADING = ("UV_*", "PIP_*", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _HINT = "Correct the file, or move it away."
@@ -32,64 +35,44 @@ _HINT = "Correct the file, or move it away."
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    sources: Sources
-    uv_options: Mapping[str, object]
-    variables: Mapping[str, str]  # For uv and for our own requests.
+    variables: Mapping[str, str] = field(repr=False)  # For uv.
+    uv_options: Mapping[str, object] = field(default_factory=dict, repr=False)
+    sources: Sources = field(default_factory=Sources)
+    network: Network = field(default_factory=Network)
+    pips_extra: tuple[Url, ...] = ()  # The further indexes that only pip reads.
 
 
-class _Index(NamedTuple):
-    url: str
-    default: bool
+class Setting(NamedTuple):
+    value: str
+    place: str  # The file or the variable that holds it.
+
+
+class _Table(NamedTuple):
+    settings: dict[str, Any]
+    path: Path
 
 
 def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> Settings:
-    indexes: list[_Index] = []
+    pip = pip_settings(variables, prefix)
+    for name, value in variables.items():
+        if name.startswith("PIP_") and value:
+            pip[name.removeprefix("PIP_").lower().replace("_", "-")] = Setting(value, name)
+    pip_values = {name: setting.value for name, setting in pip.items()}
     with well_formed("A uv.toml or pyproject.toml"):
         tables = list(_uv_tables(variables))
-        for table in tables:
-            indexes += _indexes(table, variables)
-    options = {}
-    for table in reversed(tables):
-        options.update({name: table[name] for name in table if matches(name, _UV_OPTIONS)})
-    pip = pip_settings(variables, prefix)
+        options: dict[str, Any] = {}
+        for table, _ in reversed(tables):
+            for part in (table, table.get("pip", {})):
+                options |= {name: part[name] for name in part if matches(name, _UV_OPTIONS)}
+        sources = _sources(variables, tables, pip.get("index-url"))
+        network = read_network(variables, options, pip_values)
     return Settings(
-        sources=_sources(variables, indexes, pip),
+        variables=harmless(variables) | network.variables,
         uv_options=options,
-        variables=_with_network(variables, pip, uv_proxy=options.get("https-proxy")),
+        sources=sources,
+        network=network,
+        pips_extra=tuple(map(Url, listed(pip_values.get("extra-index-url", "")))),
     )
-
-
-def _sources(
-    variables: Mapping[str, str], indexes: Sequence[_Index], pip: Mapping[str, str]
-) -> Sources:
-    defaults = [
-        _unnamed(variables.get("UV_DEFAULT_INDEX", ""), variables),
-        _unnamed(variables.get("UV_INDEX_URL", ""), variables),
-        variables.get("PIP_INDEX_URL"),
-        *(index.url for index in indexes if index.default),
-        pip.get("index-url"),
-    ]
-    listed = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}".split()
-    extra = [_unnamed(each, variables) for each in listed]
-    extra += [index.url for index in indexes if not index.default]
-    insecure = variables.get("PIP_TRUSTED_HOST", pip.get("trusted-host", "")).split()
-    return Sources(
-        default=next(filter(None, defaults), None), extra=tuple(extra), insecure=tuple(insecure)
-    )
-
-
-def _with_network(
-    variables: Mapping[str, str], pip: Mapping[str, str], *, uv_proxy: str | None
-) -> dict[str, str]:
-    """The harmless variables, with pip's certificate and proxy under the names that uv reads."""
-    kept = harmless(variables)
-    bundle = variables.get("PIP_CERT") or pip.get("cert") or variables.get("REQUESTS_CA_BUNDLE")
-    if bundle:
-        kept.setdefault("SSL_CERT_FILE", bundle)
-    proxy = uv_proxy or variables.get("PIP_PROXY") or pip.get("proxy")
-    if proxy and not any(matches(name, ["http*_proxy", "all_proxy"]) for name in kept):
-        kept |= {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy}
-    return kept
 
 
 def harmless(variables: Mapping[str, str]) -> dict[str, str]:
@@ -100,7 +83,11 @@ def harmless(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str, str]:
+def listed(urls: str) -> list[str]:
+    return with_password_encoded(urls).split()
+
+
+def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str, Setting]:
     """What `pip install` would take from its files, in pip's own order of precedence."""
     named = variables.get("PIP_CONFIG_FILE")
     if named == os.devnull:
@@ -112,59 +99,113 @@ def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str,
         files.append(prefix / PIP_CONFIG)
     if named:
         files.append(Path(named))
-    parser = configparser.RawConfigParser(strict=False)
-    for path in filter(os.path.isfile, files):
-        try:
-            parser.read_string(read_text(path, _HINT), str(path))
-        except configparser.Error as error:
-            raise RequestError(redact(f"Cannot read {path}: {error}"), _HINT) from None
+    parsed = {path: _parse_pip_file(path) for path in filter(os.path.isfile, files)}
     settings = {}
-    for section in filter(parser.has_section, ("global", "install")):
-        for name, value in parser[section].items():
-            settings[name.replace("_", "-")] = value
+    for section in ("global", "install"):
+        for path, parser in parsed.items():
+            for name, value in parser.items(section) if parser.has_section(section) else ():
+                settings[name.replace("_", "-")] = Setting(value, str(path))
     return settings
+
+
+def _parse_pip_file(path: Path) -> configparser.RawConfigParser:
+    """configparser's own message is not shown, as it repeats the line with any password in it."""
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(read_text(path, _HINT))
+    except configparser.MissingSectionHeaderError as error:
+        problem = f"line {error.lineno} comes before any section, such as `[global]`"
+    except configparser.ParsingError as error:
+        problem = f"line {error.errors[0][0]} is not of the form `name = value`"
+    else:
+        return parser
+    raise RequestError(f"Cannot read {path}: {problem}", _HINT)
 
 
 def _config_folders(variables: Mapping[str, str]) -> tuple[list[Path], Path]:
     if sys.platform == "win32":
         shared = Path(variables.get("PROGRAMDATA", r"C:\ProgramData"))
         return [shared], Path(variables.get("APPDATA") or Path.home() / "AppData/Roaming")
-    listed = (variables.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+    folders = (variables.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
     user = Path(variables.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return [*map(Path, listed)], user
+    return [*map(Path, folders)], user
 
 
-def _uv_tables(variables: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+def _uv_tables(variables: Mapping[str, str]) -> Iterator[_Table]:
     """uv's settings, the strongest first."""
-    if variables.get("UV_NO_CONFIG", "").lower() in ("1", "true"):
-        return
-    system, user = _config_folders(variables)
-    near = itertools.product((Path.cwd(), *Path.cwd().parents), ("uv.toml", "pyproject.toml"))
-    files = list(filter(os.path.isfile, itertools.starmap(Path, near)))[:1]
-    files += [folder / "uv/uv.toml" for folder in (user, *system, Path("/etc"))]
     if named := variables.get("UV_CONFIG_FILE"):
-        files = [Path(named)]
+        files = [Path(named).absolute()]
+    elif is_set(variables, "UV_NO_CONFIG"):
+        return
+    else:
+        if nearest := _nearest_table():
+            yield nearest
+        system, user = _config_folders(variables)
+        files = [folder / "uv/uv.toml" for folder in (user, *system, Path("/etc"))]
     for path in filter(os.path.isfile, files):
-        table = read_toml(path, _HINT)
-        yield table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table
+        yield _Table(read_toml(path, _HINT), path)
 
 
-def _indexes(table: dict[str, Any], variables: Mapping[str, str]) -> Iterator[_Index]:
-    for index in table.get("index", ()):
-        if isinstance(index, dict) and "url" in index and not index.get("explicit"):
-            url = _unnamed(f"{index.get('name', '')}={index['url']}", variables)
-            yield _Index(url, default=bool(index.get("default")))
-    for part in (table, table.get("pip", {})):
-        for url in part.get("extra-index-url", ()):
-            yield _Index(url, default=False)
-        if "index-url" in part:
-            yield _Index(part["index-url"], default=True)
+def _nearest_table() -> _Table | None:
+    """uv passes over a pyproject.toml that has no [tool.uv], or that it cannot read."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        own, project = folder / "uv.toml", folder / "pyproject.toml"
+        if os.path.isfile(own):  # noqa: PTH113
+            return _Table(read_toml(own, _HINT), own)
+        with contextlib.suppress(RequestError, KeyError):
+            return _Table(read_toml(project, _HINT)["tool"]["uv"], project)
+    return None
+
+
+def _sources(
+    variables: Mapping[str, str], tables: Sequence[_Table], pips_default: Setting | None
+) -> Sources:
+    defaults = [
+        Setting(_unnamed(variables[name], variables), name)
+        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+        if variables.get(name)
+    ]
+    in_variables = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}"
+    extra = [_unnamed(each, variables) for each in listed(in_variables)]
+    links = [each for each in variables.get("UV_FIND_LINKS", "").split(",") if each]
+    no_index = is_set(variables, "UV_NO_INDEX")
+    for table, path in tables:
+        for index in table.get("index", ()):
+            if not isinstance(index, dict) or "url" not in index or index.get("explicit"):
+                continue
+            url = _unnamed(f"{index.get('name', '')}={_from(path, index['url'])}", variables)
+            if index.get("format") == "flat":
+                links.append(url)
+                no_index |= bool(index.get("default"))
+            elif index.get("default"):
+                defaults.append(Setting(url, str(path)))
+            else:
+                extra.append(url)
+        for part in (table, table.get("pip", {})):
+            extra += [_from(path, url) for url in part.get("extra-index-url", ())]
+            links += [_from(path, url) for url in part.get("find-links", ())]
+            no_index |= bool(part.get("no-index"))
+            if "index-url" in part:
+                defaults.append(Setting(_from(path, part["index-url"]), str(path)))
+    default = next(iter(defaults), pips_default)
+    return Sources(
+        default=Url(default.value) if default and default.value else None,
+        default_named_in=default.place if default else "",
+        extra=tuple(map(Url, extra)),
+        links=tuple(Url(_from(Path.cwd() / "here", each)) for each in links),
+        no_index=no_index,
+    )
+
+
+def _from(file: Path, location: str) -> str:
+    """A relative path starts from the file that names it."""
+    return location if "://" in location else str(file.parent / location)
 
 
 def _unnamed(index: str, variables: Mapping[str, str]) -> str:
     """The URL of `name=URL`, with the credentials that uv would look up under that name."""
     name, equals, url = index.partition("=")
-    if not equals or "/" in name:
+    if not equals or "/" in name or ":" in name:
         return index
     key = f"UV_INDEX_{name.upper().replace('-', '_')}"
     user = quote(variables.get(f"{key}_USERNAME", ""), safe="")
