@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from xpusetup import frameworks
-from xpusetup.applications.local import as_asked, installed_from
-from xpusetup.applications.requirements import parse_line
+from xpusetup.applications.local import build_settings, installed_from
+from xpusetup.applications.requirements import parse_argument
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.changing import carry_out, fittings_after, plan_packages, with_plan
+from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.opening import opened, require_changeable
+from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.commands.steps.settling import settle
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
@@ -26,13 +27,12 @@ from xpusetup.model.request import Line, Request, Target, Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
 from xpusetup.planning.add import (
     holding,
-    installed_pins,
     members_asked,
     needs_another_core,
     require_a_clear_stack,
     stack_meets,
 )
-from xpusetup.planning.held_back import HeldBack, held_back, held_back_warning
+from xpusetup.planning.held_back import held_back, held_back_warning, sparing_warning
 from xpusetup.planning.recipes import displaced, from_the_wrong_index, installed_recipe
 from xpusetup.planning.summary import describe
 from xpusetup.selection.choose import Selection
@@ -46,9 +46,9 @@ def add(
     *,
     upgrade: bool,
     dry_run: bool,
-    guarded: bool,
+    guard: bool | None,
 ) -> Outcome:
-    named = [parse_line(text.strip()) for text in request.packages]
+    named = [parse_argument(text) for text in request.packages]
     wishes = read_wishes(context, dataclasses.replace(request, packages=()), named)
     if not (wishes.stack or wishes.others or wishes.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
@@ -62,22 +62,26 @@ def add(
         plan, resolution, planned = _Addition(context, environment, target, upgrade=upgrade).plan(
             wishes
         )
-        plan = dataclasses.replace(
-            plan, fittings=fittings_after(context, environment, plan, guarded=guarded)
-        )
-        planned = with_plan(context, planned, plan, interpreter)
-        if not plan:
-            return planned.closing_with("There is nothing to install.")
+        fit = partial(fitted, context, environment, guard=guard)
+        proposal = with_plan(context, planned, fit(plan), environment)
+        if not fit(plan):
+            return proposal.closing_with("There is nothing to install.")
         if dry_run:
-            return planned.closing_with(NOTHING_CHANGED)
+            return proposal.closing_with(NOTHING_CHANGED)
 
         def install(stage: Path) -> None:
-            packages = tuple(as_asked(package, wishes.others) for package in resolution.packages)
-            job = dataclasses.replace(resolution, packages=packages).exactly()
+            job = resolution.exactly(build_settings(wishes.others, resolution.packages))
             context.installer.install(job, interpreter, prefix=stage)
 
         return carry_out(
-            context, environment, plan, planned, command="add", install=install, known=known
+            context,
+            environment,
+            plan,
+            planned,
+            command="add",
+            install=install,
+            fit=fit,
+            known=known,
         )
 
 
@@ -94,25 +98,37 @@ class _Addition:
     def plan(self, wishes: Wishes) -> tuple[Plan, Resolution, Outcome]:
         context, inventory = self.context, self.environment.inventory
         recipe, planned = self._stack(wishes)
+        resolver = Resolver(
+            context,
+            self.environment,
+            reinstall=installed_from(wishes.others, inventory) if self.upgrade else (),
+            upgrade=asked_for(wishes.others) if self.upgrade else (),
+        )
         try:
-            plan, resolution = plan_packages(
-                context,
-                self.environment,
+            plan, resolution = resolver.plan(
                 context.installer.job(recipe, wishes),
-                reinstall=installed_from(wishes.others, inventory) if self.upgrade else (),
-                upgrade=asked_for(wishes.others) if self.upgrade else (),
                 remove=displaced(recipe, inventory) if planned.stack else {},
+                insist=True,
             )
         except ConflictError as conflict:
-            if not frameworks.with_xpu_core(inventory):
+            if not (frameworks.with_xpu_core(inventory) and conflict.concerns(recipe.versions)):
                 raise
             raise self._refusal(wishes) or conflict from None
         for package in from_the_wrong_index(plan.install, resolution.job.recipe):
             return self.plan(wishes.also(Line.of(package.name, place="needed by what you add")))
 
-        findings = [*(planned.findings or wishes.findings), *left_out_note(resolution.left_out)]
-        if frameworks.on_xpu(inventory) and asked_for(wishes.others) and plan.install:
-            findings += held_back_warning(self._held_back(resolution, wishes))
+        left_out = [*context.installer.left_out(wishes.sources), *resolution.left_out]
+        findings = [*(planned.findings or wishes.findings), *left_out_note(left_out)]
+        findings += sparing_warning(resolution.packages, resolution.wanted, wishes)
+        from_an_index = {package.name for package in plan.install if not package.direct}
+        if frameworks.on_xpu(inventory) and from_an_index.intersection(asked_for(wishes.others)):
+            older = held_back(
+                resolution.packages,
+                without_stack=resolver.alone(resolution.job),
+                recipe=resolution.job.recipe,
+                wishes=wishes,
+            )
+            findings += held_back_warning(older)
         return plan, resolution, dataclasses.replace(planned, findings=tuple(findings))
 
     def _stack(self, wishes: Wishes) -> tuple[Recipe, Outcome]:
@@ -142,21 +158,11 @@ class _Addition:
     def _refusal(self, wishes: Wishes) -> RequestError | None:
         """Say which core the wishes need, if another one would do."""
         selection = find_stacks(self.context, wishes, self.find_target(need_gpu=False))
-        return needs_another_core(self._settle(selection).stack, self.environment)
+        try:
+            return needs_another_core(self._settle(selection).stack, self.environment)
+        except ConflictError:  # No other core would do.
+            return None
 
     def _settle(self, selection: Selection) -> Choice:
         python = Python.of(self.environment.interpreter)
         return settle(self.context, selection, lambda *_: python).choice
-
-    def _held_back(self, resolution: Resolution, wishes: Wishes) -> list[HeldBack]:
-        alone = self.context.installer.resolve(
-            resolution.job.without_stack(self.context.matrix),
-            Python.of(self.environment.interpreter),
-            prefer=() if self.upgrade else installed_pins(self.environment.inventory),
-        )
-        return held_back(
-            resolution.packages,
-            without_stack=alone.packages,
-            recipe=resolution.job.recipe,
-            wishes=wishes,
-        )

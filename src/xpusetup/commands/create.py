@@ -4,6 +4,7 @@ import dataclasses
 from functools import partial
 from pathlib import Path
 
+from xpusetup.applications.local import build_settings
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
@@ -18,7 +19,7 @@ from xpusetup.transaction import fresh
 
 
 def create(
-    context: Context, request: Request, folder: Path, *, dry_run: bool, guarded: bool
+    context: Context, request: Request, folder: Path, *, dry_run: bool, guard: bool | None
 ) -> Outcome:
     context.reporter.environment(str(folder))
     if not dry_run:
@@ -39,14 +40,15 @@ def create(
     (resolution,) = settled.resolutions.values()
     planned = describe(selection, settled.choice, context.indexes).also_finding(settled.findings)
 
+    job = resolution.exactly(build_settings(wishes.others, resolution.packages))
     return build(
         context,
         folder,
         planned,
         command="create",
         python=pick(settled.choice.python, pythons),
-        install=partial(context.installer.install, resolution.exactly()),
-        guarded=guarded,
+        install=partial(context.installer.install, job),
+        guard=guard,
     )
 
 

@@ -8,18 +8,20 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.changing import carry_out, fittings_after, plan_packages, with_plan
+from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.opening import opened, require_changeable
+from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Job
 from xpusetup.model import fixes
+from xpusetup.model.catalog import METADATA_DAMAGED
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding, without_fixes
+from xpusetup.model.findings import Finding, ids_of, without_fixes
 from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
@@ -48,7 +50,6 @@ from xpusetup.planning.repair import (
     reasons_for_changes,
 )
 from xpusetup.planning.summary import describe
-from xpusetup.protection.guard import guard_removal
 from xpusetup.protection.hook import hook_fittings
 from xpusetup.selection.clash import ClashError
 
@@ -61,7 +62,7 @@ def repair(
     drop_extension: bool,
     deep: bool,
     dry_run: bool,
-    guarded: bool,
+    guard: bool | None,
 ) -> Outcome:
     look_at = partial(_look_at, context, request, deep=deep)
     with opened(context, path, dry_run=dry_run) as interpreter:
@@ -69,7 +70,7 @@ def repair(
         environment, inventory = now.environment, now.environment.inventory
         dropped = frameworks.extension_to_drop(inventory) if drop_extension else None
         moving = bool(dropped or frameworks.option_lines(request))
-        if now.faults or moving or (environment.guard and not guarded):
+        if now.faults or moving or (environment.guard and guard is False):
             require_changeable(context, environment)
         # Plan for the environment as it will be once the per-user packages are out of the way.
         later, known = now, now.findings
@@ -86,13 +87,14 @@ def repair(
             else (Plan(), Job())
         )
         hook = hook_for(later.environment, later.faults, new_stack=bool(planned.stack))
-        plan = _with_fittings(context, environment, plan, hook, later.faults, guarded=guarded)
-        if not plan:
+        fit = partial(_with_fittings, context, environment, hook, later.faults, guard=guard)
+        if not fit(plan):
             return _nothing_to_do(context, environment)
 
-        planned = with_plan(context, planned, plan, interpreter)
+        require_changeable(context, environment)
+        proposal = with_plan(context, planned, fit(plan), environment)
         causes = root_causes(without_fixes(faults_among(known, context.matrix)))
-        proposal = dataclasses.replace(planned, findings=(*causes, *(planned.findings or ())))
+        proposal = dataclasses.replace(proposal, findings=(*causes, *(proposal.findings or ())))
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         context.reporter.confirm(proposal)
@@ -101,7 +103,14 @@ def repair(
             context.installer.install(job, interpreter, prefix=stage)
 
         outcome = carry_out(
-            context, environment, plan, planned, command="repair", install=install, known=known
+            context,
+            environment,
+            plan,
+            planned,
+            command="repair",
+            install=install,
+            fit=fit,
+            known=known,
         )
         return outcome.closing_with(*dropped.after_drop, *outcome.closing) if dropped else outcome
 
@@ -138,7 +147,7 @@ def _stack(
         return _new_stack(
             context, request, evidence.environment, faults, drop_extension=drop_extension
         )
-    if package_faults(faults):
+    if package_faults(faults) or METADATA_DAMAGED in ids_of(faults):
         return installed_recipe(inventory, context.matrix, misfits=misfits(faults)), Outcome()
     return None, Outcome()
 
@@ -179,11 +188,8 @@ def _packages(
     """The plan, and the job that stages its packages."""
     inventory, matrix = environment.inventory, context.matrix
     try:
-        plan, resolution = plan_packages(
-            context,
-            environment,
+        plan, resolution = Resolver(context, environment, reinstall=to_reinstall(faults)).plan(
             context.installer.job(recipe, Wishes()),
-            reinstall=to_reinstall(faults),
             remove=displaced(recipe, inventory),
             reasons=reasons_for_changes(faults, recipe, inventory, matrix),
         )
@@ -195,22 +201,22 @@ def _packages(
 def _with_fittings(
     context: Context,
     environment: Environment,
-    plan: Plan,
     hook: Hook,
     faults: Sequence[Finding],
+    plan: Plan,
     *,
-    guarded: bool,
+    guard: bool | None,
 ) -> Plan:
+    """An environment that needs no repair gets no guard unasked."""
     fittings = hook_fittings(environment.interpreter, hook) | leftovers_removal(environment)
-    if plan or fittings or needs_fittings(faults):
-        fittings |= fittings_after(context, environment, plan, guarded=guarded)
-    elif not guarded:
-        fittings |= guard_removal(environment.interpreter, environment.inventory)
-    return dataclasses.replace(plan, fittings=fittings)
+    plan = dataclasses.replace(plan, fittings=fittings)
+    if plan or needs_fittings(faults) or guard is not None:
+        return fitted(context, environment, plan, guard=guard)
+    return plan
 
 
 def _nothing_to_do(context: Context, environment: Environment) -> Outcome:
     outcome = dataclasses.replace(examine(context, environment), changes=())
-    if outcome.status:
+    if outcome.status or METADATA_DAMAGED in ids_of(outcome.findings or ()):
         return outcome.closing_with("`repair` has no remedy for this. The fix is given above.")
     return outcome.closing_with("Nothing to repair.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.building import build
-from xpusetup.commands.steps.changing import carry_out, fittings_after, with_plan
+from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
@@ -20,7 +20,7 @@ from xpusetup.lockfile.document import read_lock, render
 from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
@@ -35,14 +35,14 @@ def sync(
     *,
     python: str | None,
     dry_run: bool,
-    guarded: bool,
+    guard: bool | None,
 ) -> Outcome:
     lock = read_lock(lock_path)
     entries = share(lock, platform_of(context.host.system))
     warnings = tuple(machine_against_lock(context.adapters, lock.table, context.matrix))
     planned = Outcome(environment=str(folder), stack=lock.table.summary, findings=warnings)
     if not fresh.is_free(folder):
-        return _update(context, folder, lock, entries, planned, dry_run=dry_run, guarded=guarded)
+        return _update(context, folder, lock, entries, planned, dry_run=dry_run, guard=guard)
 
     context.reporter.environment(str(folder))
     base = named_python(python or lock.table.python)
@@ -56,7 +56,7 @@ def sync(
         base = pick(base.version, installed_pythons(context.matrix, context.reporter))
     install = partial(_install, context, lock, list(entries.values()))
     return build(
-        context, folder, planned, command="sync", python=base, install=install, guarded=guarded
+        context, folder, planned, command="sync", python=base, install=install, guard=guard
     )
 
 
@@ -68,7 +68,7 @@ def _update(
     planned: Outcome,
     *,
     dry_run: bool,
-    guarded: bool,
+    guard: bool | None,
 ) -> Outcome:
     with opened(context, folder, dry_run=dry_run) as interpreter:
         require_locked_python(interpreter, lock)
@@ -80,20 +80,25 @@ def _update(
         known = diagnose(environment, context.host, None, context.matrix)
 
         plan = sync_plan(entries, environment.inventory, known, context.matrix)
-        plan = dataclasses.replace(
-            plan, fittings=fittings_after(context, environment, plan, guarded=guarded)
-        )
-        planned = with_plan(context, planned, plan, interpreter)
+        fit = partial(fitted, context, environment, guard=guard)
+        proposal = with_plan(context, planned, fit(plan), environment)
         if dry_run:
-            return planned.closing_with(NOTHING_CHANGED)
-        if not plan:
-            outcome = completed(planned, examine(context, environment))
+            return proposal.closing_with(NOTHING_CHANGED)
+        if not fit(plan):
+            outcome = completed(proposal, examine(context, environment))
             return outcome.closing_with(f"It matches {lock.path} already.")
 
         wanted = [entries[package.name] for package in plan.install]
         install = partial(_install, context, lock, wanted, interpreter)
         return carry_out(
-            context, environment, plan, planned, command="sync", install=install, known=known
+            context,
+            environment,
+            plan,
+            planned,
+            command="sync",
+            install=install,
+            fit=fit,
+            known=known,
         )
 
 
@@ -106,5 +111,6 @@ def _install(
 ) -> None:
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
-    job = Job(sources=installer.sources(), pylock=render(lock.table, placed))
+    direct = {str(entry.name): source for entry in placed if (source := direct_of(entry))}
+    job = Job(sources=installer.sources(), pylock=render(lock.table, placed), direct=direct)
     installer.install(job, interpreter, prefix=stage, files=remote_files(placed))

@@ -1,24 +1,29 @@
 """What to tell the user when uv or an index fails."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from xpusetup import frameworks
 from xpusetup.installer.output import Failure, FailureKind
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
-from xpusetup.model.text import matches
+from xpusetup.model.request import Sources
+from xpusetup.model.text import listing, matches
+from xpusetup.model.urls import Url
 
 NETWORK_HINT = (
     "Check the network and HTTPS_PROXY. Behind a company proxy, point SSL_CERT_FILE at its "
     "certificate. `--index-pytorch` and `--index-intel` name a mirror."
 )
+OFFLINE_HINT = "Unset UV_OFFLINE, or take `offline` out of uv's settings."
 LOGIN_HINT = "Check the index's URL, and put your user name and password in it."
 HASH_HINT = (
     "This index is known to replace files under the same name. If you trust the new file, "
     "run `xpusetup lock --upgrade-package NAME`."
 )
 _HEADLINES: dict[FailureKind, tuple[str, str]] = {
+    "disk-full": ("The disk is full", "Make room. `uv cache prune` frees what uv no longer needs."),
+    "offline": ("uv works offline, and its cache lacks a package", OFFLINE_HINT),
     "hash-mismatch": ("A file does not match its hash", HASH_HINT),
     "index-refused": ("An index refused the request", LOGIN_HINT),
     "unreachable": ("An index cannot be reached", NETWORK_HINT),
@@ -33,9 +38,9 @@ _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     "bad-requirement": ("uv cannot use a requirement", "Correct it, and try again."),
     "build-failed": (
         "A package could not be built",
-        "That package has no wheel for this Python. Try another version of it, or another `--python`.",
+        "The build's own words are above. A version with a wheel for this Python needs no build.",
     ),
-    "unknown": ("uv failed", "Check the free disk space. `--verbose` shows each uv command."),
+    "unknown": ("uv failed", "Its own words are above. `--verbose` shows each uv command."),
 }
 
 
@@ -48,27 +53,56 @@ class ConflictError(RequestError):
         super().__init__(message, hint, findings=findings)
         self.failure = failure
 
+    def concerns(self, packages: Iterable[str]) -> bool:
+        return not self.failure.mentioned.isdisjoint(packages)
 
-def error_for(failure: Failure, findings: Sequence[Finding] = ()) -> XpusetupError:
-    """`findings` are the causes that uv's output proves."""
+
+class BuildError(OperationError):
+    """uv could not build a package from its source."""
+
+
+def error_for(
+    failure: Failure, findings: Sequence[Finding] = (), *, searched: str = ""
+) -> XpusetupError:
+    """`findings` are the causes that uv's output proves. `searched` tells of the indexes."""
     if failure.kind == "file-refused":
         return refused_file(failure.subject, failure.status)
     if failure.kind == "package-unknown":
+        headline = f"No index has a package named {failure.subject}"
         hint = "Check its spelling, or add the index that has it."
-        if failure.subject.endswith("-txt"):  # The name of a file, normalised as a package's.
-            hint = "Name a file with `-r`."
-        return ConflictError(
-            f"No index has a package named {failure.subject}", hint, failure=failure
-        )
-    headline, hint = _HEADLINES[failure.kind]
+    else:
+        headline, hint = _HEADLINES[failure.kind]
     message = f"{headline}.\n{failure.said}"
-    if failure.kind == "conflict":
+    if failure.lacking and searched:
+        hint = f"{searched} {hint}"
+    if failure.kind in ("conflict", "package-unknown"):
         return ConflictError(message, hint, failure=failure, findings=findings)
     if failure.kind == "bad-requirement":
         return RequestError(message, hint)
-    if failure.kind == "hash-mismatch":
-        return OperationError(message, hint)
+    if failure.kind == "build-failed":
+        return BuildError(message, hint, findings=findings)
     return OperationError(message, hint, findings=findings)
+
+
+def where_it_searched(sources: Sources, pips_extra: Sequence[Url]) -> str:
+    """What may explain a missing package: a mirror, or an index that only pip reads."""
+    if sources.no_index:
+        return "`no-index` is set, so only the `find-links` were searched."
+    sentences = []
+    if sources.default:
+        mirror = f"{sources.default_named_in} puts {sources.default} in place of the default index"
+        sentences.append(f"{mirror}, and that mirror may lack it.")
+    if unread := [str(url) for url in pips_extra if url not in sources.extra]:
+        sentences.append(f"Only pip reads {listing(unread)}: to search there too, set UV_INDEX.")
+    return " ".join(sentences)
+
+
+def shown_already(*, from_a_lock: bool) -> OperationError:
+    """For a failure that uv reported straight to the terminal."""
+    hint = "See to that, and run it again."
+    if from_a_lock:
+        hint += f" If a hash does not match: {HASH_HINT}"
+    return OperationError("uv failed, for the reason that it gives above", hint)
 
 
 def no_xpu_build(failure: Failure) -> ConflictError:
@@ -86,8 +120,12 @@ def no_python(python: str, failure: Failure) -> XpusetupError:
 
 
 def refused_file(filename: str, status: int) -> OperationError:
-    summary = f"The index lists {filename}, but the file answers {status}"
-    hint = "Try again later, or another `--torch`, or a mirror. A proxy must allow the file's host too."
+    summary = f"The file {filename} cannot be fetched: its server answers {status}"
+    hint = (
+        "Try again later, or another version, or a mirror. A proxy must allow the file's host too."
+    )
+    if status == 401:
+        hint = "Put your user name and password in the URL, or in a .netrc file."
     for framework in frameworks.ALL:
         extension = framework.extension
         if matches(filename, extension.withdrawn_files):

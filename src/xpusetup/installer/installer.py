@@ -1,22 +1,31 @@
 """Resolve and install with uv, with the stack held and its failures explained."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
+
 from xpusetup import frameworks
 from xpusetup.diagnosis.text.explain import explain
-from xpusetup.installer.failures import error_for, no_python, refused_file
+from xpusetup.environment.direct_urls import RECORD_NAME, complete_record
+from xpusetup.installer.failures import (
+    error_for,
+    no_python,
+    refused_file,
+    shown_already,
+    where_it_searched,
+)
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.settings import Settings
-from xpusetup.installer.uv import Uv, UvError
+from xpusetup.installer.uv import ShownUvError, Uv, UvError
 from xpusetup.matrix.load import load_signatures
-from xpusetup.model.errors import XpusetupError
-from xpusetup.model.findings import errors
+from xpusetup.model.errors import OperationError, XpusetupError
+from xpusetup.model.findings import Finding, errors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, IndexFile
 from xpusetup.model.matrix import IndexName, Matrix
@@ -25,83 +34,119 @@ from xpusetup.model.plan import Package
 from xpusetup.model.request import Sources, Wishes
 from xpusetup.model.stack import Recipe
 from xpusetup.model.text import listing
+from xpusetup.model.urls import Url
 from xpusetup.planning.wheels import fits
-from xpusetup.selection.triage import usable
+from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
 
 if TYPE_CHECKING:
     from xpusetup.installer.index import Client
+
+# Where files lie under a prefix, on Linux and on Windows.
+_SITES = ("lib*/python*/*-packages", "Lib/site-packages")
 
 
 class Installer:
     def __init__(
         self,
         settings: Settings,
-        indexes: Mapping[IndexName, str],
+        indexes: Mapping[IndexName, Url],
         matrix: Matrix,
         reporter: Reporter,
     ) -> None:
-        self.settings, self.indexes, self.matrix, self.reporter = (
-            settings,
-            indexes,
-            matrix,
-            reporter,
-        )
+        self.settings, self.indexes = settings, indexes
+        self.matrix, self.reporter = matrix, reporter
         self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
+        self._is_foreign = cache(self._ask_if_foreign)
 
     @cached_property
     def client(self) -> "Client":
-        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
+        return self.client_for(Sources())
 
-        sources = self.sources()
-        return Client(
-            self.settings.variables,
-            self.reporter,
-            indexes=[*self.indexes.values(), *sources.extra, *filter(None, [sources.default])],
-            insecure=sources.insecure,
-        )
+    def client_for(self, asked: Sources) -> "Client":
+        """One that also knows the credentials and the trusted hosts of a request."""
+        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
+        from xpusetup.installer.session import Session
+
+        network = self.settings.network
+        network = dataclasses.replace(network, insecure=(*network.insecure, *asked.insecure))
+        indexes = [*self.indexes.values(), *asked.locations, *self.settings.sources.locations]
+        return Client(Session(network, indexes), self.reporter)
 
     def sources(self, asked: Sources | None = None) -> Sources:
         """Those that a request names, and then those of the user's settings."""
-        asked, own = asked or Sources(), usable(self.settings.sources, self.matrix)
+        asked = without_indexes(asked or Sources(), self._is_foreign)
+        own = without_indexes(self.settings.sources, self._is_foreign)
+        default = self.settings.sources.default
+        if default and not self.matrix.looks_foreign(default):  # One mirror can serve everything.
+            own = dataclasses.replace(own, default=default)
+        first = asked if asked.default else own
         return dataclasses.replace(
             asked,
-            default=asked.default or own.default,
+            default=first.default,
+            default_named_in=first.default_named_in,
             extra=(*asked.extra, *own.extra),
-            insecure=(*asked.insecure, *own.insecure),
+            links=(*asked.links, *own.links),
+            no_index=asked.no_index or own.no_index,
         )
 
+    def left_out(self, asked: Sources) -> list[str]:
+        """In words, each of a request's indexes that turned out to serve a framework."""
+        return [index_left_out(url) for url in asked.locations if self._is_foreign(url)]
+
     def job(self, recipe: Recipe, wishes: Wishes, *, more: Sequence[str] = ()) -> Job:
+        asked = [line for line in wishes.others if not line.constraint]
         return Job(
             recipe=recipe,
-            lines=(*(line.text for line in wishes.others if not line.constraint), *more),
+            lines=(*(line.text for line in asked), *more),
             constraints=tuple(line.text for line in wishes.others if line.constraint),
             excludes=frameworks.rivals(recipe.versions),
             sources=self.sources(wishes.sources),
+            build_settings={
+                line.name: line.build_settings
+                for line in asked
+                if line.name and line.build_settings
+            },
         )
 
-    def resolve(self, job: Job, python: Python, *, prefer: Sequence[str] = ()) -> Resolution:
-        """Every package of a new environment."""
-        return self._resolve(job, partial(self._uv.resolve, python=python, prefer=prefer))
-
-    def resolve_change(
+    def resolve(
         self,
         job: Job,
-        interpreter: Interpreter,
+        python: Python,
         *,
-        reinstall: Collection[str] = (),
+        prefer: Sequence[str] = (),
         upgrade: Collection[str] = (),
+        is_installed: Callable[[Package], bool] = lambda _: False,
     ) -> Resolution:
-        """The packages that an existing environment lacks."""
-        attempt = partial(
-            self._uv.would_install,
-            executable=interpreter.executable,
-            reinstall=reinstall,
-            upgrade=upgrade,
-        )
-        return self._resolve(job, attempt)
+        """Resolve until nothing comes from the wrong index, and nothing that needs CUDA comes."""
+        attempt = partial(self._uv.resolve, python=python, prefer=prefer, upgrade=upgrade)
+        left_out: list[str] = []
+        while True:
+            with self._explained(job):
+                needed = attempt(job)
+            packages = tuple(package for package in needed if not is_installed(package))
+            found = [package.name for package in packages]
+            cuda = [name for name in found if self.matrix.is_cuda_only(name)]
+            # A spare's own requirements may be what brought CUDA in, so see to those first.
+            if any(pin.name in found for pin in job.recipe.spares):
+                job = dataclasses.replace(job, recipe=job.recipe.pinning(found))
+            elif set(cuda) - set(job.excludes):
+                why = "which another package asks for: it works only with CUDA"
+                left_out += [f"{name}, {why}" for name in cuda]
+                job = job.excluding(cuda)
+            else:
+                kept = frozenset(package.name for package in needed) - set(found)
+                return Resolution(job=job, packages=packages, kept=kept, left_out=tuple(left_out))
+
+    def has(self, package: Package, sources: Sources, python: Python) -> bool:
+        """Whether exactly this can be had from an index just now."""
+        try:
+            self._uv.find(Job(lines=(package.line,), sources=sources), python)
+        except UvError:
+            return False
+        return True
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
-        with self._explained():
+        with self._explained(job):
             return self._uv.lock_entries(job, python)
 
     def make_venv(self, folder: Path, python: Python) -> None:
@@ -109,7 +154,7 @@ class Installer:
             self._uv.venv(folder.absolute(), python)
         except UvError as error:
             if python.path:
-                raise self._error(error, Recipe()) from None
+                raise self._error(error, Job()) from None
             raise no_python(python.version, read_failure(error.output)) from None
 
     def install(
@@ -122,56 +167,60 @@ class Installer:
     ) -> None:
         """`files` are those that the job will fetch, where that is known."""
         try:
-            self._uv.install(job, interpreter.executable, prefix=prefix)
-        except UvError:
-            # That output went to the terminal. Ask the index, and then uv once more, quietly.
-            for file in files or self._routed_files(job.recipe, interpreter):
-                if (status := self.client.status(file.url)) in (401, 403, 404):
-                    raise refused_file(file.name, status) from None
-            with self._explained(job.recipe):
-                self._uv.install(job, interpreter.executable, prefix=prefix, quiet=True)
+            with self._explained(job):
+                self._uv.install(job, interpreter.executable, prefix=prefix)
+        except ShownUvError:
+            refusal = self._refusal(files or self._routed_files(job.recipe, interpreter))
+            raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
+        if job.direct:
+            _complete_records(job, prefix or interpreter.root)
 
     def forget(self, packages: Sequence[str]) -> None:
         self.reporter.progress(
             f"uv's cache holds damaged files of {listing(packages)}: fetching again"
         )
-        with self._explained():
+        with self._explained(Job()):
             self._uv.forget(packages)
 
-    def _resolve(self, job: Job, attempt: Callable[[Job], list[Package]]) -> Resolution:
-        """Resolve until nothing comes from the wrong index, and nothing that needs CUDA comes."""
-        left_out: list[str] = []
-        while True:
-            with self._explained(job.recipe):
-                packages = attempt(job)
-            found = [package.name for package in packages]
-            cuda = [name for name in found if self.matrix.is_cuda_only(name)]
-            # A spare's own requirements may be what brought CUDA in, so see to those first.
-            if any(pin.name in found for pin in job.recipe.spares):
-                job = dataclasses.replace(job, recipe=job.recipe.pinning(found))
-            elif cuda:
-                why = "which another package asks for: it works only with CUDA"
-                left_out += [f"{name}, {why}" for name in cuda]
-                job = job.excluding(cuda)
-            else:
-                return Resolution(job=job, packages=tuple(packages), left_out=tuple(left_out))
+    def _ask_if_foreign(self, url: Url) -> bool:
+        """A path like /whl/cpu is a sign of a framework's mirror, but companies use it too."""
+        if serves_a_framework(url, self.indexes, self.matrix):
+            return True
+        if not self.matrix.looks_foreign(url):
+            return False
+        if url.is_local or url.place.endswith(".html"):  # These have no project pages to ask for.
+            return not url.is_local
+        try:
+            return any(self.client.files(url, member.name) for member in frameworks.routed())
+        except OperationError:
+            return True
 
     @contextmanager
-    def _explained(self, recipe: Recipe | None = None) -> Iterator[None]:
+    def _explained(self, job: Job) -> Iterator[None]:
         try:
             yield
         except UvError as error:
-            raise self._error(error, recipe or Recipe()) from None
+            raise self._error(error, job) from None
 
-    def _error(self, error: UvError, recipe: Recipe) -> XpusetupError:
-        routed = recipe.routed
-        failure = read_failure(error.output, routed)
-        # uv reports an index that wants a password as one that lacks the package. A request tells.
-        for name in failure.absent if failure.unsolved else ():
-            self.client.files(self.indexes[routed[name]], name)
-        # uv's indexes were ours to set, so only what the text proves about them is of use.
-        proved = errors(explain(error.output, load_signatures(), self.matrix))
-        return error_for(failure, [each for each in proved if each.id != "index-misconfigured"])
+    def _error(self, error: UvError, job: Job) -> XpusetupError:
+        failure = read_failure(error.output, job.recipe.routed)
+        proved: list[Finding] = []
+        if failure.kind in ("conflict", "build-failed", "stack-package-absent"):
+            # uv's indexes were ours to set, so only what the text proves about them is of use.
+            found = errors(explain(error.output, load_signatures(), self.matrix))
+            proved = [each for each in found if each.id != "index-misconfigured"]
+        searched = where_it_searched(job.sources, self.settings.pips_extra)
+        return error_for(failure, proved, searched=searched)
+
+    def _refusal(self, files: Iterable[IndexFile]) -> XpusetupError | None:
+        """Of a file that an index lists. Intel has withdrawn some, and there is a way round that."""
+        try:
+            for file in files:
+                if (status := self.client.status(file.url)) in (401, 403, 404):
+                    return refused_file(file.name, status)
+        except OperationError:  # uv has said so too.
+            pass
+        return None
 
     def _routed_files(self, recipe: Recipe, interpreter: Interpreter) -> Iterator[IndexFile]:
         for pin in recipe.pins:
@@ -180,3 +229,11 @@ class Installer:
             for file in self.client.files(self.indexes[pin.index], pin.name):
                 if fits(file.name, interpreter.platform, interpreter.version, release=pin.version):
                     yield file
+
+
+def _complete_records(job: Job, prefix: Path) -> None:
+    for sites in _SITES:
+        for record in prefix.glob(f"{sites}/*.dist-info/{RECORD_NAME}"):
+            name = canonicalize_name(record.parent.name.partition("-")[0])
+            if name in job.direct:
+                complete_record(record.parent, job.direct[name])

@@ -1,12 +1,14 @@
 """What uv is asked, and what it answers."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.model.direct import Direct
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Distribution
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Sources
@@ -17,11 +19,15 @@ from xpusetup.model.versions import Platform
 @dataclass(frozen=True, kw_only=True)
 class Job:
     recipe: Recipe = field(default_factory=Recipe)
-    lines: tuple[str, ...] = ()
-    constraints: tuple[str, ...] = ()
+    lines: tuple[str, ...] = field(default=(), repr=False)
+    constraints: tuple[str, ...] = field(default=(), repr=False)
     excludes: tuple[str, ...] = ()
     sources: Sources = field(default_factory=Sources)
-    pylock: str | None = None  # Install this lock, in place of the recipe and the lines.
+    build_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # By package.
+    installed: tuple[Distribution, ...] = ()  # These can stay, whether an index has them or not.
+    # Install this lock, in place of the recipe and the lines.
+    pylock: str | None = field(default=None, repr=False)
+    direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
 
     def excluding(self, packages: Iterable[str]) -> "Job":
         return dataclasses.replace(self, excludes=(*self.excludes, *packages))
@@ -42,18 +48,25 @@ class Job:
 @dataclass(frozen=True, kw_only=True)
 class Resolution:
     job: Job
-    packages: tuple[Package, ...]
+    packages: tuple[Package, ...]  # Those to install.
+    kept: frozenset[str] = frozenset()  # Those that are needed too, and are installed already.
+    wanted: tuple[Package, ...] = ()  # What uv would install if other packages could be broken.
     left_out: tuple[str, ...] = ()  # In words, each with its reason.
 
-    def exactly(self) -> Job:
+    def exactly(self, build_settings: Mapping[str, tuple[str, ...]] | None = None) -> Job:
         """The job that installs these packages, and looks no further."""
         chosen = {package.name: package for package in self.packages}
         pins = []
         for pin in self.job.recipe.pins:
             if pin.index and pin.name in chosen:
                 pins.append(Pin(pin.name, chosen.pop(pin.name).version, index=pin.index))
-        lines = tuple(package.line for package in chosen.values())
-        return Job(recipe=Recipe(pins=tuple(pins)), lines=lines, sources=self.job.sources)
+        return Job(
+            recipe=Recipe(pins=tuple(pins)),
+            lines=tuple(package.line for package in chosen.values()),
+            sources=self.job.sources,
+            build_settings={**self.job.build_settings, **(build_settings or {})},
+            direct={name: each.direct for name, each in chosen.items() if each.direct},
+        )
 
 
 @dataclass(frozen=True)

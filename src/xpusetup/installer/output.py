@@ -1,8 +1,10 @@
-"""uv's words, turned into values. Nothing else reads them."""
+"""uv's files and words, turned into values. Nothing else reads them."""
 
 import dataclasses
+import errno
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -15,14 +17,17 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from xpusetup import frameworks
-from xpusetup.model.lock import Entry
+from xpusetup.model.lock import Entry, name_in
 from xpusetup.model.plan import Package
+from xpusetup.model.urls import Url
 
 FailureKind = Literal[
+    "disk-full",
     "file-refused",
     "hash-mismatch",
     "index-refused",
     "unreachable",
+    "offline",
     "stack-package-absent",
     "package-unknown",
     "conflict",
@@ -32,62 +37,78 @@ FailureKind = Literal[
 ]
 PROJECT = "xpusetup-request"  # The name of the private project that we hand to uv.
 
-_PIN = re.compile(r"(?m)^([^\s#].*?)(?:\s+# via (.*))?$(?:\n\s+# from (\S+))?")
-_NAMED = re.compile(r"([\w.-]+)(?:==(\S+)| @ )")
-_REFUSED = re.compile(r"\b(40[13]) (?:Forbidden|Unauthorized)")
-_WHEEL = re.compile(r"[^/\s`]+\.whl")
-_UNREACHABLE = re.compile(r"Failed to fetch|error sending request|[Nn]etwork|Failed to download `")
-_UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
-_BAD_REQUIREMENT = re.compile(
-    r"parse|Distribution not found|does not appear to be a Python project"
+_LINE = re.compile(r"(?m)^([^\s#].*?)(?:\s+# via (.*))?$(?:\n\s+# from (\S+))?")
+_PIN = re.compile(r"([\w.-]+)==(\S+)")
+
+# uv reports a failure as one `error:` line, `cause:` lines and `hint:` lines. Each pattern is tied
+# to the start of one, as the rest holds package names, paths and the output of builds.
+_ERROR = "error: "
+_NO_SPACE = 112 if sys.platform == "win32" else errno.ENOSPC
+_DISK_FULL = re.compile(rf"(?m)^  cause: .*\(os error {_NO_SPACE}\)$")
+_HASH_MISMATCH = re.compile(r"(?m)^  cause: Hash mismatch for ")
+_FILE_REFUSED = re.compile(
+    r"(?m)^  cause: HTTP status client error \((40[134]) .*?\) for url \((\S+[^/])\)$"
 )
-_OTHER_BUILD = re.compile(r"(\S+) depends on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
-_NOISE = ("Using ", "warning: ", "Resolved ")
-_MOST_LINES = 30
+_UNREACHABLE = re.compile(
+    r"(?m)^  cause: (error sending request|error reading a body|HTTP status server error)"
+)
+_INDEX_REFUSED = re.compile(r"(?m)^hint: An index .*(could not be queried|returned a 403)")
+_OFFLINE = re.compile(r"(?m)^hint: Packages were unavailable because the network was disabled")
+_BUILD_FAILED = re.compile(
+    r"(?m)^(error: Failed to build `|  cause: The build backend returned an error)"
+)
+_BAD_REQUIREMENT = re.compile(
+    r"(?m)^error: (Couldn't parse requirement|Distribution not found|The wheel filename"
+    r"|`.*` does not appear to be a Python project)"
+    r"|^  cause: (Failed to read from zip file|A path .*dependency is incompatible)"
+)
+_UNSOLVED = re.compile(r"error: No solution found")
+_TWO_SOURCES = re.compile(r"(?m)^(error|  cause): Requirements contain conflicting ")
+_UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
+_VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
+_OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
+_FIRST_LINES, _LAST_LINES = 5, 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
     kind: FailureKind
     said: str  # uv's own explanation, to be shown.
-    unsolved: bool  # The resolver gave up, for whichever reason.
-    absent: tuple[str, ...]  # Those of the routed packages that it did not find.
     mentioned: frozenset[str]  # Each word that could be a package's name.
+    lacking: bool = False  # The indexes lack a package or a version that is asked for.
     subject: str = ""  # The file that was refused, or the package that is unknown.
     status: int = 0  # Of that refusal.
     # A package that pins a member's CUDA or ROCm build, and that pin.
     other_build: tuple[str, str] | None = None
 
 
-def read_pins(text: str) -> list[Package]:
-    """The output of `uv pip compile`, annotated by line and with indexes."""
-    packages = []
-    for line, via, index in _PIN.findall(text):
-        named = _NAMED.match(line)
+def read_pins(text: str) -> tuple[list[Package], list[str]]:
+    """Compiled requirements: the packages from an index, and the lines of all the others."""
+    packages, direct = [], []
+    for line, via, index in _LINE.findall(text):
+        if not (pin := _PIN.fullmatch(line)):
+            direct.append(line)
+            continue
         package = Package(
-            name=canonicalize_name(named[1]) if named else line,
-            version=named[2] if named else None,
-            line=line,
+            name=canonicalize_name(pin[1]),
+            version=pin[2],
             via=tuple(needer.partition(" ")[0] for needer in via.split(", ")),
-            index=index or None,
+            index=Url(index) if index else None,
         )
         packages.append(package)
-    return packages
-
-
-def read_dry_run(text: str) -> list[Package]:
-    """What `uv pip install --dry-run` would install."""
-    return read_pins("\n".join(re.findall(r"(?m)^ \+ (.+)", text)))
+    return packages, direct
 
 
 def read_entries(text: str, folder: Path) -> list[Entry]:
     """The lock that uv wrote into this folder. It is not yet valid: a file can lack its hash."""
 
+    def absolute(path: str) -> str:
+        return os.path.normpath(folder / path)
+
     def place(file: Mapping[str, Any]) -> dict[str, Any]:
-        path = os.path.normpath(folder / file["path"]) if "path" in file else None
         return {
             "url": file.get("url"),
-            "path": path,
+            "path": absolute(file["path"]) if "path" in file else None,
             "size": file.get("size"),
             "hashes": file.get("hashes", {}),
         }
@@ -106,7 +127,9 @@ def read_entries(text: str, folder: Path) -> list[Entry]:
         if vcs := table.get("vcs"):
             vcs = pylock.PackageVcs(**{key.replace("-", "_"): vcs[key] for key in vcs})
         if directory := table.get("directory"):
-            directory = pylock.PackageDirectory(path=directory["path"])
+            directory = pylock.PackageDirectory(
+                path=absolute(directory["path"]), editable=directory.get("editable")
+            )
         return Entry(
             name=table["name"],
             version=Version(table["version"]) if "version" in table else None,
@@ -120,55 +143,64 @@ def read_entries(text: str, folder: Path) -> list[Entry]:
     return [entry(table) for table in tomli.loads(text).get("packages", [])]
 
 
+def begins_report(line: str) -> bool:
+    """Whether uv's progress ends here, and its report of a failure begins."""
+    return line.startswith(_ERROR)
+
+
 def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
     """`routed` names the packages that were to come from an XPU index."""
-    said = _tidy(output)
-    failure = Failure(
-        kind="unknown",
-        said=said,
-        unsolved="No solution found" in output,
-        absent=tuple(name for name in routed if _is_absent(name, output)),
-        mentioned=frozenset(re.findall(r"[\w.-]+", said)),
-    )
-    of_kind = partial(dataclasses.replace, failure)
-    refused, wheel = _REFUSED.search(output), _WHEEL.search(output)
-    if refused and wheel:
-        file = wheel[0].replace("%2B", "+")
-        return of_kind(kind="file-refused", subject=file, status=int(refused[1]))
-    if "Hash mismatch" in output:
-        return of_kind(kind="hash-mismatch")
-    if refused or "could not be queried" in output:
-        return of_kind(kind="index-refused")
-    if _UNREACHABLE.search(output):
-        return of_kind(kind="unreachable")
-    if failure.absent:
-        return of_kind(kind="stack-package-absent")
-    if unknown := _UNKNOWN_PACKAGE.search(output):
-        return of_kind(
-            kind="package-unknown", subject=unknown[1], mentioned=frozenset([unknown[1]])
+    report = output[max(0, f"\n{output}".find(f"\n{_ERROR}")) :]
+    said = _shortened(report)
+    failure = Failure(kind="unknown", said=said, mentioned=frozenset(re.findall(r"[\w.-]+", said)))
+    refused = _FILE_REFUSED.search(report)
+    if refused and (file := name_in(url=refused[2], path=None)):
+        return dataclasses.replace(
+            failure, kind="file-refused", subject=file, status=int(refused[1])
         )
-    if failure.unsolved or "conflicting" in output:
-        return of_kind(kind="conflict", other_build=_other_build(said))
-    if _BAD_REQUIREMENT.search(output):
-        return of_kind(kind="bad-requirement")
-    if "Failed to build" in output:
-        return of_kind(kind="build-failed")
-    return failure
+    kinds: dict[FailureKind, re.Pattern[str]] = {
+        "disk-full": _DISK_FULL,
+        "hash-mismatch": _HASH_MISMATCH,
+        "unreachable": _UNREACHABLE,
+        "index-refused": _INDEX_REFUSED,
+        "offline": _OFFLINE,
+        "build-failed": _BUILD_FAILED,
+        "bad-requirement": _BAD_REQUIREMENT,
+        "conflict": _TWO_SOURCES,
+    }
+    for kind, pattern in kinds.items():
+        if pattern.search(report):
+            return dataclasses.replace(failure, kind=kind)
+    return _unsolved(failure, report, routed) if _UNSOLVED.match(report) else failure
 
 
-def _is_absent(name: str, output: str) -> bool:
-    return bool(re.search(rf"no version of {name}==| {name} was not found", output))
+def _unsolved(failure: Failure, report: str, routed: Iterable[str]) -> Failure:
+    of_kind = partial(dataclasses.replace, failure)
+    other_build = _other_build(report)
+    if not other_build and any(_is_absent(name, report) for name in routed):
+        return of_kind(kind="stack-package-absent")
+    if unknown := _UNKNOWN_PACKAGE.search(report):
+        name = unknown[1]
+        return of_kind(
+            kind="package-unknown", lacking=True, subject=name, mentioned=frozenset([name])
+        )
+    lacking = bool(_VERSION_LACKING.search(report))
+    return of_kind(kind="conflict", lacking=lacking, other_build=other_build)
 
 
-def _other_build(said: str) -> tuple[str, str] | None:
-    for needer, pin, name in _OTHER_BUILD.findall(said):
+def _is_absent(name: str, report: str) -> bool:
+    return bool(re.search(rf"no version of {name}==| {name} was not found", report))
+
+
+def _other_build(report: str) -> tuple[str, str] | None:
+    for needer, pin, name in _OTHER_BUILD.findall(report):
         if name.startswith(frameworks.NAMES):
             return needer, pin
     return None
 
 
-def _tidy(output: str) -> str:
-    lines = [line.rstrip() for line in output.splitlines() if line.strip()]
-    kept = [line for line in lines if not line.startswith(_NOISE)]
-    said = "\n".join(kept[-_MOST_LINES:])
-    return said.replace(PROJECT, "the request").removeprefix("error: ")
+def _shortened(report: str) -> str:
+    lines = [line.rstrip() for line in report.splitlines() if line.strip()]
+    if len(lines) > _FIRST_LINES + _LAST_LINES:
+        lines[_FIRST_LINES:-_LAST_LINES] = ["..."]
+    return "\n".join(lines).replace(PROJECT, "the request").removeprefix(_ERROR)

@@ -16,7 +16,6 @@ from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.interpreter import is_store
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
-from xpusetup.model.request import Sources
 from xpusetup.model.versions import minor, version
 
 _USABLE = ("cpython", "default", "x86_64")
@@ -38,7 +37,7 @@ def named_python(text: str) -> Python:
 
 def installed_pythons(matrix: Matrix, reporter: Reporter) -> list[Python]:
     """Those that we would choose unasked, newest first."""
-    settings = Settings(sources=Sources(), uv_options={}, variables=harmless(os.environ))
+    settings = Settings(variables=harmless(os.environ))
     uv = Uv(settings=settings, indexes={}, matrix=matrix, reporter=reporter)
     try:
         listed = uv.pythons(os.pathsep.join(_search_path()))

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,96 +13,112 @@ from typing import Any
 from uv import find_uv_bin
 
 from xpusetup.installer.jobs import Job, Python
-from xpusetup.installer.output import read_dry_run, read_entries, read_pins
+from xpusetup.installer.output import begins_report, read_entries, read_pins
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.workspace import Workspace, workspace_for
-from xpusetup.model.lock import Entry
+from xpusetup.model.lock import Entry, direct_of, version_of
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
+from xpusetup.model.urls import Url, redact
 from xpusetup.model.versions import minor
 
-# Pages and metadata are small, so an index that is slow with them is as good as down.
-_IMPATIENT = {"UV_HTTP_CONNECT_TIMEOUT": "4", "UV_HTTP_TIMEOUT": "15", "UV_HTTP_RETRIES": "1"}
 _ANNOTATED = ("--no-header", "--emit-index-annotation", "--annotation-style", "line")
+_PLAIN = {"NO_COLOR": "1", "UV_NO_WRAP": "1"}
 
 
 class UvError(Exception):
     """uv failed. `Installer` turns it into an error for the user."""
 
     def __init__(self, output: str) -> None:
-        super().__init__(output)
+        super().__init__(redact(output))
         self.output = output
+
+
+class ShownUvError(Exception):
+    """uv failed, and said why on the terminal."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Uv:
     settings: Settings
-    indexes: Mapping[IndexName, str]
+    indexes: Mapping[IndexName, Url]
     matrix: Matrix
     reporter: Reporter
 
     def pythons(self, search_path: str) -> list[dict[str, Any]]:
         command = ["python", "list", "--only-installed", "--output-format", "json", "--offline"]
         with self._workspace(Job()) as workspace:
-            finished = self._run([*command, *workspace.options], variables={"PATH": search_path})
-        return list(json.loads(finished.stdout))
+            return list(json.loads(self._ask(command, workspace, {"PATH": search_path})))
 
     def venv(self, folder: Path, python: Python) -> None:
         command = ["venv", "--no-project", "--allow-existing", *self._building_on(python)]
         with self._workspace(Job()) as workspace:
-            self._run([*command, *workspace.options, str(folder)])
+            self._ask([*command, str(folder)], workspace)
 
-    def resolve(self, job: Job, python: Python, *, prefer: Sequence[str] = ()) -> list[Package]:
-        """Resolve from nothing. `prefer` holds the pins to keep where that is possible."""
-        with self._workspace(job) as workspace:
+    def resolve(
+        self, job: Job, python: Python, *, prefer: Sequence[str] = (), upgrade: Collection[str] = ()
+    ) -> list[Package]:
+        """`prefer` holds the pins to keep where that is possible.
+
+        A pylock.toml has the name and the source of every package. But to write one uv downloads
+        each file that an index lists without a hash, on every run, and torch's can be such files.
+        So the pins come from compiled requirements, and only the other sources from a pylock.toml.
+        """
+        flags = [*_ANNOTATED, *(f"--upgrade-package={name}" for name in upgrade)]
+        with self._workspace(job, python) as workspace:
             pins = workspace.folder / "pins.txt"
             if prefer:
                 pins.write_text("\n".join(prefer), encoding="utf-8")
-            return read_pins(self._compile(workspace, pins, python, _ANNOTATED))
+            packages, others = read_pins(self._compile(workspace, pins, python, flags))
+        if others:
+            alone = Job(lines=tuple(others), sources=job.sources, build_settings=job.build_settings)
+            packages += [
+                Package(name=entry.name, version=version_of(entry), direct=direct_of(entry))
+                for entry in self.lock_entries(alone, python)
+            ]
+        return packages
+
+    def find(self, job: Job, python: Python) -> None:
+        """Fail unless the indexes have these packages, whatever they require."""
+        with self._workspace(job) as workspace:
+            self._compile(workspace, workspace.folder / "pins.txt", python, ["--no-deps"])
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         with self._workspace(job) as workspace:
             text = self._compile(workspace, workspace.folder / "pylock.toml", python, ["--no-deps"])
             return read_entries(text, workspace.folder)
 
-    def would_install(
-        self, job: Job, executable: Path, *, reinstall: Iterable[str], upgrade: Iterable[str]
-    ) -> list[Package]:
-        """Resolve against an environment, whose own versions are preferred."""
-        command = ["pip", "install", "--dry-run", "--python", str(executable)]
-        command += [f"--reinstall-package={name}" for name in reinstall]
-        command += [f"--upgrade-package={name}" for name in upgrade]
+    def install(self, job: Job, executable: Path, *, prefix: Path | None = None) -> None:
+        """Install exactly these."""
+        command = ["pip", "install", "--no-deps", "--python", str(executable)]
+        if prefix:
+            command += ["--prefix", str(prefix)]
+        # uv would take a local project's earlier build, whatever has changed in its code.
+        folders = [name for name, direct in job.direct.items() if direct.kind == "folder"]
+        command += [f"--reinstall-package={name}" for name in folders]
         with self._workspace(job) as workspace:
-            command += [*workspace.options, *workspace.requirements]
-            return read_dry_run(self._run(command, variables=self._impatient()).stderr)
-
-    def install(
-        self, job: Job, executable: Path, *, prefix: Path | None = None, quiet: bool = False
-    ) -> None:
-        """Install exactly these. Unless it is quiet, uv shows its own progress."""
-        with self._workspace(job) as workspace:
-            command = [
-                "pip",
-                "install",
-                "--no-deps",
-                "--python",
-                str(executable),
-                *workspace.options,
-            ]
-            if prefix:
-                command += ["--prefix", str(prefix)]
-            # uv would take a local project's earlier build, whatever has changed in its code.
-            local = [line.partition(" @ ")[0] for line in job.lines if " @ file:" in line]
-            command += [f"--reinstall-package={name}" for name in local]
-            self._run([*command, *workspace.requirements], capture=quiet)
+            command += workspace.requirements
+            if self.reporter.is_watched and not self._may_print_a_secret(job):
+                self._show(command, workspace)
+            else:
+                self._relay(command, workspace)
 
     def forget(self, packages: Sequence[str]) -> None:
         with self._workspace(Job()) as workspace:
-            self._run(["cache", "clean", "--force", *workspace.options, *packages])
+            self._ask(["cache", "clean", "--force", *packages], workspace)
 
-    def _workspace(self, job: Job) -> contextlib.AbstractContextManager[Workspace]:
-        return workspace_for(job, self.indexes, self.settings.uv_options)
+    def _workspace(
+        self, job: Job, python: Python | None = None
+    ) -> contextlib.AbstractContextManager[Workspace]:
+        version = python.version if python else ""
+        return workspace_for(job, self.indexes, self.settings, python=version)
+
+    def _may_print_a_secret(self, job: Job) -> bool:
+        """uv hides an index's password, but no query. Nor does git, which it starts."""
+        indexes = (*self.indexes.values(), *job.sources.locations)
+        in_a_query = any(url.has_secret_query for url in indexes)
+        return in_a_query or any(each.url.has_secret for each in job.direct.values())
 
     def _building_on(self, python: Python) -> list[str]:
         if python.path:
@@ -126,33 +142,60 @@ class Uv:
         self, workspace: Workspace, output: Path, python: Python, flags: Sequence[str]
     ) -> str:
         command = ["pip", "compile", "-o", str(output), *self._resolving_for(python), *flags]
-        self._run([*command, *workspace.options, *workspace.inputs], variables=self._impatient())
+        self._ask([*command, *workspace.inputs], workspace)
         return output.read_text(encoding="utf-8")
 
-    def _impatient(self) -> dict[str, str]:
-        return {name: self.settings.variables.get(name, own) for name, own in _IMPATIENT.items()}
+    def _ask(
+        self, command: Sequence[str], workspace: Workspace, more: Mapping[str, str] | None = None
+    ) -> str:
+        """Run uv quietly, and give what it printed."""
+        with self._started(command, workspace, _PLAIN | dict(more or {}), subprocess.PIPE) as uv:
+            printed, said = uv.communicate()
+        if uv.returncode:
+            raise UvError(said)
+        return printed
 
-    def _run(
+    def _show(self, command: Sequence[str], workspace: Workspace) -> None:
+        """uv draws its progress bars only on a terminal, so we cannot read along."""
+        with self._started(command, workspace, {}, None) as uv:
+            uv.communicate()
+        if uv.returncode:
+            raise ShownUvError
+
+    def _relay(self, command: Sequence[str], workspace: Workspace) -> None:
+        """Pass on uv's progress line by line, and keep its report of a failure."""
+        report: list[str] = []
+        with self._started(command, workspace, _PLAIN, subprocess.PIPE) as uv:
+            for line in uv.stderr or ():
+                if report or begins_report(line):
+                    report.append(line)
+                else:
+                    self.reporter.progress(line.rstrip())
+        if uv.returncode:
+            raise UvError("".join(report) or f"It ended with status {uv.returncode}.")
+
+    @contextlib.contextmanager
+    def _started(
         self,
-        arguments: Sequence[str],
-        *,
-        variables: Mapping[str, str] | None = None,
-        capture: bool = True,
-    ) -> subprocess.CompletedProcess[str]:
+        command: Sequence[str],
+        workspace: Workspace,
+        variables: Mapping[str, str],
+        stderr: int | None,
+    ) -> Iterator[subprocess.Popen[str]]:
+        arguments = [*command, *workspace.options, *(["--color=never"] if stderr else [])]
         self.reporter.command(["uv", *arguments])
-        command, plain = [os.fspath(find_uv_bin()), *arguments], {}
-        if capture:
-            command.append("--color=never")
-            plain = {"NO_COLOR": "1", "UV_NO_WRAP": "1"}
-        finished = subprocess.run(
-            command,
-            env={**self.settings.variables, **plain, **(variables or {})},
+        with subprocess.Popen(
+            [os.fspath(find_uv_bin()), *arguments],
+            env={**self.settings.variables, **workspace.variables, **variables},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if capture else None,
+            stderr=stderr,
             encoding="utf-8",
             errors="replace",
-        )
-        if finished.returncode:
-            raise UvError(finished.stderr or "")
-        return finished
+        ) as uv:
+            try:
+                yield uv
+            except BaseException:  # It must not write on while we tidy up.
+                uv.kill()
+                uv.wait()
+                raise

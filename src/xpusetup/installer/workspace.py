@@ -1,22 +1,28 @@
 """A job, written as the private project and settings file that one run of uv reads."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import tomli_w
 
+from xpusetup.installer.installed import write_wheels
 from xpusetup.installer.jobs import Job
+from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
+from xpusetup.installer.scratch import scratch_folder
+from xpusetup.installer.settings import Settings
 from xpusetup.model.matrix import IndexName
+from xpusetup.model.urls import Url
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workspace:
     folder: Path
     options: list[str]  # Those that point uv here.
+    variables: dict[str, str]  # Likewise.
     inputs: list[str]  # The files that hold the requirements.
 
     @property
@@ -30,13 +36,14 @@ class Workspace:
 
 @contextmanager
 def workspace_for(
-    job: Job, indexes: Mapping[IndexName, str], users_options: Mapping[str, object]
+    job: Job, indexes: Mapping[IndexName, Url], settings: Settings, *, python: str = ""
 ) -> Iterator[Workspace]:
+    """`python` is the version that the job's installed packages are for."""
     routed = job.recipe.routed
     # An explicit index is asked only for its own packages, so its 403s never arise. uv also takes
     # the credentials for a lock's files from the indexes that it is told of.
     explicit: list[dict[str, object]] = [
-        {"name": name, "url": url, "explicit": True}
+        {"name": name, "url": url.reveal(), "explicit": True}
         for name, url in indexes.items()
         if name in routed.values() or job.pylock
     ]
@@ -46,43 +53,69 @@ def workspace_for(
         "tool": {"uv": {"sources": sources, "index": explicit}},
     }
     lines = [*job.recipe.requires, *job.lines]
-    files = {
-        "pyproject.toml": tomli_w.dumps(project),
-        "settings.toml": tomli_w.dumps({**users_options, **_settings(job, explicit)}),
-        "requirements.in": "\n".join(lines),
-        "pylock.sync.toml": job.pylock or "",
-    }
     if job.pylock:
         inputs = ["pylock.sync.toml"]
     else:
         inputs = ["pyproject.toml", "requirements.in"] if lines else ["pyproject.toml"]
-    with tempfile.TemporaryDirectory(prefix="xpusetup-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
+
+    with scratch_folder() as folder:
+        installed = folder / "installed"
+        installed.mkdir()
+        if job.installed:
+            write_wheels(job.installed, python, installed)
+        own = _settings(job, installed, explicit if job.pylock else [])
+        files = {
+            "pyproject.toml": tomli_w.dumps(project),
+            "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
+            "requirements.in": "\n".join(lines),
+            "pylock.sync.toml": job.pylock or "",
+        }
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-        options = ["--config-file", str(folder / "settings.toml"), "--project", scratch]
-        options += [f"--allow-insecure-host={host}" for host in job.sources.insecure]
+        variables = {}
+        if settings.network.pip_adds_roots:
+            (folder / "roots.pem").write_bytes(all_roots(settings.network))
+            variables["SSL_CERT_FILE"] = str(folder / "roots.pem")
+        options = ["--config-file", str(folder / "settings.toml"), "--project", str(folder)]
+        insecure = (*job.sources.insecure, *settings.network.insecure)
+        options += [f"--allow-insecure-host={host}" for host in insecure]
         yield Workspace(
-            folder=folder, options=options, inputs=[str(folder / each) for each in inputs]
+            folder=folder,
+            options=options,
+            variables=variables,
+            inputs=[str(folder / each) for each in inputs],
         )
 
 
-def _settings(job: Job, explicit: list[dict[str, object]]) -> dict[str, object]:
+def _settings(job: Job, installed: Path, explicit: list[dict[str, object]]) -> dict[str, object]:
     sources = job.sources
-    indexes: list[dict[str, object]] = [{"url": url} for url in sources.extra]
-    if sources.default:
-        indexes.append({"url": sources.default, "default": True})
-    if job.pylock:
-        indexes += explicit
+    links = [url.reveal() for url in sources.links]
+    indexes: list[dict[str, object]] = []
+    if sources.no_index:  # uv's own `no-index` would switch off the XPU indexes too.
+        indexes.append({"url": str(installed), "format": "flat", "default": True})
+    else:
+        indexes += [{"url": url.reveal()} for url in sources.extra]
+        indexes += [{"url": sources.default.reveal(), "default": True}] if sources.default else []
     settings: dict[str, object] = {
         "system-certs": True,
         "preview-features": ["pylock"],
-        "index": indexes,
-        "find-links": sources.links,
+        "index": [*indexes, *explicit],
+        "find-links": [str(installed), *links] if job.installed else links,
         "exclude-dependencies": job.excludes,
         "override-dependencies": job.recipe.overrides,
         "constraint-dependencies": job.constraints,
+        "config-settings-package": {
+            name: _by_key(pairs) for name, pairs in job.build_settings.items()
+        },
     }
     if sources.prerelease:
         settings["prerelease"] = "allow"
     return settings
+
+
+def _by_key(pairs: Iterable[str]) -> dict[str, str | list[str]]:
+    """A build backend gets a list only for a key that is repeated."""
+    values = defaultdict(list)
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        values[key].append(value)
+    return {key: each if len(each) > 1 else each[0] for key, each in values.items()}

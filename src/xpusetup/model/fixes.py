@@ -64,7 +64,7 @@ def visual_cpp(matrix: Matrix) -> str:
 
 
 def _address(interpreter: Interpreter) -> str:
-    return quote(interpreter.address, windows=interpreter.windows)
+    return quote(interpreter.address, interpreter.shell)
 
 
 def _install_commands(host: Host, matrix: Matrix) -> InstallCommands | None:

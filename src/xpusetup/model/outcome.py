@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.plan import Change
+from xpusetup.model.urls import Url
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ class PackageSummary:
     name: str
     version: str
     platforms: tuple[str, ...]
-    index: str | None = None
+    index: Url | None = None
     runtime: bool = False
 
 
@@ -67,6 +68,10 @@ NOTHING_CHANGED = "Nothing was changed."
 
 
 class Reporter(Protocol):
+    @property
+    def is_watched(self) -> bool:
+        """Whether a person reads the progress on a terminal, and the result as text."""
+
     def environment(self, name: str) -> None:
         """Name the environment, before anything else is said."""
 

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xpusetup.model.direct import Direct
 from xpusetup.model.inventory import Distribution
+from xpusetup.model.urls import Url
 
-# In place of the version of a local folder or a URL, which is known only once it is built.
+# In place of the version of a local folder, which is known only once it is built.
 FROM_ITS_SOURCE = "from its source"
 
 
@@ -16,10 +18,15 @@ class Package:
     """One package of a resolution."""
 
     name: str
-    version: str | None  # None for a local folder or a URL.
-    line: str  # The requirement that installs exactly it.
+    version: str | None  # None for a local folder.
+    direct: Direct | None = None  # None if it comes from an index.
     via: tuple[str, ...] = ()
-    index: str | None = None
+    index: Url | None = None
+
+    @property
+    def line(self) -> str:
+        """The requirement that installs exactly it. It holds a URL's secrets."""
+        return self.direct.requirement(self.name) if self.direct else f"{self.name}=={self.version}"
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Fittings:
 
     files: Mapping[Path, bytes] = field(default_factory=dict)
     links: Mapping[Path, str] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()
     remove: tuple[Path, ...] = ()
     steps: tuple[str, ...] = ()  # The same, in words.
 
@@ -44,12 +52,13 @@ class Fittings:
         return Fittings(
             files={**self.files, **other.files},
             links={**self.links, **other.links},
+            folders=self.folders + other.folders,
             remove=self.remove + other.remove,
             steps=self.steps + other.steps,
         )
 
     def __bool__(self) -> bool:
-        return bool(self.files or self.links or self.remove)
+        return bool(self.files or self.links or self.folders or self.remove)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,14 @@ def version(text: str) -> Version:
         return Version("0")
 
 
+def is_valid(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return True
+
+
 def public(text: str) -> str:
     return text.partition("+")[0]
 

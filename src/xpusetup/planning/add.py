@@ -76,8 +76,3 @@ def needs_another_core(stack: Stack, environment: Environment) -> RequestError |
     command = fixes.command("repair", environment.interpreter, *options)
     message = f"That needs {name} {public(needed)}, and this environment has {name} {installed}"
     return RequestError(message, f"Move the stack first: `{command}`")
-
-
-def installed_pins(inventory: Inventory) -> list[str]:
-    from_an_index = [each for each in inventory.own if not each.url and not each.lacks]
-    return [f"{each.name}=={each.version}" for each in from_an_index]

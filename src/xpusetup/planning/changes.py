@@ -1,10 +1,13 @@
 """What a set of installs does to the rest of an environment."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from packaging.requirements import Requirement
 
 from xpusetup import frameworks
+from xpusetup.model.catalog import CATALOG, finding
+from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
 from xpusetup.model.versions import allows, applicable
@@ -27,6 +30,17 @@ def package_plan(
     return Plan(install=tuple(install), remove=tuple(going), changes=tuple(changes))
 
 
+def with_versions(plan: Plan, built: Mapping[str, str]) -> Plan:
+    """The plan, with the versions that were not known until the packages were built."""
+    changes = [
+        dataclasses.replace(each, new=built[each.name])
+        if each.new == FROM_ITS_SOURCE and each.name in built
+        else each
+        for each in plan.changes
+    ]
+    return dataclasses.replace(plan, changes=tuple(changes))
+
+
 def versions_after(inventory: Inventory, changes: Iterable[Change] = ()) -> dict[str, str]:
     versions = {each.name: each.version for each in inventory.own if not each.placeholder}
     for change in changes:
@@ -38,6 +52,15 @@ def broken_by(
     changes: Iterable[Change], inventory: Inventory
 ) -> Iterator[tuple[Distribution, Requirement]]:
     """The packages that stay, with each requirement of theirs that the changes stop meeting."""
+    for staying, needed, change in _concerned(changes, inventory):
+        if not change.new or (change.new != FROM_ITS_SOURCE and not _meets(change.new, needed)):
+            yield staying, needed
+
+
+def _concerned(
+    changes: Iterable[Change], inventory: Inventory
+) -> Iterator[tuple[Distribution, Requirement, Change]]:
+    """Each requirement of a package that stays, which is met now by one that changes."""
     moved = {each.name: each for each in changes if not frameworks.overwritten_by(each.name)}
     first_words = tuple({name.partition("-")[0] for name in moved})
     for staying in inventory.own:
@@ -46,22 +69,37 @@ def broken_by(
         # An environment has thousands of requirements, and parsing one is slow.
         likely = [text for text in staying.requires if text.lower().startswith(first_words)]
         for name, needed in applicable(likely, inventory.markers):
-            if name in moved and _breaks(moved[name], needed):
-                yield staying, needed
+            if name in moved and _meets(moved[name].old, needed):
+                yield staying, needed, moved[name]
 
 
-def bystanders_broken(
+def bystanders_at_risk(
     plan: Plan, inventory: Inventory, *, resolved: Collection[str]
 ) -> dict[str, str]:
-    """The packages that a plan breaks and that uv was not told of, each with what it needs."""
-    return {
-        staying.name: f"{staying} needs {needed}"
-        for staying, needed in broken_by(plan.changes, inventory)
-        if staying.name not in resolved
-    }
+    """The packages that a plan may break and that uv was not told of, each with what it needs."""
+    at_risk = {}
+    for staying, needed, change in _concerned(plan.changes, inventory):
+        safe = not needed.specifier if change.new == FROM_ITS_SOURCE else _meets(change.new, needed)
+        if not safe and staying.name not in resolved:
+            at_risk[staying.name] = f"{staying} needs {needed}"
+    return at_risk
 
 
-def _breaks(change: Change, needed: Requirement) -> bool:
-    if not change.old or change.new in (change.old, FROM_ITS_SOURCE):
-        return False
-    return not change.new or not allows(needed.specifier, change.new)
+def broken_warning(plan: Plan, inventory: Inventory) -> Iterator[Finding]:
+    installs = [change for change in plan.changes if change.new]
+    leaving = {each.name for each in plan.remove}
+    broken = [
+        f"{staying} needs {needed}"
+        for staying, needed in broken_by(installs, inventory)
+        if staying.name not in leaving
+    ]
+    if broken:
+        summary = "This leaves an installed package without the version that it needs"
+        fix = f"{CATALOG['package-broken'].remedy}."
+        yield finding("package-broken", "warning", summary, evidence=broken, fix=fix)
+
+
+def _meets(versions: str | None, needed: Requirement) -> bool:
+    """A package that is installed twice has both versions, with `and` between."""
+    installed = versions.split(" and ") if versions else []
+    return any(allows(needed.specifier, each) for each in installed)

@@ -58,6 +58,15 @@ def held_back_warning(packages: Sequence[HeldBack]) -> tuple[Finding, ...]:
     return (finding("package-held-back", "warning", summary, evidence=evidence),)
 
 
+def sparing_warning(
+    resolved: Sequence[Package], wanted: Sequence[Package], wishes: Wishes
+) -> tuple[Finding, ...]:
+    """`wanted` is what uv would have taken, had it been free to break installed packages."""
+    older = held_back(resolved, without_stack=wanted, recipe=Recipe(), wishes=wishes)
+    summary = "The newest release of a package would break one that is installed"
+    return tuple(dataclasses.replace(each, summary=summary) for each in held_back_warning(older))
+
+
 def explained(choice: Choice, *, preferred: Choice, objectors: Sequence[str]) -> Choice:
     """The choice that was settled on, with the reason if it is not the preferred one."""
     if choice is preferred:

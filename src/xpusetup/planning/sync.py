@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from xpusetup.model.catalog import RIVAL_INSTALLED
+from xpusetup.model.catalog import METADATA_DAMAGED, RIVAL_INSTALLED
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
-from xpusetup.model.lock import Entry, Lock, version_of
+from xpusetup.model.lock import Entry, Lock, direct_of, files_of, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Package, Plan
 from xpusetup.model.versions import minor, version
@@ -29,20 +29,24 @@ def drift(
     entries: Mapping[str, Entry], installed: Iterable[Distribution], matrix: Matrix
 ) -> tuple[Change, ...]:
     """pip, and what conda owns outside the locked stack, may differ."""
-    present: defaultdict[str, list[str]] = defaultdict(list)
+    present: defaultdict[str, list[Distribution]] = defaultdict(list)
     spared = set()
     for each in installed:
         in_locked_stack = matrix.in_stack(each.name) and each.name in entries
         if each.name == "pip" or (each.conda and not in_locked_stack):
             spared.add(each.name)
         elif not each.placeholder:
-            present[each.name].append(each.version)
+            present[each.name].append(each)
     changes = []
     for name in sorted((present.keys() | entries.keys()) - spared):
-        versions = present[name]
-        locked = _locked_version(entries[name], versions) if name in entries else None
-        if not (locked and list(map(version, versions)) == [version(locked)]):
-            changes.append(Change(name, old=" and ".join(versions) or None, new=locked))
+        copies, entry = present[name], entries.get(name)
+        versions = [each.version for each in copies]
+        locked = _locked_version(entry, versions) if entry else None
+        same_version = locked and list(map(version, versions)) == [version(locked)]
+        reason = _other_source(copies[0], entry) if entry and same_version else ""
+        if reason or not same_version:
+            old = " and ".join(versions) or None
+            changes.append(Change(name, old=old, new=locked, reason=reason))
     return tuple(changes)
 
 
@@ -51,12 +55,30 @@ def sync_plan(
 ) -> Plan:
     faulty = packages_with(findings, _REINSTALL)
     broken = {name: cause for name, cause in faulty.items() if name in entries}
-    differing = {change.name for change in drift(entries, inventory.own, matrix)} | broken.keys()
+    reasons = {change.name: change.reason for change in drift(entries, inventory.own, matrix)}
+    reasons |= broken
+    differing = reasons.keys()
     install = [
-        Package(name=name, version=version_of(entries[name]), line=name)
+        Package(name=name, version=version_of(entries[name]))
         for name in sorted(differing & entries.keys())
     ]
-    return package_plan(install, differing - entries.keys(), inventory, broken)
+    return package_plan(install, differing - entries.keys(), inventory, reasons)
+
+
+def _other_source(installed: Distribution, entry: Entry) -> str:
+    """In words, why this is not the locked package although it has its version."""
+    if "METADATA" in installed.lacks:
+        return METADATA_DAMAGED
+    has, locked = installed.direct, direct_of(entry)
+    if locked and locked.commit:
+        same = has and has.is_same(locked)
+        return "" if same else f"the lock has commit {locked.commit[:8]}"
+    if has and has.kind != "archive":
+        return f"it came from {has.url}"
+    # Without a hash on record, as after a plain `uv pip sync`, the version has to do.
+    hashes = [file.hashes.get("sha256") for file in files_of(entry)]
+    replaced = locked and has and has.sha256 and has.sha256 not in hashes
+    return "the lock has another file" if replaced else ""
 
 
 def _locked_version(entry: Entry, installed: Sequence[str]) -> str:

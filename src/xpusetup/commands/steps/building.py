@@ -8,6 +8,7 @@ from xpusetup.commands.context import Context, meanwhile
 from xpusetup.commands.steps.checking import examine, observe_result
 from xpusetup.diagnosis.verdict import completed
 from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.files import shared_files
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.installer.jobs import Python
@@ -15,6 +16,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import Command, quote
+from xpusetup.planning.overlaps import overlap_warnings
 from xpusetup.protection.fittings import fittings_for
 from xpusetup.transaction import fresh
 from xpusetup.transaction.staging import write_fittings
@@ -28,7 +30,7 @@ def build(
     command: str,
     python: Python,
     install: Callable[[Interpreter], None],
-    guarded: bool,
+    guard: bool | None,
 ) -> Outcome:
     """Make the environment, fit it out and check it."""
 
@@ -38,9 +40,7 @@ def build(
         context.reporter.progress("Installing")
         install(interpreter)
         inventory = take_inventory(interpreter, context.host.variables)
-        fittings = fittings_for(
-            interpreter, inventory, context.host, context.matrix, guarded=guarded
-        )
+        fittings = fittings_for(interpreter, inventory, context.host, context.matrix, guard=guard)
         write_fittings(fittings, interpreter.root, interpreter.root)
         return observe_result(context, interpreter)
 
@@ -50,10 +50,13 @@ def build(
             context.installer.forget(list(environment.damage))
             fresh.start_over(folder)
             environment = fill()
+    own = environment.inventory.own
+    shared = shared_files(own, involving={each.name for each in own})
+    planned = planned.also_finding(overlap_warnings(shared))
     outcome = completed(planned, examine(context, environment, run=bool(context.adapters)))
     if outcome.status:
         return outcome.closing_with(f"Created {folder}, but it has the error above.")
-    path = quote(folder, windows=environment.interpreter.windows)
+    path = quote(folder, context.host.shell)
     return outcome.closing_with(
         f"Created {folder} with {frameworks.main(environment.inventory).name}. To use it:",
         Command(f"  xpusetup run --env {path} -- python"),

@@ -16,7 +16,7 @@ from xpusetup.selection.triage import triage
 
 def read_wishes(context: Context, request: Request, more: Sequence[Line] = ()) -> Wishes:
     lines, sources = gather(request.packages, request.files)
-    return triage(request, [*lines, *more], sources, context.matrix)
+    return triage(request, [*lines, *more], sources, context.matrix, context.indexes)
 
 
 def find_target(

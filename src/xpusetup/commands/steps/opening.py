@@ -1,7 +1,7 @@
 """Open an existing environment, in order to change it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -19,21 +19,39 @@ from xpusetup.transaction.permission import obstacle
 
 @contextmanager
 def opened(context: Context, path: Path | None, *, dry_run: bool) -> Iterator[Interpreter]:
-    """Take the environment's lock, and first take back whatever was cut off."""
+    """Take the environment's lock, take back whatever was cut off, and begin a change."""
+    with held(context, path, dry_run=dry_run) as interpreter:
+        if dry_run or obstacle(interpreter):
+            yield interpreter
+            return
+        if recover(context, interpreter):
+            interpreter = query(interpreter.executable)
+        journal.begin(interpreter.root)
+        try:
+            yield interpreter
+        finally:
+            journal.recover(interpreter.root)
+
+
+@contextmanager
+def held(context: Context, path: Path | None, *, dry_run: bool) -> Iterator[Interpreter]:
+    """Take the environment's lock, unless nothing is going to change."""
     interpreter = query(locate(path))
     context.reporter.environment(str(interpreter.address))
     context.prefix = interpreter.prefix
     if (interpreter.root / fresh.CREATING).exists():
         hint = "Run the command that was making it again."
         raise RequestError(f"{interpreter.address} was never finished", hint)
-    if dry_run or obstacle(interpreter):
+    with nullcontext() if dry_run or obstacle(interpreter) else exclusive(interpreter.root):
         yield interpreter
-        return
-    with exclusive(interpreter.root):
-        if command := journal.recover(interpreter.root):
-            context.reporter.progress(f"Took back a `{command}` that was cut off")
-            interpreter = query(interpreter.executable)
-        yield interpreter
+
+
+def recover(context: Context, interpreter: Interpreter) -> bool:
+    """Whether there were renames to take back."""
+    command = journal.recover(interpreter.root)
+    if command:
+        context.reporter.progress(f"Took back a `{command}` that was cut off")
+    return bool(command)
 
 
 def require_changeable(context: Context, environment: Environment) -> None:

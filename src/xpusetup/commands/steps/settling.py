@@ -36,6 +36,7 @@ class Settled:
     choice: Choice
     resolutions: Mapping[Platform, Resolution]
     held_back: Sequence[HeldBack]
+    indexes_left_out: Sequence[str]
 
     @property
     def loss(self) -> Loss:
@@ -52,7 +53,10 @@ class Settled:
         left_out = itertools.chain.from_iterable(
             each.left_out for each in self.resolutions.values()
         )
-        return (*held_back_warning(self.held_back), *left_out_note(unique(left_out)))
+        return (
+            *held_back_warning(self.held_back),
+            *left_out_note(unique([*self.indexes_left_out, *left_out])),
+        )
 
 
 def settle(
@@ -68,7 +72,10 @@ def settle(
     `prefer` holds the pins to keep where possible. `keep` is the title, as a lock has it, of a
     stack that is taken if it resolves at all.
     """
-    trials = _Trials(context, selection.wishes, python_for, prefer=prefer or {})
+    # An application's `--no-index` is for its own packages, and a new stack needs its runtime.
+    sources = dataclasses.replace(selection.wishes.sources, no_index=False)
+    wishes = dataclasses.replace(selection.wishes, sources=sources)
+    trials = _Trials(context, wishes, python_for, prefer=prefer or {})
     choices: Iterable[Choice] = selection.choices()
     if keep:
         choices = sorted(choices, key=lambda choice: choice.stack.title != keep)
@@ -141,4 +148,9 @@ class _Trials:
                 recipe=resolution.job.recipe,
                 wishes=wishes,
             )
-        return Settled(choice=choice, resolutions=resolutions, held_back=found)
+        return Settled(
+            choice=choice,
+            resolutions=resolutions,
+            held_back=found,
+            indexes_left_out=installer.left_out(wishes.sources),
+        )

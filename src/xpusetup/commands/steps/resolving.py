@@ -1,0 +1,143 @@
+"""Ask uv what a job would change in an existing environment, and make a plan of that."""
+
+import contextlib
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from xpusetup.commands.context import Context
+from xpusetup.environment.direct_urls import source_changed
+from xpusetup.installer.failures import BuildError, ConflictError
+from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.model.catalog import METADATA_DAMAGED
+from xpusetup.model.environment import Environment
+from xpusetup.model.inventory import Distribution
+from xpusetup.model.plan import Package, Plan
+from xpusetup.model.request import Sources
+from xpusetup.model.stack import as_requirements
+from xpusetup.planning import installed
+from xpusetup.planning.changes import bystanders_at_risk, package_plan
+from xpusetup.planning.recipes import needing_index
+
+
+@dataclass(frozen=True)
+class Resolver:
+    context: Context
+    environment: Environment
+    _: dataclasses.KW_ONLY
+    reinstall: Collection[str] = ()
+    upgrade: Collection[str] = ()
+
+    def plan(
+        self,
+        job: Job,
+        *,
+        remove: Mapping[str, str],
+        reasons: Mapping[str, str] | None = None,
+        insist: bool = False,
+    ) -> tuple[Plan, Resolution]:
+        """The fewest changes that meet the job and break no other package. `remove` gives reasons.
+
+        If there are none, it fails or, to `insist`, plans what uv itself would do.
+        """
+        inventory, runtime = self.environment.inventory, self.context.matrix.runtime_names
+        remove, reasons = dict(remove), dict(reasons or {})
+        job = dataclasses.replace(
+            job.excluding(remove),
+            recipe=needing_index(job.recipe, inventory, reinstall=self.reinstall),
+            installed=tuple(self._staying.values()),
+        )
+        self.context.reporter.progress("Resolving")
+        first = resolution = self._without_an_index(job) or self._resolve(job)
+        while True:
+            plan = package_plan(resolution.packages, remove, inventory, {})
+            seen = {*resolution.kept, *resolution.job.lines, *resolution.job.recipe.versions}
+            at_risk = bystanders_at_risk(plan, inventory, resolved=seen)
+            users = {name: why for name, why in at_risk.items() if name not in runtime}
+            if not at_risk:
+                break
+            if (
+                not users
+            ):  # Had the stack still needed that part of the runtime, uv would have moved it.
+                remove |= dict.fromkeys(at_risk, "it belongs to the old runtime")
+                continue
+            try:
+                resolution = self._resolve(self._sparing(users, resolution.job, needed=first.kept))
+            except ConflictError:
+                if not insist:
+                    raise
+                break
+            reasons |= users
+        mending = self._mending(resolution, remove)
+        reasons |= {package.name: METADATA_DAMAGED for package in mending}
+        resolution = dataclasses.replace(
+            resolution, packages=(*resolution.packages, *mending), wanted=first.packages
+        )
+        return package_plan(resolution.packages, remove, inventory, reasons | remove), resolution
+
+    def alone(self, job: Job) -> Sequence[Package]:
+        """What the job's lines would bring if there were no stack."""
+        return self._resolve(job.without_stack(self.context.matrix)).packages
+
+    @cached_property
+    def _staying(self) -> dict[str, Distribution]:
+        environment = self.environment
+        return installed.staying(
+            environment.inventory, environment.interpreter, reinstall=self.reinstall
+        )
+
+    @cached_property
+    def _preferred(self) -> dict[str, str]:
+        versions = installed.preferred(self.environment.inventory, self._staying.values())
+        return {name: versions[name] for name in versions if name not in self.upgrade}
+
+    def _resolve(self, job: Job) -> Resolution:
+        resolve = partial(
+            self.context.installer.resolve,
+            python=Python.of(self.environment.interpreter),
+            prefer=as_requirements(self._preferred),
+            upgrade=self.upgrade,
+            is_installed=self._is_installed,
+        )
+        resolution = resolve(job)
+        unrouted = [each for each in resolution.packages if each.name not in job.recipe.routed]
+        if exactly := installed.relabelled(unrouted, self._preferred):
+            with contextlib.suppress(ConflictError):  # Then something does ask for that build.
+                return resolve(dataclasses.replace(job, constraints=(*job.constraints, *exactly)))
+        return resolution
+
+    def _is_installed(self, package: Package) -> bool:
+        present = self._staying.get(package.name)
+        edited = bool(present and package.direct and source_changed(present))
+        return installed.is_installed(package, present, edited=edited)
+
+    def _without_an_index(self, job: Job) -> Resolution | None:
+        """Like uv, need no network for what is installed already or lies on this machine."""
+        if self.upgrade or self.reinstall or job.recipe.routed:
+            return None
+        try:
+            found = self._resolve(dataclasses.replace(job, sources=Sources(no_index=True)))
+        except (ConflictError, BuildError):  # A build has requirements too.
+            return None
+        return dataclasses.replace(found, job=dataclasses.replace(found.job, sources=job.sources))
+
+    def _sparing(self, users: Collection[str], job: Job, *, needed: Collection[str]) -> Job:
+        """The job, and what these installed packages need. `needed` are those of the job itself."""
+        inventory = self.environment.inventory
+        offered = [
+            each if each.name in needed else installed.as_it_works(each, inventory)
+            for each in self._staying.values()
+        ]
+        return dataclasses.replace(job, lines=(*job.lines, *users), installed=tuple(offered))
+
+    def _mending(self, resolution: Resolution, remove: Collection[str]) -> list[Package]:
+        changing = {*remove, *(package.name for package in resolution.packages)}
+        python = Python.of(self.environment.interpreter)
+        return [
+            package
+            for package in installed.mendable(self.environment.inventory)
+            if package.name not in changing
+            and not self.context.matrix.in_stack(package.name)
+            and self.context.installer.has(package, resolution.job.sources, python)
+        ]
