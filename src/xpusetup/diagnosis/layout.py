@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import finding
+from xpusetup.model.catalog import METADATA_DAMAGED, finding
 from xpusetup.model.environment import Environment, Guard
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import is_store
@@ -13,6 +13,7 @@ from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.text import count, listing
+from xpusetup.model.versions import is_valid
 
 
 def user_site(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
@@ -63,8 +64,27 @@ def duplicates(environment: Environment, host: Host, matrix: Matrix) -> Iterator
 
 def _whereabouts(distribution: Distribution) -> str:
     if distribution.lacks:
-        return f"{distribution.info} has no {distribution.lacks}"
+        return f"{distribution.info} has no {listing(distribution.lacks, word='or')}"
     return str(distribution.info)
+
+
+def unreadable(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
+    """uv refuses to work in an environment that holds one of these."""
+    for each in environment.inventory.own:
+        if matrix.in_stack(each.name) or each.conda or not each.info:
+            continue
+        if "METADATA" in each.lacks:
+            summary = f"{each} has lost its METADATA, which uv and pip need"
+            repair = fixes.command("repair", environment.interpreter)
+            by_hand = f"Delete {each.info}, and install the package again if you need it."
+            fix = [repair, f"If no index has this version: {by_hand}"]
+            yield finding(
+                METADATA_DAMAGED, "warning", summary, fix=by_hand if "RECORD" in each.lacks else fix
+            )
+        elif each.info.suffix == ".dist-info" and not is_valid(each.version):
+            summary = f"{each.name} has the version `{each.version}`, which uv and pip cannot read"
+            fix = ["Install another release of it, or give it a version of PEP 440."]
+            yield finding("version-invalid", "warning", summary, evidence=[str(each.info)], fix=fix)
 
 
 def damage(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
@@ -98,7 +118,10 @@ def stale_guard(environment: Environment, host: Host, matrix: Matrix) -> Iterato
         evidence = [f"{path} does not exist" for path in guard.missing]
     elif guard.masked:
         summary = "The pip guard hides a constraint of yours"
-        evidence = list(guard.masked)
+        evidence = list(map(str, guard.masked))
+    elif guard.holds_a_secret:
+        summary = "The pip guard has a copy of a password or token of yours"
+        evidence = [str(guard.constraints)]
     else:
         summary = "The pip guard holds other versions"
         evidence = list(_moved_pins(guard, environment.inventory, matrix))[:3]
@@ -125,4 +148,4 @@ def python(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fin
         yield finding("store-python", "note", summary, fix=fixes.CREATE)
 
 
-CHECKS = (user_site, duplicates, damage, unfinished, stale_guard, python)
+CHECKS = (user_site, duplicates, unreadable, damage, unfinished, stale_guard, python)

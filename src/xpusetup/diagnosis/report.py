@@ -10,7 +10,8 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
-from xpusetup.model.text import matches, redact
+from xpusetup.model.text import matches
+from xpusetup.model.urls import redact
 
 _VARIABLES = ("ZE_*", "SYCL_*", "ONEAPI_*", "OCL_ICD_*", "UR_*", "LD_LIBRARY_PATH", "PYTHONPATH")
 

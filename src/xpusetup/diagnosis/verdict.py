@@ -11,6 +11,7 @@ from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.model.stack import Pin
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 
 # These two notes say the same of one package, before it is installed and after.
@@ -18,7 +19,7 @@ _BEFORE, _AFTER = "project-archived", EXTENSION_NOT_NEEDED
 
 
 def installed_stack(
-    inventory: Inventory, indexes: Mapping[IndexName, str], matrix: Matrix
+    inventory: Inventory, indexes: Mapping[IndexName, Url], matrix: Matrix
 ) -> Iterator[PackageSummary]:
     for name, each in inventory.by_name.items():
         if matrix.in_stack(name):
@@ -27,7 +28,7 @@ def installed_stack(
 
 
 def package_summary(
-    pin: Pin, platforms: Iterable[Platform], indexes: Mapping[IndexName, str], matrix: Matrix
+    pin: Pin, platforms: Iterable[Platform], indexes: Mapping[IndexName, Url], matrix: Matrix
 ) -> PackageSummary:
     return PackageSummary(
         name=pin.name,

@@ -2,16 +2,16 @@
 
 import dataclasses
 import itertools
-import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
 
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
+from xpusetup.disk import long
+from xpusetup.environment.direct_urls import RECORD_NAME, read_direct
 from xpusetup.environment.files import conda_owners
 from xpusetup.files import children, peek
 from xpusetup.frameworks.interface import Framework
@@ -28,7 +28,7 @@ def take_inventory(interpreter: Interpreter, variables: Mapping[str, str]) -> In
     distributions = []
     for folder, origin in folders:
         for info in infos_in(folder):
-            distribution = _distribution(info, origin, conda)
+            distribution = read_distribution(info, origin, conda)
             per_user = origin == "user-site" and interpreter.hook.user_site_last
             if not (per_user and distribution.name == frameworks.HIDDEN_BY_HOOK):
                 distributions.append(distribution)
@@ -63,7 +63,9 @@ def _origin(entry: Path, interpreter: Interpreter, variables: Mapping[str, str])
     return "pythonpath" if entry in listed else "elsewhere"
 
 
-def _distribution(info: Path, origin: Origin, conda: Mapping[str, str]) -> Distribution:
+def read_distribution(
+    info: Path, origin: Origin = "environment", conda: Container[str] = ()
+) -> Distribution:
     name, _, version = info.stem.partition("-")
     files = children(info)
     egg = info.suffix == ".egg-info"
@@ -76,39 +78,24 @@ def _distribution(info: Path, origin: Origin, conda: Mapping[str, str]) -> Distr
         requires=tuple(_REQUIREMENT.findall(headers)),
         info=info,
         origin=origin,
-        lacks=None if egg else _lacking(headers, files),
+        lacks=() if egg else _lacking(headers, files),
         conda=owned and peek(info / "INSTALLER").strip() not in ("pip", "uv"),
-        url=_direct_url(info) if "direct_url.json" in files and not owned else None,
+        direct=read_direct(info) if RECORD_NAME in files and not owned else None,
     )
 
 
-def _lacking(headers: str, files: Collection[str]) -> Literal["METADATA", "RECORD"] | None:
-    if not headers:
-        return "METADATA"
-    return None if "RECORD" in files else "RECORD"
+def _lacking(headers: str, files: Collection[str]) -> tuple[str, ...]:
+    present = {"METADATA": bool(_VERSION.search(headers)), "RECORD": "RECORD" in files}
+    return tuple(name for name in present if not present[name])
 
 
 def _headers(path: Path) -> str:
     """METADATA up to its first empty line. The description after it is most of the file."""
     try:
-        with path.open(encoding="utf-8", errors="replace") as stream:
+        with long(path).open(encoding="utf-8", errors="replace") as stream:
             return "".join(iter(lambda: stream.readline().lstrip("\n"), ""))
     except OSError:
         return ""
-
-
-def _direct_url(info: Path) -> str | None:
-    """The requirement's URL that PEP 610 recorded."""
-    try:
-        record = json.loads(peek(info / "direct_url.json"))
-        url: str = record["url"]
-        if vcs := record.get("vcs_info"):
-            url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-        if subdirectory := record.get("subdirectory"):
-            url += f"#subdirectory={subdirectory}"
-        return f"-e {url}" if record.get("dir_info", {}).get("editable") else url
-    except (ValueError, KeyError, TypeError):
-        return None
 
 
 def _core_in(folder: Path, framework: Framework) -> CoreCopy | None:

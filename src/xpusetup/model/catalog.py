@@ -216,6 +216,17 @@ CATALOG = {
         remedy="`xpusetup repair` rewrites it",
         repairs=True,
     ),
+    "metadata-damaged": Cause(
+        scope="environment",
+        meaning="A package outside the stack has lost its METADATA",
+        remedy="`xpusetup repair` installs the same version again, if an index has it",
+        repairs=True,
+    ),
+    "version-invalid": Cause(
+        scope="environment",
+        meaning="A package's version is not of PEP 440, so uv refuses the environment",
+        remedy="Install another release of it. xpusetup itself works around it",
+    ),
     "os-unsupported": Cause(
         scope="machine",
         area="Python",
@@ -429,6 +440,21 @@ CATALOG = {
         meaning="The stack keeps a package below its newest release",
         remedy="Check that the version suits you",
     ),
+    "package-broken": Cause(
+        scope="environment",
+        meaning="What you asked for leaves an installed package without a version that it needs",
+        remedy="Upgrade or uninstall that package, or go back with `xpusetup undo`",
+    ),
+    "packages-overlap": Cause(
+        scope="environment",
+        meaning="Two packages install the same files, so one writes over the other",
+        remedy="Keep only one of them",
+    ),
+    "cuda-only-package": Cause(
+        scope="environment",
+        meaning="A package works only with CUDA",
+        remedy="Remove it, unless other machines need it",
+    ),
     "conda-overlap": Cause(
         scope="environment",
         meaning="A change replaces files that conda owns",
@@ -475,6 +501,8 @@ CORE_SHADOWED = "torch-shadowed"
 RIVAL_INSTALLED = "triton-conflict"
 # A companion was built for another release of the core.
 COMPANION_MISMATCH = "companion-mismatch"
+# A package outside the stack has lost its METADATA.
+METADATA_DAMAGED = "metadata-damaged"
 # The core can do without the extension that is installed.
 EXTENSION_NOT_NEEDED = "ipex-not-needed"
 

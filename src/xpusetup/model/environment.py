@@ -8,6 +8,7 @@ from typing import Any, Literal
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.native import LinkProblem
+from xpusetup.model.urls import Url
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,8 @@ class Guard:
     constraints: Path
     pins: Mapping[str, str]
     missing: tuple[Path, ...] = ()  # Constraint files that it names and that do not exist.
-    masked: tuple[str, ...] = ()  # The user's own, which were set later and which it hides.
+    masked: tuple[Url, ...] = ()  # The user's own, which were set later and which it hides.
+    holds_a_secret: bool = False  # In the URL of one of the user's own.
 
 
 @dataclass(frozen=True, kw_only=True)

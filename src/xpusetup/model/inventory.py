@@ -8,6 +8,7 @@ from typing import Literal
 from packaging.requirements import Requirement
 
 from xpusetup.model import names
+from xpusetup.model.direct import Direct
 from xpusetup.model.versions import Platform, allows, applicable, label, markers
 
 Build = Literal["XPU", "CPU", "CUDA", "ROCm", "unknown"]
@@ -21,9 +22,9 @@ class Distribution:
     requires: tuple[str, ...] = ()
     info: Path | None = None  # Its dist-info. None when it is known only from pasted text.
     origin: Origin = "environment"
-    lacks: Literal["METADATA", "RECORD"] | None = None  # If it is half removed.
+    lacks: tuple[str, ...] = ()  # METADATA, RECORD or both, if it is half removed.
     conda: bool = False
-    url: str | None = None  # Where a direct or editable install came from.
+    direct: Direct | None = None  # None if it came from an index.
 
     @property
     def placeholder(self) -> bool:
@@ -62,7 +63,7 @@ class Inventory:
     @cached_property
     def by_name(self) -> dict[str, Distribution]:
         """The distribution that wins for each name, leaving aside what the shell put in front."""
-        whole_first = sorted(self.distributions, key=lambda each: each.lacks == "METADATA")
+        whole_first = sorted(self.distributions, key=lambda each: "METADATA" in each.lacks)
         found: dict[str, Distribution] = {}
         for distribution in whole_first:
             if distribution.origin != "pythonpath" and not distribution.placeholder:
