@@ -1,15 +1,18 @@
 """Reading the files that users write, and replacing ours safely."""
 
+import codecs
+import glob
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import tomli
 
+from xpusetup.disk import long, move
 from xpusetup.model.errors import RequestError
 
 MEGABYTE = 1024 * 1024
@@ -20,32 +23,56 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252", "la
 def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
     from charset_normalizer import from_bytes
 
-    data = stream.read(megabytes * MEGABYTE + 1)
-    if len(data) > megabytes * MEGABYTE:
-        hint = "Check that it is the right file, or cut it down to the part that matters."
-        raise RequestError(f"{name} is larger than the limit of {megabytes} MB", hint)
+    data = _limited(stream, name, megabytes)
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     return str(match.best()).removeprefix("\ufeff")
 
 
 def read_text(path: Path, hint: str, *, megabytes: int = 16) -> str:
+    with _opened(path, hint) as stream:
+        return read_stream(stream, path, megabytes=megabytes)
+
+
+def read_utf8(path: Path, hint: str) -> str:
+    """For TOML, which has no other encoding. A byte order mark stays in the text."""
+    with _opened(path, hint) as stream:
+        data = _limited(stream, path, 16)
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        problem = "is saved as UTF-16" if is_utf16 else f"is not UTF-8 in line {line}"
+        raise RequestError(f"{path} {problem}", "Save it as UTF-8, as TOML must be.") from None
+
+
+def read_toml(path: Path, hint: str) -> dict[str, Any]:
+    return parse_toml(read_utf8(path, hint), path, hint)
+
+
+@contextmanager
+def _opened(path: Path, hint: str) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, path, megabytes=megabytes)
+            yield stream
     except OSError as error:
         reason = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112
         raise RequestError(f"Cannot read {path}: {reason}", hint) from None
 
 
-def read_toml(path: Path, hint: str) -> dict[str, Any]:
-    return parse_toml(read_text(path, hint), path, hint)
+def _limited(stream: BinaryIO, name: object, megabytes: int) -> bytes:
+    data = stream.read(megabytes * MEGABYTE + 1)
+    if len(data) > megabytes * MEGABYTE:
+        hint = "Check that it is the right file, or cut it down to the part that matters."
+        raise RequestError(f"{name} is larger than the limit of {megabytes} MB", hint)
+    return data
 
 
 def parse_toml(text: str, path: Path, hint: str) -> dict[str, Any]:
     if "\n<<<<<<< " in f"\n{text}":
         raise RequestError(f"{path} holds merge-conflict markers", hint)
     try:
-        return tomli.loads(text)
+        return tomli.loads(text.removeprefix("\ufeff"))
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise RequestError(f"{path} is not valid TOML: {error}", hint) from None
 
@@ -73,14 +100,14 @@ def looking_at(path: Path) -> Iterator[None]:
 def peek(path: Path) -> str:
     """The text of a system or package file, or nothing if it cannot be read."""
     try:
-        return path.read_text(encoding="utf-8", errors="surrogateescape")
+        return long(path).read_text(encoding="utf-8", errors="surrogateescape")
     except OSError:
         return ""
 
 
 def children(folder: Path) -> list[str]:
     try:
-        return sorted(os.listdir(folder))  # noqa: PTH208
+        return sorted(os.listdir(long(folder)))  # noqa: PTH208
     except OSError:
         return []
 
@@ -96,16 +123,19 @@ def replace_file(path: Path, data: bytes) -> None:
             os.fsync(stream.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+        move(draft, path)
     except OSError as error:
         error.filename = path  # The user never named the draft.
         raise
     finally:
         draft.unlink(missing_ok=True)
+    for killed in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.tmp"):
+        with suppress(OSError):
+            killed.unlink()
 
 
 def file_sha256(path: Path) -> str:
-    with path.open("rb") as stream:
+    with long(path).open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 

@@ -96,16 +96,15 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
     env.install("--prefix", Path("stage").absolute(), "app==2")
     Path("stage/.lock").unlink()
     environment = observe(query(env.python), observe_host(), matrix)
-    plan = package_plan(
-        [Package(name="app", version="2", line="app==2")], (), environment.inventory, {}
-    )
+    plan = package_plan([Package(name="app", version="2")], (), environment.inventory, {})
     shutil.copytree(env, "pristine", symlinks=True)
 
     def change():
         def fill(stage):
             subprocess.run(["cp", "-a", "stage/.", stage], check=True)
+            return plan
 
-        transaction.apply(environment, plan, command="add", fill=fill, check=lambda: None)
+        transaction.apply(environment, command="add", fill=fill, check=lambda: None)
 
     def reset():
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)

@@ -4,10 +4,8 @@ import dataclasses
 from pathlib import Path
 
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.opening import opened
+from xpusetup.commands.steps.opening import held, recover
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.locate import locate
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.text import size
@@ -18,13 +16,17 @@ from xpusetup.transaction.undo import require_reversible
 
 
 def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -> Outcome:
-    cut_off = journal.unfinished(query(locate(path)).root)
-    with opened(context, path, dry_run=dry_run) as interpreter:
+    with held(context, path, dry_run=dry_run) as interpreter:
         outcome = Outcome(environment=str(interpreter.address), changes=())
+        cut_off = journal.was_cut_off(interpreter.root)
+        if not dry_run:
+            recover(context, interpreter)
         if cut_off and not discard:  # That was the last change. The one before it stays.
             if dry_run:
                 return outcome.closing_with("A change was cut off, and would be taken back.")
-            return outcome.closing_with("Undone.")
+            return outcome.closing_with(
+                "Undone: the last command was cut off, and has left nothing."
+            )
         folder = journal.last_done(interpreter.root)
         if not folder:
             hint = "Only the last `repair`, `add` or `sync` can be undone, and only once."
@@ -42,7 +44,7 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         context.reporter.confirm(proposal)
-        require_unused(interpreter.root / name for name in done.files)
+        require_unused((interpreter.root / name for name in done.files), interpreter)
         journal.reopen(interpreter.root, folder)
         return proposal.closing_with("Undone.")
 
@@ -50,7 +52,7 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
 def _discard(
     context: Context, root: Path, folder: Path, outcome: Outcome, *, dry_run: bool
 ) -> Outcome:
-    backup = sum(file.lstat().st_size for file in tree(folder / "backup"))
+    backup = sum(journal.stamp(file)[0] for file in tree(folder / "backup"))
     proposal = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)

@@ -26,35 +26,28 @@ class Applied:
 
 def apply(
     environment: Environment,
-    plan: Plan,
     *,
     command: str,
-    fill: Callable[[Path], None],
+    fill: Callable[[Path], Plan],
     check: Callable[[], None],
 ) -> Applied:
-    """`fill` stages the packages. If it, the swap or `check` raises, everything is put back."""
+    """`fill` stages the packages and gives the plan. If anything raises, all is put back."""
     interpreter = environment.interpreter
     root = interpreter.root
-    number = 1 + max((int(each.name) for each in journal.change_folders(root)), default=0)
-    folder = interpreter.state / str(number)
-    if not journal.inside(root, folder):
-        raise OperationError(
-            f"{interpreter.state} leads outside the environment", "Remove that link."
-        )
+    folder = journal.begin(root)
     try:
-        (folder / "backup").mkdir(parents=True)
+        (folder / "backup").mkdir()
         # A name of its own, as the uv of a killed attempt may still be writing to its stage.
         stage = Path(tempfile.mkdtemp(prefix="", dir=folder))
-        if plan.install:
-            fill(stage)
+        plan = fill(stage)
         write_fittings(plan.fittings, root, stage)
         renames = plan_renames(environment, plan, command, stage)
         leaving: list[Path] = []
         for source, _ in renames.outgoing:
             leaving += tree(root / source)
-        require_unused(leaving)
+        require_unused(leaving, interpreter)
         _require_unchanged(environment)
-        backup = sum(file.lstat().st_size for file in leaving)
+        backup = sum(journal.stamp(file)[0] for file in leaving)
         journal.write(folder, renames)
         journal.perform(root, renames)
         check()

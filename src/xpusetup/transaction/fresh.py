@@ -8,6 +8,7 @@ from pathlib import Path
 from xpusetup.environment.locate import interpreter_in
 from xpusetup.files import children, looking_at, peek
 from xpusetup.installer.settings import PIP_CONFIG
+from xpusetup.machine.host import find_shell
 from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import RequestError
@@ -41,7 +42,7 @@ def require_free(folder: Path) -> None:
     if not folder.is_dir():
         raise RequestError(f"{folder} is a file", "Name a new folder for the environment.")
     if interpreter_in(folder):
-        path = quote(folder, windows=os.name == "nt")
+        path = quote(folder, find_shell())
         hint = f"Mend it with `xpusetup repair {path}`, or name a new folder."
         raise RequestError(f"{folder} is already an environment", hint)
     raise RequestError(f"{folder} is not empty", "Name a new or an empty folder.")

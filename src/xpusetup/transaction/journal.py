@@ -2,6 +2,7 @@
 
 Each change has a numbered folder with its stage, its backup and its journal. The journal is
 `pending.json` until the change is whole and `done.json` after. A pending one is always reversed.
+Until there is a journal, a file named `started` shows that a command is, or was, at work.
 """
 
 import contextlib
@@ -18,15 +19,16 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from xpusetup.disk import extended, long, move
 from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
 from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
-from xpusetup.model.errors import RequestError
+from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.plan import Change
 
 SCHEMA = 1
-PENDING, DONE = "pending.json", "done.json"
+STARTED, PENDING, DONE = "started", "pending.json", "done.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,26 @@ def unfinished(root: Path) -> Unfinished | None:
     return None
 
 
+def begin(root: Path) -> Path:
+    """The folder of a new change."""
+    state = root / names.STATE_FOLDER
+    folders = change_folders(root)
+    if folders and children(folders[-1]) == [STARTED]:  # This command has begun it already.
+        return folders[-1]
+    folder = state / str(1 + max((int(each.name) for each in folders), default=0))
+    if not inside(root, folder):
+        raise OperationError(f"{state} leads outside the environment", "Remove that link.")
+    folder.mkdir(parents=True)
+    (folder / STARTED).touch()
+    return folder
+
+
+def was_cut_off(root: Path) -> bool:
+    """Whether the last command was killed, be it before its first rename."""
+    marks = [folder / name for folder in change_folders(root) for name in (STARTED, PENDING)]
+    return any(mark.exists() for mark in marks)
+
+
 def inside(root: Path, path: Path) -> bool:
     """Whether a path, with the links above it followed, lies in the environment."""
     return path.name not in ("", "..") and Path(os.path.realpath(path.parent)).is_relative_to(root)
@@ -77,6 +99,7 @@ def write(folder: Path, journal: Journal) -> None:
 
     data = dataclasses.asdict(journal, dict_factory=without_nulls)
     replace_file(folder / PENDING, json.dumps(data).encode())
+    (folder / STARTED).unlink()
 
 
 def read(root: Path, path: Path) -> Journal:
@@ -95,21 +118,21 @@ def read(root: Path, path: Path) -> Journal:
 
 def perform(root: Path, journal: Journal) -> None:
     for source, target in journal.outgoing:
-        (root / source).rename(root / target)
+        move(root / source, root / target)
     for folder in journal.folders:
-        (root / folder).mkdir()
+        long(root / folder).mkdir()
     for source, target in journal.incoming:
-        (root / source).rename(root / target)
+        move(root / source, root / target)
 
 
 def commit(root: Path, folder: Path) -> None:
-    (folder / PENDING).rename(folder / DONE)
+    move(folder / PENDING, folder / DONE)
     recover(root)
 
 
 def reopen(root: Path, folder: Path) -> None:
     """Take back a finished change."""
-    (folder / DONE).rename(folder / PENDING)
+    move(folder / DONE, folder / PENDING)
     recover(root)
 
 
@@ -133,6 +156,7 @@ def recover(root: Path) -> str | None:
 
 def discard(folder: Path) -> None:
     (folder / DONE).unlink(missing_ok=True)  # First, so that half a backup is never restored.
+    (folder / STARTED).unlink(missing_ok=True)
     remove_tree(folder)
 
 
@@ -142,43 +166,50 @@ def _reverse(root: Path, folder: Path, journal: Journal) -> None:
         if not os.path.lexists(staged):
             staged.parent.mkdir(parents=True, exist_ok=True)
             if os.path.lexists(installed):
-                installed.rename(staged)
+                move(installed, staged)
             else:  # Mark it as back, or a second pass would take the restored original for it.
                 staged.touch()
     for name in reversed(journal.folders):
         with contextlib.suppress(OSError):
-            (root / name).rmdir()
+            long(root / name).rmdir()
     for original, backup in _steps(root, journal.outgoing):
         if os.path.lexists(backup):
             if os.path.lexists(original):  # Such as bytecode that was written in between.
-                original.rename(Path(tempfile.mkdtemp(dir=folder), "displaced"))
+                move(original, Path(tempfile.mkdtemp(dir=folder), "displaced"))
             original.parent.mkdir(parents=True, exist_ok=True)
-            backup.rename(original)
+            move(backup, original)
 
 
 def _steps(root: Path, renames: tuple[tuple[str, str], ...]) -> Iterator[tuple[Path, Path]]:
     for source, target in reversed(renames):
         # Checked again at each step, as an earlier one can have put a link on the way.
         if inside(root, root / source) and inside(root, root / target):
-            yield root / source, root / target
+            yield long(root / source), long(root / target)
 
 
 def remove_tree(path: Path) -> None:
+    path = Path(extended(str(path)))
     shutil.rmtree(path, ignore_errors=True)
     if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
         for each in path.rglob("*"):
-            each.chmod(stat.S_IWRITE)
+            with contextlib.suppress(OSError):
+                each.chmod(stat.S_IWRITE)
         shutil.rmtree(path, ignore_errors=True)
 
 
 def stamp(path: Path) -> tuple[int, int]:
-    about = path.lstat()
+    about = long(path).lstat()
     return about.st_size, about.st_mtime_ns
+
+
+def is_folder(path: Path) -> bool:
+    """And no link to one."""
+    return long(path).is_dir() and not long(path).is_symlink()
 
 
 def tree(path: Path) -> Iterator[Path]:
     """Every file and link at or under a path. Links are not followed."""
-    if path.is_symlink() or not path.is_dir():
+    if not is_folder(path):
         yield path
     else:
         for name in children(path):

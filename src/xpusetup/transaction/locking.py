@@ -1,12 +1,13 @@
 """One xpusetup at a time in an environment, and on Windows no change under a running program."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from xpusetup.disk import locked, long, patiently
 from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.text import count
 
 _SHARING_VIOLATION = 32
@@ -14,45 +15,49 @@ _SHARING_VIOLATION = 32
 
 @contextmanager
 def exclusive(root: Path) -> Iterator[None]:
-    """Both kinds of lock vanish with the process, so a kill leaves nothing behind."""
-    busy = RequestError(f"Another xpusetup is changing {root}", "Wait for it, and try again.")
-    if sys.platform == "win32":
+    with ExitStack() as held:
         try:
-            handle = os.open(root / ".xpusetup.lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-        except FileExistsError:
-            raise busy from None
-    else:
-        import fcntl
-
-        handle = os.open(root, os.O_RDONLY)
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held.enter_context(locked(root))
         except BlockingIOError:
-            os.close(handle)
-            raise busy from None
-    try:
+            message = f"Another xpusetup is changing {root}"
+            raise RequestError(message, "Wait for it, and try again.") from None
         yield
-    finally:
-        os.close(handle)
 
 
-def require_unused(files: Iterable[Path]) -> None:
-    if sys.platform != "win32":
-        return
-    import _winapi
+def require_unused(files: Iterable[Path], interpreter: Interpreter) -> None:
+    """A virus scanner lets go of a file in moments, and a program does not."""
+    used = list(files) if sys.platform == "win32" else []
 
-    def in_use(path: Path) -> bool:
-        try:  # Asking for a file all to ourselves fails if it is open, or loaded as a DLL.
-            access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
-            _winapi.CloseHandle(
-                _winapi.CreateFile(str(path), access, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
-            )
+    def look() -> None:
+        used[:] = filter(_in_use, used)
+        # A hard link is one file with its twins, so another environment's program can hold it.
+        if used and not _is_running(interpreter):
+            used[:] = [path for path in used if long(path).stat().st_nlink == 1]
+        if used:
+            raise PermissionError
+
+    try:
+        patiently(look)
+    except PermissionError:
+        shown = "\n".join(map(str, used[:5]))
+        message = f"{count(len(used), 'file')} of the environment in use:\n{shown}"
+        hint = "Close the programs and notebooks that use it, and try again."
+        raise OperationError(message, hint) from None
+
+
+def _is_running(interpreter: Interpreter) -> bool:
+    return any(map(_in_use, interpreter.executable.parent.glob("python*.exe")))
+
+
+def _in_use(path: Path) -> bool:
+    """Asking for a file all to ourselves fails if it is open, or loaded as a program or a DLL."""
+    if sys.platform == "win32":
+        import _winapi
+
+        access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+        try:
+            handle = _winapi.CreateFile(str(long(path)), access, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
         except OSError as error:
             return error.winerror == _SHARING_VIOLATION
-        return False
-
-    if used := [str(path) for path in files if in_use(path)]:
-        message = f"{count(len(used), 'file')} of the environment in use:\n" + "\n".join(used[:5])
-        raise OperationError(
-            message, "Close the programs and notebooks that use it, and try again."
-        )
+        _winapi.CloseHandle(handle)
+    return False

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from xpusetup.disk import long
 from xpusetup.environment.files import conda_owners, owned_files
 from xpusetup.files import children
 from xpusetup.model.environment import Environment
@@ -12,7 +13,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
-from xpusetup.transaction.journal import Journal, inside, tree
+from xpusetup.transaction.journal import Journal, inside, is_folder, tree
 
 
 def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path) -> Journal:
@@ -25,7 +26,9 @@ def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path
         return path.relative_to(root).as_posix()
 
     # While a distribution has a dist-info, all of its files are there.
-    outgoing = sorted(placing.outgoing, key=lambda path: (path.suffix != ".dist-info", path))
+    outgoing = sorted(
+        _outermost(placing.outgoing), key=lambda path: (path.suffix != ".dist-info", path)
+    )
     incoming = sorted(placing.incoming, key=lambda pair: (pair[1].suffix == ".dist-info", pair[1]))
     backups = [backup / str(number) for number in range(len(outgoing))]
     stamps = {}
@@ -44,6 +47,11 @@ def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path
     )
 
 
+def _outermost(paths: set[Path]) -> list[Path]:
+    """What lies in a folder that goes is gone with it."""
+    return [path for path in paths if paths.isdisjoint(path.parents)]
+
+
 def _leaving(environment: Environment, plan: Plan) -> Iterator[Path]:
     """The files that go, with a folder in place of its files where all of them do."""
     interpreter = environment.interpreter
@@ -52,7 +60,9 @@ def _leaving(environment: Environment, plan: Plan) -> Iterator[Path]:
     for site in interpreter.sites:
         within = {path for path in files if path.is_relative_to(site)}
         files -= within
-        for top in {site / path.relative_to(site).parts[0] for path in within} - whole:
+        tops = {site / path.relative_to(site).parts[0] for path in within}
+        # Every single-file module has its bytecode in the one folder.
+        for top in tops - whole - {site / "__pycache__"}:
             yield from _collapse(top, within)
         yield from _bytecode(site / "__pycache__", within)
     yield from files
@@ -82,7 +92,7 @@ def _in_environment(recorded: Iterable[str], interpreter: Interpreter) -> set[Pa
         is_ours = path.is_relative_to(interpreter.root) and not path.is_relative_to(
             interpreter.state
         )
-        if is_ours and (path.is_symlink() or path.is_file()):
+        if is_ours and (long(path).is_symlink() or long(path).is_file()):
             files.add(path)
     return files
 
@@ -91,7 +101,7 @@ def _collapse(path: Path, going: set[Path]) -> list[Path]:
     """What goes at or under a path. A folder goes whole when nothing in it stays."""
     if path in going:
         return [path]
-    if path.is_symlink() or not path.is_dir():
+    if not is_folder(path):
         return []
     members = [path / name for name in children(path) if name != "__pycache__"]
     parts = []
@@ -118,17 +128,16 @@ class _Placing:
     def place(self, staged: Path, folder: Path) -> None:
         for name in children(staged):
             source, target = staged / name, folder / name
-            is_folder = source.is_dir() and not source.is_symlink()
-            if is_folder and target.is_dir() and target not in self.outgoing:
+            if is_folder(source) and long(target).is_dir() and target not in self.outgoing:
                 if not target.resolve().is_relative_to(self.interpreter.root):
                     hint = "Replace that link with a folder, or build anew with `xpusetup create`."
                     raise RequestError(f"{target} leads outside the environment", hint)
                 self.place(source, target.resolve())
                 continue
-            if os.path.lexists(target):
+            if os.path.lexists(long(target)):
                 self.outgoing.add(target)
             # Only a package's own folder moves whole: undo would sweep later installs out of `lib`.
-            if is_folder and not any(
+            if is_folder(source) and not any(
                 folder.is_relative_to(site) for site in self.interpreter.sites
             ):
                 self.folders.append(target)

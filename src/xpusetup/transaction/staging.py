@@ -1,22 +1,20 @@
 """Build a change in a folder of its own, and make sure that it is whole."""
 
-import csv
-import io
-import itertools
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from xpusetup.environment.files import conda_owners, damaged, record_hash
+from xpusetup.disk import long
+from xpusetup.environment.distributions import read_distribution
+from xpusetup.environment.files import conda_owners, damaged, recorded, rewrite_recorded
 from xpusetup.files import children
-from xpusetup.model.errors import OperationError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Fittings
-from xpusetup.model.text import listing, matches
+from xpusetup.model.text import matches
 from xpusetup.transaction.journal import remove_tree
 
 _LARGEST_SCRIPT = 500_000  # Anything larger is a program of its own.
@@ -39,19 +37,23 @@ def stage_packages(
         install(stage)
         (stage / ".lock").unlink(missing_ok=True)
         _match_layout(stage, interpreter)
+        if last_try:  # What differs even in a new download is the wheel's own mistake.
+            break
         started = time.monotonic()
         bad = _damaged_packages(stage, interpreter)
-        spent += time.monotonic() - started
+        spent = time.monotonic() - started
         if not bad:
             break
-        if last_try:
-            message = f"The files of {listing(bad)} do not match their own RECORD"
-            raise OperationError(message, "The index may be serving a damaged wheel. Try a mirror.")
         # Installed files are hard links into uv's cache, so damage to one is damage to both.
         forget(bad)
         remove_tree(stage)
     _mend_scripts(stage, interpreter)
     return spent
+
+
+def staged_versions(stage: Path, interpreter: Interpreter) -> dict[str, str]:
+    staged = [read_distribution(info) for info in _infos(stage, interpreter)]
+    return {each.name: each.version for each in staged}
 
 
 def leave_to_conda(stage: Path, interpreter: Interpreter, libraries: Sequence[str]) -> None:
@@ -63,10 +65,12 @@ def leave_to_conda(stage: Path, interpreter: Interpreter, libraries: Sequence[st
 
 def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
     """Write what belongs under `root` to the same place under `destination`."""
-    for path in (*fittings.files, *fittings.links):
-        placed = destination / path.relative_to(root)
+    for path in (*fittings.files, *fittings.links, *fittings.folders):
+        placed = long(destination / path.relative_to(root))
         placed.parent.mkdir(parents=True, exist_ok=True)
-        if path in fittings.links:
+        if path in fittings.folders:
+            placed.mkdir()
+        elif path in fittings.links:
             placed.symlink_to(fittings.links[path])
         else:
             placed.write_bytes(fittings.files[path])
@@ -93,46 +97,31 @@ def _match_layout(stage: Path, interpreter: Interpreter) -> None:
 
 
 def _damaged_packages(stage: Path, interpreter: Interpreter) -> list[str]:
+    """A file that two packages bring need only be whole for one of them."""
     infos = _infos(stage, interpreter)
     with ThreadPoolExecutor() as pool:
-        is_damaged = list(pool.map(lambda info: any(damaged(info, deep=True)), infos))
-    return [info.name.partition("-")[0] for info in itertools.compress(infos, is_damaged)]
+        found = pool.map(lambda info: {each.path for each in damaged(info, deep=True)}, infos)
+        differing = dict(zip(infos, found, strict=True))
+    whole = set()
+    for info in infos if any(differing.values()) else ():
+        whole |= {row.path for row in recorded(info)} - differing[info]
+    return [info.name.partition("-")[0] for info in infos if differing[info] - whole]
 
 
 def _mend_scripts(stage: Path, interpreter: Interpreter) -> None:
     """For a relocatable venv, uv gives each script the way from the stage to the interpreter."""
     scripts = stage / interpreter.scripts.relative_to(interpreter.root)
-    mended = set()
+    mended = {}
     for script in (scripts / name for name in children(scripts)):
-        if not script.is_file() or script.stat().st_size >= _LARGEST_SCRIPT:
+        if not long(script).is_file() or long(script).stat().st_size >= _LARGEST_SCRIPT:
             continue
-        content, replaced = _WAY_TO_PYTHON.subn(_same_folder, script.read_bytes(), count=1)
+        content, replaced = _WAY_TO_PYTHON.subn(_same_folder, long(script).read_bytes(), count=1)
         if replaced:
-            _rewrite(script, content)
-            mended.add(script)
+            mended[script] = content
     if mended:
-        for info in _infos(stage, interpreter):
-            _record_anew(info, mended)
-
-
-def _record_anew(info: Path, mended: Collection[Path]) -> None:
-    record = io.StringIO()
-    writer = csv.writer(record, lineterminator="\n")
-    for name, *about in csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines()):
-        path = Path(os.path.normpath(info.parent / name))
-        if path in mended:
-            about = [record_hash(path), str(path.stat().st_size)]
-        writer.writerow([name, *about])
-    _rewrite(info / "RECORD", record.getvalue().encode())
+        rewrite_recorded(_infos(stage, interpreter), mended)
 
 
 def _same_folder(way: re.Match[bytes]) -> bytes:
     """A launcher holds the path in a field of fixed length, so there it is padded."""
     return b".".ljust(len(way[0]), b"\\") if way[0].endswith(b"\\") else b""
-
-
-def _rewrite(path: Path, data: bytes) -> None:
-    mode = path.stat().st_mode
-    path.unlink()  # It may be a hard link into the cache.
-    path.write_bytes(data)
-    path.chmod(mode)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from xpusetup.disk import long
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Inventory
 from xpusetup.planning.changes import broken_by
@@ -30,7 +31,7 @@ def _changed_since(root: Path, done: Journal) -> Iterator[Path]:
     vacated = {source for source, _ in done.outgoing} - set(done.folders)
     stamps = {}
     for name in incoming | vacated:
-        if os.path.lexists(root / name):
+        if os.path.lexists(long(root / name)):
             for file in tree(root / name):
                 stamps[file.relative_to(root).as_posix()] = journal.stamp(file)
     for name in sorted(stamps.keys() | done.files.keys()):

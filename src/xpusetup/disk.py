@@ -1,0 +1,66 @@
+"""Paths, renames and locks that work on Windows too."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+# Windows takes 260 characters in a path, and 12 fewer in that of a folder.
+_LONGEST_PLAIN_PATH = 240
+_EXTENDED = "\\\\?\\"
+# How long a virus scanner or the search index may hold a file on Windows, in seconds.
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2, 2, 3)
+
+
+def long(path: Path) -> Path:
+    """The form in which Windows takes a path of any length. Only for the call that opens it."""
+    return Path(long_text(str(path))) if sys.platform == "win32" else path
+
+
+def long_text(path: str) -> str:
+    return extended(path) if len(path) >= _LONGEST_PLAIN_PATH else path
+
+
+def extended(path: str) -> str:
+    """That form even for a short path, as what lies below it can be long."""
+    if sys.platform != "win32" or path.startswith(_EXTENDED):
+        return path
+    absolute = os.path.abspath(path)  # noqa: PTH100
+    is_a_share = absolute.startswith("\\\\")
+    return _EXTENDED + (f"UNC{absolute[1:]}" if is_a_share else absolute)
+
+
+def patiently(attempt: Callable[[], object]) -> None:
+    """On Windows, try again for ten seconds while another program holds a file."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            attempt()
+            return
+        time.sleep(pause)
+    attempt()
+
+
+def move(source: Path, target: Path) -> None:
+    patiently(lambda: long(source).replace(long(target)))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Raises BlockingIOError if another process has the lock. A kill releases it."""
+    if sys.platform == "win32":
+        try:
+            handle = os.open(folder / ".xpusetup.lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+        except FileExistsError:
+            raise BlockingIOError from None
+    else:
+        handle = os.open(folder, os.O_RDONLY)
+    try:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)
