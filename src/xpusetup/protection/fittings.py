@@ -12,7 +12,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Fittings
 from xpusetup.model.versions import label
 from xpusetup.planning.changes import versions_after
-from xpusetup.protection.guard import guard_fittings, guard_removal
+from xpusetup.protection.guard import declining, guard_fittings, guard_removal, is_declined
 
 
 def fittings_for(
@@ -22,14 +22,20 @@ def fittings_for(
     matrix: Matrix,
     *,
     changes: Iterable[Change] = (),
-    guarded: bool,
+    guard: bool | None,
+    keep_guard: bool = False,
 ) -> Fittings:
+    """`guard` is what the user has said this time, if anything."""
     versions = versions_after(inventory, changes)
     has_runtime = not matrix.runtime_names.isdisjoint(versions)
-    links = runtime_links(interpreter, versions) if has_runtime else Fittings()
-    if not (guarded and _has_stack(versions)):
-        return links | guard_removal(interpreter, inventory)
-    return links | guard_fittings(
+    fittings = runtime_links(interpreter, versions) if has_runtime else Fittings()
+    if keep_guard:
+        return fittings
+    declined = is_declined(interpreter) if guard is None else not guard
+    fittings |= declining(interpreter, declined=declined)
+    if declined or not _has_stack(versions):
+        return fittings | guard_removal(interpreter, inventory)
+    return fittings | guard_fittings(
         interpreter, inventory, matrix, versions=versions, variables=host.variables
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xpusetup import frameworks
 from xpusetup.files import path_of, peek
 from xpusetup.frameworks.interface import Member
-from xpusetup.installer.settings import PIP_CONFIG, pip_settings
+from xpusetup.installer.settings import PIP_CONFIG, listed, pip_settings
 from xpusetup.model import names
 from xpusetup.model.environment import Guard
 from xpusetup.model.interpreter import Interpreter
@@ -15,10 +15,15 @@ from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Fittings
 from xpusetup.model.stack import as_requirements
-from xpusetup.model.versions import public
+from xpusetup.model.text import unique
+from xpusetup.model.urls import Url
+from xpusetup.model.versions import is_valid, public
+from xpusetup.planning.recipes import companion_pins
 from xpusetup.protection.pip_config import (
     CONSTRAINTS,
+    FILES,
     OUR_URL,
+    Setting,
     guard_url,
     has_constraint,
     with_guard,
@@ -26,23 +31,48 @@ from xpusetup.protection.pip_config import (
 )
 
 _HEADER = "# Written by xpusetup, so that pip keeps the Intel GPU stack. `--no-guard` removes it."
+# An empty folder: the user has asked for no guard.
+_DECLINED = "no-guard"
+_GUARDED_KINDS = ("venv", "conda")
+# pip fills a build's own environment by starting itself again, and there reads the guard too,
+# whose builds no ordinary index has. A variable outranks pip's file.
+_BUILDS = "xpusetup_guard.pth"
+_SPARE_BUILDS = (
+    'import os, sys; {{"PIP_BUILD_TRACKER", "PIP_REQ_TRACKER"}} & set(os.environ)'
+    ' and "--prefix" in getattr(sys, "argv", ())'
+    ' and os.environ.setdefault("PIP_{setting}", os.devnull)\n'
+)
 
 
 def observe_guard(interpreter: Interpreter, variables: Mapping[str, str]) -> Guard | None:
     url = guard_url(peek(interpreter.root / PIP_CONFIG))
     if not url:
         return None
-    own = interpreter.state / CONSTRAINTS
+    own, named = interpreter.state / CONSTRAINTS, interpreter.state / url.rpartition("/")[2]
     text = peek(own)
-    included = [own, *map(path_of, re.findall(r"(?m)^-c (file:\S+)", text))]
+    # The first release copied the user's own constraints into the file, by their URLs.
+    copied = re.findall(r"(?m)^-c (\S+)", text)
+    needed = unique([own, named, *(path_of(each) for each in copied if each.startswith("file:"))])
+    hidden = _wider_constraints(interpreter, variables) if named == own else []
     return Guard(
-        constraints=own if url == own.as_uri() else path_of(url),
+        constraints=own if url == named.as_uri() else path_of(url),
         pins=dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", text)),
-        missing=tuple(path for path in included if not path.exists()),
-        masked=tuple(
-            each for each in _inherited(interpreter, variables) if f"-c {each}" not in text
-        ),
+        missing=tuple(path for path in needed if not path.exists()),
+        masked=tuple(Url(each) for each in hidden if each not in copied),
+        holds_a_secret=any(Url(each).has_secret for each in copied),
     )
+
+
+def is_declined(interpreter: Interpreter) -> bool:
+    return (interpreter.state / _DECLINED).is_dir()
+
+
+def declining(interpreter: Interpreter, *, declined: bool) -> Fittings:
+    """What makes later commands remember whether the guard is wanted."""
+    mark = interpreter.state / _DECLINED
+    if declined == is_declined(interpreter) or interpreter.kind not in _GUARDED_KINDS:
+        return Fittings()
+    return Fittings(folders=(mark,)) if declined else Fittings(remove=(mark,))
 
 
 def guard_fittings(
@@ -54,9 +84,9 @@ def guard_fittings(
     variables: Mapping[str, str],
 ) -> Fittings:
     """The guard for an environment that is about to hold these versions."""
-    if interpreter.kind not in ("venv", "conda"):
+    if interpreter.kind not in _GUARDED_KINDS:
         return Fittings()
-    lines = list(as_requirements(_pins(versions, matrix)))
+    lines = list(as_requirements(_pins(versions, interpreter, matrix)))
     files: dict[Path, str] = {}
     for rival, member, version in _absent_rivals(versions):
         if interpreter.platform in member.rivals[rival]:
@@ -66,11 +96,16 @@ def guard_fittings(
             files |= _placeholder(interpreter.sites[0], rival, labelled, member)
         else:
             lines.append(f"{rival}<0")
-    lines += [f"-c {url}" for url in _inherited(interpreter, variables)]
 
-    constraints, config = interpreter.state / CONSTRAINTS, interpreter.root / PIP_CONFIG
-    files[constraints] = "\n".join([_HEADER, *lines, ""])
-    files[config] = with_guard(without_guard(peek(config)), constraints.as_uri())
+    config = interpreter.root / PIP_CONFIG
+    users_own = without_guard(peek(config))
+    has_own = has_constraint(users_own) or _wider_constraints(interpreter, variables)
+    setting: Setting = "requirement" if has_own else "constraint"
+    named = interpreter.state / FILES[setting]
+    files[named] = f"{_HEADER}\n-c {CONSTRAINTS}\n"
+    files[interpreter.state / CONSTRAINTS] = "\n".join([_HEADER, *lines, ""])
+    files[config] = with_guard(users_own, setting, named.as_uri())
+    files[interpreter.sites[0] / _BUILDS] = _SPARE_BUILDS.format(setting=setting.upper())
     stale = tuple(info for info in _placeholders(inventory) if info / "RECORD" not in files)
     changed = {path: _encoded(text) for path, text in files.items() if peek(path) != text}
     if not changed and not stale:
@@ -84,7 +119,8 @@ def guard_removal(interpreter: Interpreter, inventory: Inventory) -> Fittings:
     config = interpreter.root / PIP_CONFIG
     if not guard_url(peek(config)):
         return Fittings()
-    remove = (interpreter.state / CONSTRAINTS, *_placeholders(inventory))
+    own_files = [interpreter.state / name for name in FILES.values()]
+    remove = (*own_files, interpreter.sites[0] / _BUILDS, *_placeholders(inventory))
     steps = ("Remove pip's guard",)
     users_own = without_guard(peek(config))
     if users_own.strip():
@@ -92,13 +128,16 @@ def guard_removal(interpreter: Interpreter, inventory: Inventory) -> Fittings:
     return Fittings(remove=(*remove, config), steps=steps)
 
 
-def _pins(versions: Mapping[str, str], matrix: Matrix) -> dict[str, str]:
+def _pins(versions: Mapping[str, str], interpreter: Interpreter, matrix: Matrix) -> dict[str, str]:
+    """Also of the companions that are not installed, as the default index has other builds."""
+    versions = companion_pins(versions, interpreter.platform, matrix) | dict(versions)
     # pip knows no overrides, so pinning those packages would make every install fail.
     overridden = frameworks.overrides(versions, matrix)
     return {
         name: versions[name]
         for name in sorted(versions.keys() - overridden.keys())
-        if matrix.in_stack(name) or frameworks.plays(name, "compiler")
+        if is_valid(versions[name])
+        and (matrix.in_stack(name) or frameworks.plays(name, "compiler"))
     }
 
 
@@ -107,16 +146,17 @@ def _absent_rivals(versions: Mapping[str, str]) -> Iterator[tuple[str, Member, s
     for member in frameworks.MEMBERS:
         installed = [versions[name] for name in versions if frameworks.member(name) is member]
         for rival in member.rivals:
-            if installed and rival not in versions:
+            if installed and is_valid(installed[0]) and rival not in versions:
                 yield rival, member, installed[0]
 
 
-def _inherited(interpreter: Interpreter, variables: Mapping[str, str]) -> list[str]:
-    """Our setting replaces the constraints that the user set more widely, so include their URLs."""
+def _wider_constraints(interpreter: Interpreter, variables: Mapping[str, str]) -> list[str]:
+    """The URLs of those of the user's that a `constraint` in the environment's file would hide."""
     if has_constraint(without_guard(peek(interpreter.root / PIP_CONFIG))):
         return []  # The environment's own setting replaced them already.
     for prefix in (interpreter.root, None):
-        values = pip_settings(variables, prefix).get("constraint", "").split()
+        setting = pip_settings(variables, prefix).get("constraint")
+        values = listed(setting.value) if setting else []
         if not any(re.fullmatch(OUR_URL, value) for value in values):
             return [_as_url(value) for value in values]
     return []

@@ -1,14 +1,18 @@
 """The guard's setting in pip's own file. The text is edited, so that the user's comments survive."""
 
 import re
+from typing import Literal
 
 from xpusetup.model import names
 
+# pip has one value for each setting. So where the user has a `constraint`, ours comes in through
+# a `requirement`: a file that holds nothing but `-c constraints.txt`.
+Setting = Literal["constraint", "requirement"]
 CONSTRAINTS = "constraints.txt"
+FILES: dict[Setting, str] = {"constraint": CONSTRAINTS, "requirement": "guard.txt"}
 # A file URL, because pip splits the setting at spaces.
-OUR_URL = rf"file:\S*/{re.escape(names.STATE_FOLDER)}/{re.escape(CONSTRAINTS)}"
+OUR_URL = rf"file:\S*/{re.escape(names.STATE_FOLDER)}/(?:constraints|guard)\.txt"
 _SECTION = re.compile(r"(?ms)^\[install\][^\n]*\n?(.*?)(?=^\[|\Z)")
-_SETTING = re.compile(r"(?m)^constraint\s*[=:].*(?:\n[ \t]+\S.*)*")
 
 
 def guard_url(config: str) -> str | None:
@@ -17,25 +21,31 @@ def guard_url(config: str) -> str | None:
 
 
 def has_constraint(config: str) -> bool:
-    return bool(_SETTING.search(_install_section(config)))
+    return bool(_find("constraint", _install_section(config)))
 
 
-def with_guard(config: str, url: str) -> str:
+def with_guard(config: str, setting: Setting, url: str) -> str:
     section = _install_section(config)
     if not section:
-        return f"{config.rstrip()}\n\n[install]\nconstraint = {url}\n".lstrip()
-    if setting := _SETTING.search(section):
-        edited = section.replace(setting[0], f"{setting[0]}\n    {url}", 1)
+        return f"{config.rstrip()}\n\n[install]\n{setting} = {url}\n".lstrip()
+    if present := _find(setting, section):
+        edited = section.replace(present, f"{present}\n    {url}", 1)
     else:
         header, _, body = section.partition("\n")
-        edited = f"{header}\nconstraint = {url}\n{body}"
+        edited = f"{header}\n{setting} = {url}\n{body}"
     return config.replace(section, edited, 1)
 
 
 def without_guard(config: str) -> str:
-    config = re.sub(rf"(?m)^constraint\s*=\s*{OUR_URL}[ \t]*(\n(?![ \t]+\S)|\Z)", "", config)
+    whole_line = rf"(?m)^(constraint|requirement)\s*=\s*{OUR_URL}[ \t]*(\n(?![ \t]+\S)|\Z)"
+    config = re.sub(whole_line, "", config)
     config = re.sub(rf"\s*{OUR_URL}", "", config)
     return re.sub(r"(?m)\n?^\[install\]\s*(?=^\[|\Z)", "", config)
+
+
+def _find(setting: Setting, section: str) -> str | None:
+    match = re.search(rf"(?m)^{setting}\s*[=:].*(?:\n[ \t]+\S.*)*", section)
+    return match[0] if match else None
 
 
 def _install_section(config: str) -> str:
