@@ -1,45 +1,66 @@
-"""Requirements that name a folder or a file on this machine."""
+"""Requirements that name a folder, a file or a URL, and so need not name their package."""
 
-import dataclasses
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from xpusetup.files import path_of
+from xpusetup.model.direct import Direct
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
+from xpusetup.model.urls import Url
 
-_EDITABLE_OR_EXTRAS = re.compile(r"^(--editable|-e)[\s=]*|\[[\w, -]*\]$")
-_SCHEME = re.compile(r"[\w+]{2,}:")  # One letter would be a drive.
+_EDITABLE = re.compile(r"^(--editable|-e)[\s=]*")
+_EXTRAS_OR_MARKER = re.compile(r"(\[[\w, .-]*\])?(\s*;\s.*|\s+;.*)?$")
+_SCHEME = re.compile(r"file:|[\w+]{2,}://")
+
+
+def editable(argument: str) -> str:
+    """The line for `-e ARGUMENT`. As a URL, a path may hold any character."""
+    if _SCHEME.match(argument):
+        return f"-e {argument}"
+    folder = _EXTRAS_OR_MARKER.sub("", argument, count=1)
+    return f"-e {Path(folder).absolute().as_uri()}{argument.removeprefix(folder)}"
 
 
 def local_path(line: Line) -> Path | None:
-    location = line.requirement.url if line.requirement else _EDITABLE_OR_EXTRAS.sub("", line.text)
-    if not location:
-        return None
+    location = _location(line)
     if location.startswith("file:"):
         return path_of(location)
-    return None if _SCHEME.match(location) else Path(location)
+    return None if not location or _SCHEME.match(location) else Path(location)
 
 
 def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
     """The packages that came from the paths which these lines name."""
-    paths = _paths(lines)
-    local = {
-        each.name: each.url for each in inventory.own if each.url and each.url.startswith("file:")
+    local = [line for line in lines if local_path(line)]
+    return [
+        each.name
+        for each in inventory.own
+        if each.direct and any(_names(line, each.direct) for line in local)
+    ]
+
+
+def build_settings(
+    lines: Iterable[Line], packages: Iterable[Package]
+) -> dict[str, tuple[str, ...]]:
+    """Those of the lines that have no name, now that uv has told which package each is."""
+    unnamed = [line for line in lines if line.build_settings and not line.name]
+    return {
+        package.name: line.build_settings
+        for package in packages
+        for line in unnamed
+        if package.direct and _names(line, package.direct)
     }
-    return [name for name, url in local.items() if path_of(url) in paths]
 
 
-def as_asked(package: Package, lines: Iterable[Line]) -> Package:
-    """uv's plan does not say which local folders are editable."""
-    url = package.line.partition(" @ ")[2]
-    editables = [line for line in lines if line.text.startswith("-")]
-    if url.startswith("file:") and path_of(url).resolve() in _paths(editables):
-        return dataclasses.replace(package, line=f"-e {url}")
-    return package
+def _names(line: Line, direct: Direct) -> bool:
+    if path := local_path(line):
+        return direct.url.is_local and path.resolve() == path_of(direct.url.reveal()).resolve()
+    return direct.url.place in Url(_location(line)).place
 
 
-def _paths(lines: Iterable[Line]) -> set[Path]:
-    return {path.resolve() for path in map(local_path, lines) if path}
+def _location(line: Line) -> str:
+    if line.requirement:
+        return line.requirement.url or ""
+    return _EXTRAS_OR_MARKER.sub("", _EDITABLE.sub("", line.text), count=1).strip("'\"")

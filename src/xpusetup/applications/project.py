@@ -14,7 +14,7 @@ from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import IndexName
 from xpusetup.model.stack import Choice, Pin
-from xpusetup.model.text import without_credentials
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, allows_minor, public, version
 
 _MARKERS: dict[frozenset[Platform], str] = {
@@ -26,7 +26,7 @@ _ON_MACOS_ALONE = re.compile(r"(sys_platform|platform_system) == .[Dd]arwin.( an
 _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 
 
-def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
+def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url]) -> str:
     editor = _Editor(text, indexes)
     recipe = choice.recipe(choice.platforms[0])
     pins: defaultdict[Pin, set[Platform]] = defaultdict(set)
@@ -40,7 +40,7 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
         editor.pin(pin, _MARKERS[frozenset(platforms)], spare=pin in recipe.spares)
     for line in recipe.requires:
         if Requirement(line).specifier:
-            _put(editor.dependencies, line)
+            editor.limit(line, choice.stack.title)
     for line in recipe.overrides:
         _put(editor.array("override-dependencies"), line)
     for name in frameworks.rivals(recipe.versions):
@@ -51,7 +51,7 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, str]) -> str:
 
 
 class _Editor:
-    def __init__(self, text: str, indexes: Mapping[IndexName, str]) -> None:
+    def __init__(self, text: str, indexes: Mapping[IndexName, Url]) -> None:
         self.indexes = indexes
         self.document = tomlkit.parse(text)
         self.project: Any = self.document["project"]
@@ -83,6 +83,25 @@ class _Editor:
         if pin.index and (everywhere or not spare):
             self._route(pin.name, self._index_name(pin.index), marker)
 
+    def limit(self, line: str, stack: str) -> None:
+        """A cap on a package outside the stack. What the user has written for it stays."""
+        cap = Requirement(line)
+        own = [Requirement(each) for each in self.dependencies if _name(each) == _name(line)]
+        if not own:
+            self.dependencies.append(line)
+        elif cap not in own:
+            for each in own:
+                if (each.specifier & cap.specifier).is_unsatisfiable() and not _for_macos_alone(
+                    str(each)
+                ):
+                    hint = "Loosen that line, or choose another stack."
+                    raise RequestError(
+                        f"The project asks for `{each}`, and {stack} for `{line}`", hint
+                    )
+            constraints = self.array("constraint-dependencies")
+            if cap not in map(Requirement, constraints):
+                constraints.append(line)
+
     def drop_compilers(self, *, other_than: Collection[str]) -> None:
         """The compiler of an earlier stack can have another name."""
         for line in list(self.dependencies):
@@ -107,15 +126,15 @@ class _Editor:
 
     def _index_name(self, index: IndexName) -> str:
         """What the project calls this index, which is added if it has none."""
-        url = without_credentials(self.indexes[index])
+        url = self.indexes[index]
         listed = self.uv.setdefault("index", tomlkit.aot())
-        known = (each.get("name") for each in listed if each["url"].rstrip("/") == url)
+        known = (each.get("name") for each in listed if Url(each["url"]).place == url.place)
         if name := next(known, None):
             return str(name)
         name = _INDEX_NAMES[index]
         if any(each.get("name") == name for each in listed):
             raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
-        listed.append({"name": name, "url": url, "explicit": True})
+        listed.append({"name": name, "url": url.public, "explicit": True})
         return name
 
     def _route(self, package: str, index: str, marker: str) -> None:
@@ -134,7 +153,7 @@ def _for_macos_alone(line: str) -> bool:
 
 
 def _put(array: Any, line: str) -> None:
-    """Replace the package's line where it stands, or add one."""
+    """Replace the package's line where it stands, with its extras kept, or add one."""
     places = [
         place
         for place, each in enumerate(array)
@@ -144,6 +163,10 @@ def _put(array: Any, line: str) -> None:
         array.append(line)
         return
     first, *repeats = places
+    wanted = Requirement(line)
+    extras = wanted.extras.union(*(Requirement(array[place]).extras for place in places))
+    if extras != wanted.extras:
+        line = re.sub(r"^([\w.-]+)(\[.*?\])?", rf"\1[{','.join(sorted(extras))}]", line)
     for place in reversed(repeats):
         del array[place]
     if Requirement(array[first]) != Requirement(line):

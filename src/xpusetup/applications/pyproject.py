@@ -10,17 +10,22 @@ from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.applications.requirements import parse_line
-from xpusetup.files import parse_toml, peek, read_text, well_formed
+from xpusetup.files import parse_toml, peek, read_utf8, well_formed
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Choice
-from xpusetup.model.text import Command, listing, without_credentials
+from xpusetup.model.text import Command, listing
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, allows_minor, applicable, markers, minor
+from xpusetup.selection.triage import serves_a_framework
 
 _HINT = "Run it in a uv project. `uv init` starts one."
+_MANAGERS = {"pdm": "PDM", "poetry": "Poetry", "pixi": "Pixi"}
+# These keys of their tables serve a build backend, which any manager can call.
+_FOR_BUILDING = {"build", "version", "packages", "include", "exclude"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,20 +34,27 @@ class Project:
     text: str
     data: dict[str, Any]
     lines: list[Line]  # The dependencies that steer the choice of a stack.
+    cuda_only: list[Line]  # These stay, as the project may also run on other machines.
     requires_python: str
 
 
-def read_project(path: Path, indexes: Mapping[IndexName, str], matrix: Matrix) -> Project:
+def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -> Project:
     """`path` is the file or its folder. A project that is routed to other indexes is refused."""
     if path.name != "pyproject.toml":
         path /= "pyproject.toml"
-    text = read_text(path, _HINT)
+    text = read_utf8(path, _HINT)
     data = parse_toml(text, path, "Correct the file.")
     project = data.get("project")
     listed = isinstance(project, dict) and isinstance(project.get("dependencies", []), list)
     if not (project and listed) or "dependencies" in project.get("dynamic", ()):
         raise RequestError(f"{path} has no [project] table with a list of `dependencies`", _HINT)
     with well_formed(path):
+        if (manager := _other_manager(path, data)) and not _uses_uv(path, data):
+            message = (
+                f"{path} belongs to a {manager} project, and {manager} reads no setting of uv's"
+            )
+            hint = "Use `xpusetup create` and `xpusetup add`, or move to uv: `uv lock`, then run this again."
+            raise RequestError(message, hint)
         elsewhere = list(_other_routing(data.get("tool", {}).get("uv", {}), indexes, matrix))
         lines = [parse_line(each, place=str(path)) for each in project.get("dependencies", ())]
         requires_python = str(SpecifierSet(project.get("requires-python", "")))
@@ -52,7 +64,15 @@ def read_project(path: Path, indexes: Mapping[IndexName, str], matrix: Matrix) -
         raise RequestError("\n".join([message, *elsewhere]), hint)
     # The compiler that we pinned only follows the core.
     steering = [line for line in lines if not frameworks.plays(line.name, "compiler")]
-    return Project(path=path, text=text, data=data, lines=steering, requires_python=requires_python)
+    cuda_only = [line for line in steering if matrix.is_cuda_only(line.name)]
+    return Project(
+        path=path,
+        text=text,
+        data=data,
+        lines=[line for line in steering if line not in cuda_only],
+        cuda_only=cuda_only,
+        requires_python=requires_python,
+    )
 
 
 def choice_for(project: Project, choices: Iterable[Choice]) -> Choice:
@@ -73,7 +93,15 @@ def choice_for(project: Project, choices: Iterable[Choice]) -> Choice:
 
 
 def neighbours(project: Project, choice: Choice) -> Iterator[Finding]:
-    """The files around a project that make uv pass over what we wrote."""
+    """What in and around a project works against what we wrote."""
+    if project.cuda_only:
+        summary = "The project asks for what works only with CUDA. It stays in the file"
+        fix = "Remove it, unless other machines need it."
+        evidence = map(str, project.cuda_only)
+        yield finding("cuda-only-package", "warning", summary, evidence=evidence, fix=fix)
+    if manager := _other_manager(project.path, project.data):
+        summary = f"{manager} reads no setting of uv's, so only `uv sync` gives the XPU build"
+        yield finding("index-misconfigured", "warning", summary, fix=Command("uv sync"))
     folder = project.path.absolute().parent
     above = [each / "pyproject.toml" for each in folder.parents]
     ruling = [path for path in above if "[tool.uv.workspace]" in peek(path)][:1]
@@ -94,20 +122,33 @@ def neighbours(project: Project, choice: Choice) -> Iterator[Finding]:
         )
 
 
+def _other_manager(path: Path, data: Mapping[str, Any]) -> str | None:
+    tools = data.get("tool", {})
+    for name, title in _MANAGERS.items():
+        manages = set(tools.get(name, ())) - _FOR_BUILDING
+        if manages or path.with_name(f"{name}.lock").exists():
+            return title
+    return None
+
+
+def _uses_uv(path: Path, data: Mapping[str, Any]) -> bool:
+    return "uv" in data.get("tool", {}) or path.with_name("uv.lock").exists()
+
+
 def _other_routing(
-    uv: Mapping[str, Any], ours: Mapping[IndexName, str], matrix: Matrix
+    uv: Mapping[str, Any], ours: Mapping[IndexName, Url], matrix: Matrix
 ) -> Iterator[str]:
     """Each setting that already sends the stack somewhere else."""
-    own = {without_credentials(url).rstrip("/") for url in ours.values()}
+    own = {url.place for url in ours.values()}
     indexes = {index.get("name"): index for index in uv.get("index", ())}
     for name, sources in uv.get("sources", {}).items():
         for source in sources if isinstance(sources, list) else [sources]:
             url = indexes.get(source.get("index"), {}).get("url") or str(source)
-            if canonicalize_name(name) in matrix.member_names and url.rstrip("/") not in own:
-                yield f"`tool.uv.sources.{name}` takes it from {url}"
+            if canonicalize_name(name) in matrix.member_names and Url(url).place not in own:
+                yield f"`tool.uv.sources.{name}` takes it from {Url(url)}"
     general = [index.get("url", "") for index in uv.get("index", ()) if not index.get("explicit")]
-    for url in (*general, *uv.get("extra-index-url", ()), uv.get("index-url", "")):
-        if matrix.is_foreign_index(url):
+    for url in map(Url, (*general, *uv.get("extra-index-url", ()), uv.get("index-url", ""))):
+        if serves_a_framework(url, ours, matrix):
             yield f"{url} is an index for every package"
 
 

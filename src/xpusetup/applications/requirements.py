@@ -12,34 +12,53 @@ from packaging.requirements import InvalidRequirement, Requirement
 from xpusetup.files import read_text
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Line, Sources
+from xpusetup.model.urls import Url, with_password_encoded
 
 _MOST_FILES, _LONGEST_LINE, _MOST_BRACKETS = 200, 100_000, 50
-_OPTION = re.compile(r"(--[\w-]+|-[a-z])[\s=]*(.*)")
-_SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links"}
+_OPTION = re.compile(r"(--[\w-]+|-[a-zC])[\s=]*(.*)")
+_SHORT = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-i": "--index-url",
+    "-f": "--find-links",
+    "-C": "--config-settings",
+    "--config-setting": "--config-settings",
+}
 _EDITABLE = ("-e", "--editable")
-# Where the options that may follow a requirement on its line begin.
-_TRAILING_OPTION = re.compile(
-    r"\s(?=--(?:hash|config-s|global-o|(?:extra-)?index-url|find-l)|-[fi]\s)"
-)
+# Where each further option on a line begins.
+_NEXT_OPTION = re.compile(r"\s(?=--[a-z][\w-]*(?:[\s=]|$)|-[rcifCU]\s)")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # These tune pip itself, and change nothing about which packages an application needs.
 _IGNORED = (
     *("--no-cache-dir", "--use-pep517", "--prefer-binary", "--only-binary", "--no-binary"),
-    *("--require-hashes", "--use-feature", "--upgrade", "--no-build-isolation", "--no-index"),
+    *("--require-hashes", "--use-feature", "--upgrade", "--no-build-isolation", "--hash"),
+    *("--global-option", "--install-option", "-U"),
 )
+_FILES = (".txt", ".in", ".toml", ".yml", ".yaml")
 _HINT = "Write a requirement as `name`, `name>=1.2`, `name @ URL` or a path."
 
 
 def gather(packages: Iterable[str], files: Iterable[Path]) -> tuple[list[Line], Sources]:
     reader = _Reader()
     for text in packages:
-        reader.lines.append(parse_line(text.strip(), option=f"--with {text}"))
+        reader.lines.append(parse_argument(text, option=f"--with {text}"))
     for path in files:
         reader.read(path)
     return reader.lines, reader.sources
 
 
+def parse_argument(text: str, *, option: str = "") -> Line:
+    """A requirement on the command line, where the name of a file can be mistaken for one."""
+    line = parse_line(text.strip(), option=option)
+    is_text_file = text.lower().endswith(".txt") or (text.endswith(_FILES) and os.path.isfile(text))  # noqa: PTH113
+    if is_text_file and "://" not in text:
+        hint = "Put `-r` before each requirements file."
+        raise RequestError(f"{line} names a file, where a package is expected", hint)
+    return line
+
+
 def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool = False) -> Line:
+    text = with_password_encoded(text)
     line = Line(text, option=option, place=place, constraint=constraint)
     if "\n" in text or "\r" in text or text.count("(") > _MOST_BRACKETS:
         raise RequestError(f"{place or 'A requirement'} is not one plain requirement", _HINT)
@@ -78,20 +97,26 @@ class _Reader:
             place = f"{path} line {number}"
             if len(content) > _LONGEST_LINE:
                 raise RequestError(f"{place} is longer than {_LONGEST_LINE:,} characters", _HINT)
-            option = _OPTION.fullmatch(content)
-            if option and option[1] not in _EDITABLE:
-                name, value = _SHORT.get(option[1], option[1]), option[2].strip("'\"")
-                self._option(name, value, path.parent, place=place, constraint=constraint)
-                continue
-            requirement, *trailing = _TRAILING_OPTION.split(content)
-            for option in map(_OPTION.fullmatch, trailing):
-                if option and "://" in option[2]:  # An index, copied from an install command.
-                    self._change_sources(extra=(*self.sources.extra, option[2].strip("'\"")))
-            line = parse_line(requirement.strip(), place=place, constraint=constraint)
-            query = written.partition("?")[2]
-            self.lines.append(dataclasses.replace(line, secret="${" in query))
+            self._line(with_password_encoded(content), path, place=place, constraint=constraint)
 
-    def _option(self, name: str, value: str, folder: Path, *, place: str, constraint: bool) -> None:
+    def _line(self, content: str, file: Path, *, place: str, constraint: bool) -> None:
+        first, *rest = (part.strip() for part in _NEXT_OPTION.split(content))
+        if _OPTION.fullmatch(first) and not first.startswith(_EDITABLE):
+            for name, value in map(_name_and_value, [first, *rest]):
+                self._option(name, value, file, place=place, constraint=constraint)
+            return
+        build_settings = []
+        for name, value in map(_name_and_value, rest):
+            if name == "--config-settings":
+                build_settings.append(value)
+            else:  # Copied from an install command, so its index is not meant for every line.
+                name = "--extra-index-url" if name == "--index-url" else name
+                self._option(name, value, file, place=place, constraint=constraint)
+        line = parse_line(first, place=place, constraint=constraint)
+        self.lines.append(dataclasses.replace(line, build_settings=tuple(build_settings)))
+
+    def _option(self, name: str, value: str, file: Path, *, place: str, constraint: bool) -> None:
+        folder = file.parent
         sources, is_url = self.sources, "://" in value
         if name in ("--requirement", "--constraint"):
             if is_url:
@@ -100,12 +125,13 @@ class _Reader:
             included = folder / value.replace("\\", "/")
             self.read(included, constraint=constraint or name == "--constraint", named_by=place)
         elif name == "--index-url":
-            self._change_sources(default=value)
+            self._change_sources(default=_location(value, folder, place), default_named_in=place)
         elif name == "--extra-index-url":
-            self._change_sources(extra=(*sources.extra, value))
+            self._change_sources(extra=(*sources.extra, _location(value, folder, place)))
         elif name == "--find-links":
-            location = value if is_url else str((folder / value).absolute())
-            self._change_sources(links=(*sources.links, location))
+            self._change_sources(links=(*sources.links, _location(value, folder, place)))
+        elif name == "--no-index":
+            self._change_sources(no_index=True)
         elif name == "--trusted-host":
             self._change_sources(insecure=(*sources.insecure, value))
         elif name == "--pre":
@@ -115,6 +141,26 @@ class _Reader:
 
     def _change_sources(self, **changes: Any) -> None:
         self.sources = dataclasses.replace(self.sources, **changes)
+
+
+def _name_and_value(text: str) -> tuple[str, str]:
+    option = _OPTION.fullmatch(text)
+    if not option:
+        return text, ""
+    value = option[2]
+    return _SHORT.get(option[1], option[1]), re.sub(r"""(?:^|(?<==))(['"])(.*)\1$""", r"\2", value)
+
+
+def _location(value: str, folder: Path, place: str) -> Url:
+    """An index, or a page or a folder of links."""
+    if "://" in value:
+        return Url(value)
+    # pip looks beside the file first, and then from the working folder.
+    for path in (folder / value, Path(value)):
+        if value and os.path.exists(path):  # noqa: PTH110
+            return Url(str(path.absolute()))
+    hint = "Give a URL that starts with https://, or a folder that exists."
+    raise RequestError(f"`{Url(value)}` ({place}) is neither a URL nor a folder", hint)
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

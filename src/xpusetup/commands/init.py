@@ -15,6 +15,8 @@ from xpusetup.model.request import Request
 from xpusetup.planning.summary import describe
 from xpusetup.selection.target import for_a_team
 
+_BOM = "\ufeff"
+
 
 def init(context: Context, request: Request, folder: Path, *, dry_run: bool) -> Outcome:
     project = read_project(folder, context.indexes, context.matrix)
@@ -24,7 +26,7 @@ def init(context: Context, request: Request, folder: Path, *, dry_run: bool) -> 
 
     selection = find_stacks(context, wishes, target)
     choice = choice_for(project, selection.choices())
-    path, before = project.path, project.text.replace("\r\n", "\n")
+    path, before = project.path, project.text.removeprefix(_BOM).replace("\r\n", "\n")
     with well_formed(path):
         after = routed(before, choice, context.indexes)
     outcome = describe(selection, choice, context.indexes).also_finding(neighbours(project, choice))
@@ -37,10 +39,11 @@ def init(context: Context, request: Request, folder: Path, *, dry_run: bool) -> 
         return outcome.closing_with(NOTHING_CHANGED)
 
     line_end = "\r\n" if "\r\n" in project.text else "\n"
-    replace_file(path, after.replace("\n", line_end).encode())
+    mark = _BOM if project.text.startswith(_BOM) else ""
+    replace_file(path, (mark + after.replace("\n", line_end)).encode())
     return outcome.closing_with(f"Edited {path}. Now run `uv sync`.")
 
 
 def _diff(before: str, after: str, name: str) -> str:
-    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
-    return "".join(difflib.unified_diff(old, new, name, name))
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), name, name, lineterm="")
+    return "".join(f"{line}\n" for line in lines)

@@ -137,5 +137,5 @@ def _choice(
         wanted=frozenset(wanted),
         versions={pin.name: pin.version for pin in pins if pin.version},
         reasons=unique(reasons_for(stack, demands, target, matrix)),
-        findings=tuple(warnings_for(stack, target, matrix)),
+        findings=tuple(warnings_for(stack, demands, target, matrix)),
     )

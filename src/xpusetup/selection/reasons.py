@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
@@ -41,17 +42,33 @@ def reasons_for(
         yield f"Driver {target.driver} holds it back: {minimum} would allow {newest.title}."
 
 
-def warnings_for(stack: Stack, target: Target, matrix: Matrix) -> Iterator[Finding]:
+def warnings_for(
+    stack: Stack, demands: Sequence[Demand], target: Target, matrix: Matrix
+) -> Iterator[Finding]:
     for gpu in target.gpus:
         statuses = {system: stack_status(gpu, stack, system, matrix) for system in target.systems}
         yield from support_findings(gpu, stack.title, statuses, refusal="warning")
-    for each in (stack, _newest_like(stack, matrix)):
-        if outdated := outdated_windows_driver(target.driver, each.core, target.gpus, matrix):
-            yield outdated
-            break
+    if outdated := outdated_windows_driver(target.driver, stack.core, target.gpus, matrix):
+        yield outdated
+    elif minimum := _driver_for_a_newer(stack, demands, target, matrix):
+        summary = f"Driver {target.driver} holds you at {stack.title}: {minimum} allows a newer one"
+        yield finding("driver-too-old", "warning", summary, fix=fixes.windows_driver(matrix))
     product = stack.product
     if product.archived:
         yield finding("project-archived", "note", product.archived, packages=[product.package])
+
+
+def _driver_for_a_newer(
+    stack: Stack, demands: Sequence[Demand], target: Target, matrix: Matrix
+) -> str | None:
+    """The driver that the newest stack needs, if nothing but the driver spoke against that."""
+    newest = _newest_like(stack, matrix)
+    as_validated = len(not_validated(newest, target, matrix)) <= len(
+        not_validated(stack, target, matrix)
+    )
+    if as_validated and all(demand.met_by(newest) for demand in demands):
+        return unmet_minimum(target.driver, newest.core, target.gpus, matrix)
+    return None
 
 
 def _newest_like(stack: Stack, matrix: Matrix) -> Stack:

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import filterfalse
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
@@ -13,16 +15,23 @@ from packaging.utils import canonicalize_name
 from xpusetup import frameworks
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Matrix
+from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.request import Line, Request, Sources, Wishes, asked_for
 from xpusetup.model.text import listing
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, without_labels
 
 _WHEEL = re.compile(r"(?:^|[/\\])([\w.]+)-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$")
 
 
-def triage(request: Request, lines: Iterable[Line], sources: Sources, matrix: Matrix) -> Wishes:
-    given = [_as_release(line, matrix) for line in lines]
+def triage(
+    request: Request,
+    lines: Iterable[Line],
+    sources: Sources,
+    matrix: Matrix,
+    indexes: Mapping[IndexName, Url],
+) -> Wishes:
+    given = [_as_release(line, matrix) for line in _without_repeats(lines)]
     stack = frameworks.option_lines(request, asked_for(given))
     asked = asked_for([*stack, *given])
     others, left_out = [], []
@@ -41,31 +50,39 @@ def triage(request: Request, lines: Iterable[Line], sources: Sources, matrix: Ma
             stack.append(line)
         else:
             others.append(line)
-    for url in filter(matrix.is_foreign_index, sources.locations):
-        routed = listing(member.title for member in frameworks.routed())
-        left_out.append(f"{url}: xpusetup chooses the index for {routed} itself")
+    is_foreign = partial(serves_a_framework, indexes=indexes, matrix=matrix)
+    left_out += map(index_left_out, filter(is_foreign, sources.locations))
     return Wishes(
         stack=tuple(stack),
         others=tuple(others),
-        sources=usable(sources, matrix),
+        sources=without_indexes(sources, is_foreign),
         exact=request.exact,
         allow_untested=request.allow_untested,
         findings=left_out_note(left_out),
     )
 
 
-def usable(sources: Sources, matrix: Matrix) -> Sources:
-    """Without the indexes that serve a framework of their own."""
+def serves_a_framework(url: Url, indexes: Mapping[IndexName, Url], matrix: Matrix) -> bool:
+    """Whether that is certain: by its host, or as it is one of our mirrors or lies beside one."""
+    if matrix.is_foreign_index(url):
+        return True
+    places = [index.place for index in indexes.values()]
+    beside = url.place.startswith(tuple(place.rpartition("/")[0] + "/" for place in places))
+    return url.place in places or (beside and matrix.looks_foreign(url))
 
-    def kept(urls: Iterable[str]) -> tuple[str, ...]:
-        return tuple(url for url in urls if not matrix.is_foreign_index(url))
 
-    default = sources.default
-    if not default or matrix.is_foreign_index(default):
-        default = None
+def without_indexes(sources: Sources, unwanted: Callable[[Url], bool]) -> Sources:
     return dataclasses.replace(
-        sources, default=default, extra=kept(filter(None, sources.extra)), links=kept(sources.links)
+        sources,
+        default=None if sources.default and unwanted(sources.default) else sources.default,
+        extra=tuple(filterfalse(unwanted, sources.extra)),
+        links=tuple(filterfalse(unwanted, sources.links)),
     )
+
+
+def index_left_out(url: Url) -> str:
+    routed = listing(member.title for member in frameworks.routed())
+    return f"{url}: xpusetup chooses the index for {routed} itself"
 
 
 def left_out_note(reasons: Sequence[str]) -> tuple[Finding, ...]:
@@ -73,6 +90,13 @@ def left_out_note(reasons: Sequence[str]) -> tuple[Finding, ...]:
         return ()
     summary = "Left out what does not belong beside an Intel GPU stack"
     return (finding("requirement-left-out", "note", summary, evidence=reasons),)
+
+
+def _without_repeats(lines: Iterable[Line]) -> list[Line]:
+    first: dict[object, Line] = {}
+    for line in lines:
+        first.setdefault((line.text, line.constraint, line.build_settings), line)
+    return list(first.values())
 
 
 def _steers_the_stack(line: Line, asked: Collection[str], matrix: Matrix) -> bool:

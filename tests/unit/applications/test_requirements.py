@@ -6,6 +6,7 @@ from support.machines import write
 from xpusetup.applications.requirements import gather
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Request
+from xpusetup.model.urls import Url
 from xpusetup.selection.triage import triage
 
 APPLICATION = """\
@@ -34,7 +35,7 @@ tool @ git+https://example.invalid/tool.git#subdirectory=x
 
 def wishes_of(path, matrix):
     request = Request(files=(Path(path),))
-    return triage(request, *gather(request.packages, request.files), matrix)
+    return triage(request, *gather(request.packages, request.files), matrix, {})
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
         ("-e ./mine", False),
         ("tool @ git+https://example.invalid/tool.git#subdirectory=x", False),
     ]
-    assert wishes.sources.extra == ("https://packages.example.invalid/simple",)
+    assert wishes.sources.extra == (Url("https://packages.example.invalid/simple"),)
     (note,) = wishes.findings
     assert len(note.evidence) == 9
     assert "`xformers==0.0.31` (app.txt line 13): it works only with CUDA" in note.evidence
