@@ -53,7 +53,7 @@ def wine(*command, status=0, env=None, wait=True):
             return child
         child.wait(900)
         texts = (
-            os.pread(each.fileno(), 10**7, 0).decode("cp1252", "replace").replace("\r\n", "\n")
+            os.pread(each.fileno(), 10**7, 0).decode("utf-8", "replace").replace("\r\n", "\n")
             for each in (out, err)
         )
         result = Result(child.returncode, *texts)

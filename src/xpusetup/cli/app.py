@@ -36,8 +36,9 @@ def _show_version(asked: bool) -> None:
     if asked:
         folder = os.environ.get("XPUSETUP_MATRIX")
         header = load_header(Path(folder) if folder else None)
-        Console().out.write(f"xpusetup {__version__} (matrix {header.revision})")
-        raise typer.Exit
+        console = Console()
+        console.out.write(f"xpusetup {__version__} (matrix {header.revision})")
+        raise typer.Exit(console.end(0))
 
 
 def _root(

@@ -1,7 +1,6 @@
 """The terminal: progress, the one question that we ask, and a command's result."""
 
 import contextlib
-import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,16 +9,23 @@ import typer
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.page import Page
 from xpusetup.cli.text import show, show_error, show_proposal
-from xpusetup.model.errors import RequestError, XpusetupError
+from xpusetup.machine.host import find_shell
+from xpusetup.model.errors import OperationError, RequestError, XpusetupError
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import quote
 
 
 class Console:
     def __init__(self, *, as_json: bool = False, verbose: bool = False, yes: bool = False) -> None:
         self.as_json, self.verbose, self.yes = as_json, verbose, yes
         self.err = Page(sys.stderr)
-        self.out = self.err if as_json else Page(sys.stdout)
+        self.stdout = Page(sys.stdout)
+        self.out = self.err if as_json else self.stdout
         self.proposal: Outcome | None = None  # What has been shown already.
+
+    @property
+    def is_watched(self) -> bool:
+        return sys.stderr.isatty() and not self.as_json
 
     def environment(self, name: str) -> None:
         self.out.write(f"Environment: {name}", wrap=False)
@@ -29,7 +35,8 @@ class Console:
 
     def command(self, arguments: Sequence[str]) -> None:
         if self.verbose:
-            self.err.write(f"$ {shlex.join(arguments)}", wrap=False)
+            words = (quote(argument, find_shell()) for argument in arguments)
+            self.err.write(f"$ {' '.join(words)}", wrap=False)
 
     @contextlib.contextmanager
     def download(self, name: str, total: int | None) -> Iterator[Callable[[int], None]]:
@@ -60,12 +67,21 @@ class Console:
 
     def result(self, outcome: Outcome) -> None:
         if self.as_json:
-            Page(sys.stdout).raw(outcome_json(outcome))
+            self.stdout.raw(outcome_json(outcome))
         else:
             show(self.out, outcome, proposal_shown=bool(self.proposal))
 
+    def end(self, status: int) -> int:
+        """The exit status, which is not success if the result could not be written."""
+        if not self.stdout.fault:
+            return status
+        message = f"The output could not be written: {self.stdout.fault.strerror}"
+        lost = OperationError(message, "The command itself ran to its end.")
+        show_error(self.err, lost)
+        return status or lost.status
+
     def failure(self, error: XpusetupError) -> None:
         if self.as_json:
-            Page(sys.stdout).raw(error_json(error, self.proposal))
+            self.stdout.raw(error_json(error, self.proposal))
         else:
             show_error(self.err, error)

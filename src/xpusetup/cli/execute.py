@@ -20,6 +20,15 @@ from xpusetup.model.matrix import IndexName
 from xpusetup.model.outcome import Outcome
 
 _BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EEXIST)
+_REPORT = "Run it again with `--verbose`, and report that output."
+_UNKNOWN = "Those are the system's own words. `--verbose` shows where it happened."
+_REMEDIES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Check the free disk space."),
+    **dict.fromkeys(
+        [errno.EACCES, errno.EPERM, errno.EROFS],
+        "Check the permissions, and close the programs that use it.",
+    ),
+}
 
 
 def execute(
@@ -39,9 +48,9 @@ def execute(
             console.err.write(traceback.format_exc(), wrap=False)
         failure = _as_failure(error)
         console.failure(failure)
-        raise typer.Exit(failure.status) from None
+        raise typer.Exit(console.end(failure.status)) from None
     console.result(outcome)
-    raise typer.Exit(outcome.status)
+    raise typer.Exit(console.end(outcome.status))
 
 
 def _as_failure(error: BaseException) -> XpusetupError:
@@ -54,6 +63,5 @@ def _as_failure(error: BaseException) -> XpusetupError:
         message = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
         if error.errno in _BAD_PATH:
             return RequestError(message, "Check the path.")
-        return OperationError(message, "Check the free disk space and the permissions.")
-    hint = "Run it again with `--verbose`, and report that output."
-    return OperationError(f"xpusetup has a bug: {error!r}", hint)
+        return OperationError(message, _REMEDIES.get(error.errno or 0, _UNKNOWN))
+    return OperationError(f"xpusetup has a bug: {error!r}", _REPORT)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+from xpusetup.cli.windows import PERCENT, batch_line
 from xpusetup.model.errors import RequestError
 
 
@@ -14,7 +15,11 @@ def launch(command: list[str], variables: dict[str, str]) -> int:
             # The console sends Ctrl-C to the child as well, and it is the child's to handle.
             for each in (signal.SIGINT, signal.SIGBREAK):
                 signal.signal(each, lambda *_: None)
-            status = subprocess.call(command, env=variables)
+            if command[0].lower().endswith((".bat", ".cmd")):
+                line = batch_line(command, os.environ.get("COMSPEC", "cmd.exe"))
+                status = subprocess.call(line, env=variables | PERCENT)
+            else:
+                status = subprocess.call(command, env=variables)
             return status - 2**32 if status >= 2**31 else status
         # Python ignores these, and exec would keep that.
         for each in (signal.SIGPIPE, signal.SIGXFSZ):

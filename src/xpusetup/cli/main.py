@@ -2,19 +2,35 @@
 
 import gc
 import io
+import signal
 import sys
-from typing import NoReturn
+
+_INTERRUPTED = 130
 
 
-def main() -> NoReturn:
+def main() -> None:
+    try:
+        status = _run()
+    except KeyboardInterrupt:  # Before a command began, or after it had ended.
+        status = _INTERRUPTED
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    sys.exit(status)
+
+
+def _run() -> int:
     # A command is short and makes few cycles. Looking for them, from the first import to the
     # exit, would take a sixth of `doctor`'s time.
     gc.disable()
-    from xpusetup.cli.app import dispatch
-
+    # A request to stop, or a closed terminal, tidies up as Ctrl-C does. `nohup` is respected.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A cp1252 console cannot show every path.
-            stream.reconfigure(errors="backslashreplace")
-    status = dispatch(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+        if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would get a code page.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    from xpusetup.cli.app import dispatch
+    from xpusetup.cli.windows import arguments
+
+    return dispatch(arguments())

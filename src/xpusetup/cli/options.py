@@ -47,6 +47,13 @@ def as_systems(checked: list[str] | None) -> tuple[System, ...]:
     return cast(tuple[System, ...], tuple(checked or ()))
 
 
+def _only_one(pythons: list[str] | None) -> list[str] | None:
+    if len(set(pythons or ())) > 1:
+        hint = "Write one for each, as in `xpusetup lock --python VERSION -o pylock.NAME.toml`."
+        raise RequestError("A lock is for one Python, and `--python` names several", hint)
+    return pythons
+
+
 def _driver(value: str | None) -> str | None:
     if value and not re.fullmatch(r"\d{1,6}(\.\d{1,6}){1,3}", value):
         hint = "Give it as Device Manager shows it: four numbers with dots between."
@@ -63,9 +70,12 @@ LockFile = Annotated[
     Path, option("--lock", metavar="FILE", help="The lock to read.", show_default=True)
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
-NoGuard = Annotated[
-    bool,
-    Option("--no-guard", help="Leave out, or remove, the guard that makes pip keep the stack."),
+Guard = Annotated[
+    bool | None,
+    option(
+        "--guard/--no-guard",
+        help="Whether pip is made to keep the stack. Later commands remember it. Default: it is.",
+    ),
 ]
 Deep = Annotated[bool, Option("--deep", help="Check the stack's files by hash, not only by size.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Go ahead without asking.")]
@@ -79,14 +89,14 @@ Gpus = Annotated[
         autocompletion=_gpu_names,
     ),
 ]
-Python = Annotated[
-    str | None,
-    _choosing(
-        "--python",
-        metavar="VERSION|PATH",
-        help="The Python to use. Default: an installed one that suits the stack.",
-    ),
-]
+_python = partial(
+    _choosing,
+    "--python",
+    metavar="VERSION|PATH",
+    help="The Python to use. Default: an installed one that suits the stack.",
+)
+Python = Annotated[str | None, _python()]
+Pythons = Annotated[list[str] | None, _python(callback=_only_one)]
 Torch = Annotated[
     str | None,
     _choosing(

@@ -1,5 +1,6 @@
 """Safe text on one stream."""
 
+import errno
 import os
 import re
 import shutil
@@ -8,7 +9,8 @@ from typing import TextIO
 
 import typer
 
-from xpusetup.model.text import Command, redact
+from xpusetup.model.text import Command
+from xpusetup.model.urls import redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "ok": "green", "hint": "cyan"}
@@ -29,6 +31,7 @@ class Page:
             min(shutil.get_terminal_size().columns, _WIDEST) - 1 if stream.isatty() else None
         )
         self._gap = self._started = False
+        self.fault: OSError | None = None  # Why some of the text was lost.
 
     def gap(self) -> None:
         """An empty line, if anything comes before it and after it."""
@@ -70,5 +73,7 @@ class Page:
         self._started = True
         try:
             typer.echo(text, self.stream)
-        except OSError:  # A closed pipe is no reason to abandon a change halfway.
+        except OSError as error:  # It is no reason to abandon a change halfway.
+            reader_has_left = error.errno in (errno.EPIPE, errno.EINVAL)  # The second on Windows.
+            self.fault = None if reader_has_left else error
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())

@@ -79,7 +79,11 @@ def _package_rows(packages: Sequence[PackageSummary]) -> Iterator[tuple[str, str
     for package in packages:
         if not package.runtime:
             only_on = "" if set(package.platforms) == platforms else f" ({package.platforms[0]})"
-            yield f"  {package.name}", package.version + only_on, package.index or "default index"
+            yield (
+                f"  {package.name}",
+                package.version + only_on,
+                str(package.index or "default index"),
+            )
     if runtime := [package for package in packages if package.runtime]:
         sycl = [each for each in runtime if each.name == names.SYCL_RUNTIME] or runtime[:1]
         versions = " / ".join(each.version for each in sycl)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from xpusetup.machine import process
+from xpusetup.machine.host import find_shell
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Hook, Interpreter, Kind, is_store
 
@@ -30,6 +31,7 @@ def query(executable: Path) -> Interpreter:
     return Interpreter(
         executable=Path(answer["executable"]),
         address=address.relative_to(Path.cwd()) if Path.cwd() in address.parents else address,
+        shell=find_shell(),
         version=answer["version"],
         platform="windows" if answer["windows"] else "linux",
         kind=kind,

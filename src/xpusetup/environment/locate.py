@@ -1,6 +1,7 @@
 """Which environment a command means."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from xpusetup.model.errors import RequestError
 
 DEFAULT = Path(".venv")
 _LAYOUTS = ("Scripts/python.exe", "python.exe", "bin/python", "bin/python3")
+# Only pyenv-win starts Python through a batch file.
+_PYTHON = re.compile(r"(?i)(python|pypy|py)[\d.]*(w|t|d|m)?(\.exe)?|python[\d.]*\.bat")
 
 
 def interpreter_in(path: Path) -> Path | None:
@@ -30,6 +33,9 @@ def _named(path: Path) -> Path:
     found = interpreter_in(path)
     if found and not found.exists():
         raise RequestError(f"{found} leads to a Python that no longer exists", BROKEN_HINT)
+    if found and not any(_PYTHON.fullmatch(each.name) for each in (found, found.resolve())):
+        hint = "Give the environment's folder, or its python."  # Asking it would run it.
+        raise RequestError(f"{path} is not a Python", hint)
     if found:
         return found
     if not path.exists():

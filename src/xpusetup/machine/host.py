@@ -8,16 +8,16 @@ from pathlib import Path
 
 from xpusetup.files import peek
 from xpusetup.machine import linux, windows, wsl
-from xpusetup.model.machine import Adapter, Host, Shell
+from xpusetup.model.machine import Adapter, Host
+from xpusetup.model.text import Shell
 
 ROOT = Path("/")
 
 
 def observe_host(root: Path = ROOT, variables: Mapping[str, str] = os.environ) -> Host:
+    shell = find_shell(variables)
     if sys.platform == "win32":
         x86 = variables.get("PROCESSOR_ARCHITECTURE") in ("AMD64", None)
-        # cmd defines PROMPT, and PowerShell does not.
-        shell: Shell = "cmd" if "PROMPT" in variables else "powershell"
         return Host(
             "windows", supported=x86, description="Windows", shell=shell, variables=variables
         )
@@ -32,9 +32,15 @@ def observe_host(root: Path = ROOT, variables: Mapping[str, str] = os.environ) -
         kernel=kernel,
         distributions=distributions,
         container=any((root / mark).exists() for mark in (".dockerenv", "run/.containerenv")),
-        shell="fish" if variables.get("SHELL", "").endswith("fish") else "posix",
+        shell=shell,
         variables=variables,
     )
+
+
+def find_shell(variables: Mapping[str, str] = os.environ) -> Shell:
+    if sys.platform == "win32":  # cmd defines PROMPT, and PowerShell does not.
+        return "cmd" if "PROMPT" in variables else "powershell"
+    return "fish" if variables.get("SHELL", "").endswith("fish") else "posix"
 
 
 def find_adapters(host: Host, root: Path = ROOT) -> tuple[Adapter, ...]:

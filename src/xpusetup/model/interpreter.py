@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from xpusetup.model import names
+from xpusetup.model.text import Shell
 from xpusetup.model.versions import Platform
 
 Kind = Literal["venv", "conda", "embedded", "store", "system"]
@@ -28,6 +29,7 @@ class Hook:
 class Interpreter:
     executable: Path
     address: Path  # The PATH that names it in a command, from the working folder.
+    shell: Shell = "posix"  # The one that such a command is for.
     version: str
     platform: Platform
     kind: Kind

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from xpusetup.model.text import Shell
 from xpusetup.model.versions import System, numbers
-
-Shell = Literal["posix", "fish", "powershell", "cmd"]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """`create`, `add` and `run`"""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -21,7 +20,7 @@ def create(
     path: options.Folder = options.DEFAULT_FOLDER,
     *,
     dry_run: options.DryRun = False,
-    no_guard: options.NoGuard = False,
+    guard: options.Guard = None,
     gpus: options.Gpus = None,
     python: options.Python = None,
     torch: options.Torch = None,
@@ -55,7 +54,7 @@ def create(
         allow_unsupported_gpu=allow_unsupported_gpu,
         allow_untested=allow_untested,
     )
-    command = partial(create, request=request, folder=path, dry_run=dry_run, guarded=not no_guard)
+    command = partial(create, request=request, folder=path, dry_run=dry_run, guard=guard)
     console = Console(as_json=as_json, verbose=verbose)
     execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
 
@@ -66,7 +65,7 @@ def add(
         options.argument(metavar="REQUIREMENT...", help="The packages to install."),
     ] = None,
     *,
-    editable: Annotated[
+    editables: Annotated[
         list[str] | None,
         options.option("--editable", "-e", metavar="FOLDER", help="A project to install in place."),
     ] = None,
@@ -75,7 +74,7 @@ def add(
         bool, Option("--upgrade", "-U", help="Upgrade them if they are installed.")
     ] = False,
     dry_run: options.DryRun = False,
-    no_guard: options.NoGuard = False,
+    guard: options.Guard = None,
     gpus: options.Gpus = None,
     torch: options.Torch = None,
     ipex: options.Ipex = False,
@@ -90,22 +89,20 @@ def add(
     verbose: options.Verbose = False,
 ) -> None:
     """Install or upgrade packages, and keep the stack whole."""
+    from xpusetup.applications.local import editable
     from xpusetup.commands.add import add
 
-    editables = [f"-e {Path(folder).absolute().as_uri()}" for folder in editable or ()]
     request = Request(
         gpus=tuple(gpus or ()),
         torch=torch,
         ipex=ipex,
         framework=framework,
-        packages=(*(packages or ()), *editables),
+        packages=(*(packages or ()), *map(editable, editables or ())),
         files=tuple(files or ()),
         allow_unsupported_gpu=allow_unsupported_gpu,
         allow_untested=allow_untested,
     )
-    command = partial(
-        add, request=request, path=env, upgrade=upgrade, dry_run=dry_run, guarded=not no_guard
-    )
+    command = partial(add, request=request, path=env, upgrade=upgrade, dry_run=dry_run, guard=guard)
     console = Console(as_json=as_json, verbose=verbose)
     execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
 

@@ -1,7 +1,6 @@
 """`doctor`, `repair`, `undo` and `explain`"""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -48,7 +47,7 @@ def repair(
     ] = False,
     deep: options.Deep = False,
     dry_run: options.DryRun = False,
-    no_guard: options.NoGuard = False,
+    guard: options.Guard = None,
     gpus: options.Gpus = None,
     torch: options.Torch = None,
     ipex: options.Ipex = False,
@@ -78,7 +77,7 @@ def repair(
         drop_extension=drop_ipex,
         deep=deep,
         dry_run=dry_run,
-        guarded=not no_guard,
+        guard=guard,
     )
     console = Console(as_json=as_json, verbose=verbose, yes=yes)
     execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
@@ -102,9 +101,11 @@ def undo(
 
 
 def explain(
-    file: Annotated[
-        Path | None,
-        options.argument(metavar="[FILE]", help="An error or a log. Default: standard input."),
+    words: Annotated[
+        list[str] | None,
+        options.argument(
+            metavar="[FILE|TEXT]", help="An error or a log, or its file. Default: standard input."
+        ),
     ] = None,
     *,
     matrix: options.MatrixFolder = None,
@@ -114,5 +115,5 @@ def explain(
     """Name the cause of a pasted error."""
     from xpusetup.commands.explain import explain
 
-    command = partial(explain, path=file)
+    command = partial(explain, words=words or ())
     execute(command, Console(as_json=as_json, verbose=verbose), matrix=matrix)

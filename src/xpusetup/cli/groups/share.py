@@ -47,7 +47,7 @@ def lock(
     ] = False,
     dry_run: options.DryRun = False,
     gpus: options.Gpus = None,
-    python: options.Python = None,
+    pythons: options.Pythons = None,
     torch: options.Torch = None,
     ipex: options.Ipex = False,
     framework: options.Framework = None,
@@ -68,7 +68,7 @@ def lock(
 
     request = Request(
         gpus=tuple(gpus or ()),
-        python=python,
+        python=pythons[0] if pythons else None,
         torch=torch,
         ipex=ipex,
         framework=framework,
@@ -102,7 +102,7 @@ def sync(
         bool, Option("--check", help="Only compare, and fail if they differ.")
     ] = False,
     dry_run: options.DryRun = False,
-    no_guard: options.NoGuard = False,
+    guard: options.Guard = None,
     python: options.Python = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
@@ -119,7 +119,7 @@ def sync(
         from xpusetup.commands.sync import sync
 
         command = partial(
-            sync, folder=path, lock_path=lock, python=python, dry_run=dry_run, guarded=not no_guard
+            sync, folder=path, lock_path=lock, python=python, dry_run=dry_run, guard=guard
         )
     console = Console(as_json=as_json, verbose=verbose)
     execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
