@@ -204,6 +204,10 @@ class Installer:
 
     def _error(self, error: UvError, job: Job) -> XpusetupError:
         failure = read_failure(error.output, job.recipe.routed)
+        if failure.kind == "stack-package-absent":
+            # uv says the same of an explicit index that wants a password. A request of ours tells.
+            for name in failure.mentioned.intersection(job.recipe.routed):
+                self.client.files(self.indexes[job.recipe.routed[name]], name)
         proved: list[Finding] = []
         if failure.kind in ("conflict", "build-failed", "stack-package-absent"):
             # uv's indexes were ours to set, so only what the text proves about them is of use.
