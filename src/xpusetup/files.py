@@ -18,6 +18,7 @@ from xpusetup.model.errors import RequestError
 MEGABYTE = 1024 * 1024
 # What Windows editors and consoles write, in the West and in China.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252", "latin_1"]
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
@@ -34,20 +35,28 @@ def read_text(path: Path, hint: str, *, megabytes: int = 16) -> str:
 
 
 def read_utf8(path: Path, hint: str) -> str:
-    """For TOML, which has no other encoding. A byte order mark stays in the text."""
+    """For TOML that other tools have to read too. A byte order mark stays in the text."""
+    with _opened(path, hint) as stream:
+        return _as_utf8(_limited(stream, path, 16), path)
+
+
+def read_toml(path: Path, hint: str) -> dict[str, Any]:
+    """A lock or a matrix may also be UTF-16 with a byte order mark, as PowerShell writes it."""
     with _opened(path, hint) as stream:
         data = _limited(stream, path, 16)
+    is_utf16 = data.startswith(_UTF16_MARKS)
+    text = data.decode("utf-16", "replace") if is_utf16 else _as_utf8(data, path)
+    return parse_toml(text, path, hint)
+
+
+def _as_utf8(data: bytes, path: Path) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        is_utf16 = data.startswith(_UTF16_MARKS)
         problem = "is saved as UTF-16" if is_utf16 else f"is not UTF-8 in line {line}"
         raise RequestError(f"{path} {problem}", "Save it as UTF-8, as TOML must be.") from None
-
-
-def read_toml(path: Path, hint: str) -> dict[str, Any]:
-    return parse_toml(read_utf8(path, hint), path, hint)
 
 
 @contextmanager
