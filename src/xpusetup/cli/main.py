@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -28,7 +29,8 @@ def _run() -> int:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe on Windows would get a code page.
-            encoding = None if stream.isatty() else "utf-8"
+            is_chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            encoding = None if is_chosen else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     from xpusetup.cli.app import dispatch
     from xpusetup.cli.windows import arguments
