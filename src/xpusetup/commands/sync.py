@@ -14,6 +14,7 @@ from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.diagnosis.verdict import completed
+from xpusetup.environment.files import shared_files
 from xpusetup.installer.jobs import Job
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock, render
@@ -79,7 +80,10 @@ def _update(
             raise RequestError(message, "Install it elsewhere, with `uv tool install`.")
         known = diagnose(environment, context.host, None, context.matrix)
 
-        plan = sync_plan(entries, environment.inventory, known, context.matrix)
+        inventory = environment.inventory
+        unlocked = {each.name for each in inventory.own if not each.placeholder} - entries.keys()
+        overlapping = shared_files(inventory.own, involving=unlocked)
+        plan = sync_plan(entries, inventory, known, context.matrix, overlapping=overlapping)
         fit = partial(fitted, context, environment, guard=guard)
         proposal = with_plan(context, planned, fit(plan), environment)
         if dry_run:

@@ -1,7 +1,7 @@
 """How an environment differs from a lock, and what brings it there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from xpusetup.model.catalog import METADATA_DAMAGED, RIVAL_INSTALLED
 from xpusetup.model.errors import RequestError
@@ -11,6 +11,7 @@ from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import Entry, Lock, direct_of, files_of, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Package, Plan
+from xpusetup.model.text import listing
 from xpusetup.model.versions import minor, version
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.faults import packages_with
@@ -51,12 +52,22 @@ def drift(
 
 
 def sync_plan(
-    entries: Mapping[str, Entry], inventory: Inventory, findings: Iterable[Finding], matrix: Matrix
+    entries: Mapping[str, Entry],
+    inventory: Inventory,
+    findings: Iterable[Finding],
+    matrix: Matrix,
+    *,
+    overlapping: Iterable[Collection[str]],
 ) -> Plan:
+    """`overlapping` are the sets of installed packages that have written over one another."""
     faulty = packages_with(findings, _REINSTALL)
     broken = {name: cause for name, cause in faulty.items() if name in entries}
     reasons = {change.name: change.reason for change in drift(entries, inventory.own, matrix)}
     reasons |= broken
+    for packages in overlapping:
+        going = [name for name in packages if name not in entries and name in reasons]
+        for name in entries.keys() & packages if going else ():
+            reasons.setdefault(name, f"it shares files with {listing(going)}")
     differing = reasons.keys()
     install = [
         Package(name=name, version=version_of(entries[name]))

@@ -86,7 +86,7 @@ def carry_out(
         if new := new_errors(diagnose(result, context.host, None, matrix), known=known):
             message = "The change brought a new error, so it was taken back"
             hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
-            raise RolledBackError(message, hint, findings=(*_overlaps(plan, result), *new))
+            raise RolledBackError(message, hint, findings=(*new, *_overlaps(plan, result)))
 
     applied = apply(environment, command=command, fill=fill, check=check)
     planned = with_plan(context, planned, final, environment)
