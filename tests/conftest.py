@@ -40,6 +40,7 @@ _NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 
 def pytest_addoption(parser):
     parser.addoption("--system", action="store_true", help="also run tests/system")
+    parser.addoption("--seeds", default="0:8", help="FIRST:END, for the comparison with uv")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -113,6 +114,7 @@ def index(isolated, server, monkeypatch):
     server.wheels = before
     server.hashes = server.metadata = server.ranges = True
     server.password, server.forbidden, server.truncated = None, set(), set()
+    server.locked_files, server.failing = False, 0
     server.stalled.clear()
 
 

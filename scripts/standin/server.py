@@ -45,7 +45,9 @@ class Index:
         self.hashes = True  # Intel's section never has hashes or metadata files.
         self.metadata = True
         self.ranges = True
-        self.password: str | None = None  # As "user:password"; asked for on every request.
+        self.password: str | None = None  # As "user:password"; asked for on every page.
+        self.locked_files = False  # It is asked for on every file too.
+        self.failing = 0  # So many of the next requests get a 503.
         self.forbidden: set[str] = set()  # Projects whose files answer 403.
         self.truncated: set[str] = set()  # Projects whose downloads stop halfway.
         self.stalled: set[str] = set()  # Projects whose files wait until they leave this set.
@@ -117,8 +119,12 @@ class _Handler(BaseHTTPRequestHandler):
         index.requests.append(path)
         expected = f"Basic {base64.b64encode((index.password or '').encode()).decode()}"
         folder, _, name = path.rstrip("/").rpartition("/")
-        if index.password and path.endswith("/") and self.headers["Authorization"] != expected:
+        is_locked = index.password and (path.endswith("/") or index.locked_files)
+        if is_locked and self.headers["Authorization"] != expected:
             return self._send(401)
+        if index.failing:
+            index.failing -= 1
+            return self._send(503)
         for section, (pages, files) in SECTIONS.items():
             wheel = index.wheels[section].get(name.removesuffix(".metadata"))
             if wheel and f"{folder}/" in (files.replace("/./", "/"), "/whl/"):

@@ -78,10 +78,7 @@ def test_a_closed_pipe_is_no_error(arguments):
 
 
 def test_verbose_shows_each_uv_command():
-    assert (
-        "$ uv pip install --dry-run"
-        in xpusetup("add", "--env", Env.empty(), "six", "--dry-run", "-v").err
-    )
+    assert "$ uv pip compile" in xpusetup("add", "--env", Env.empty(), "six", "--dry-run", "-v").err
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -201,10 +201,11 @@ def test_paths_that_are_no_environment():
     Path("gone/bin/python").symlink_to("/nowhere/python")
     expected = {
         "absent": "does not exist",
-        "file.txt": "Cannot start",
+        "file.txt": "is not a Python",
         "folder": "Did you mean",
         "gone": "no longer exists",
-        "/bin/true": "not a working Python",
+        "/bin/true": "is not a Python",
+        shutil.copy("/bin/true", "python3"): "not a working Python",
     }
     for path, words in expected.items():
         assert words in xpusetup("doctor", path, status=2).err

@@ -9,12 +9,14 @@ import pytest
 from packaging.pylock import Pylock
 
 from standin import Index, Wheel, catalog
+from standin.wheels import RealWheel
 from support import in_process
 from support.machines import write
 from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
 from support.tools import MINOR, PYTHON, linux, program
 
 LOCK = Path("pylock.toml")
+LINUX_TAG = f"cp{MINOR.replace('.', '')}-linux"
 NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
 
 
@@ -117,6 +119,30 @@ def test_only_the_hashless_files_that_it_needs_are_downloaded_and_once(index):
     lock("--upgrade")
     assert sorted(Counter(index.downloads).values()) == [1] * 6
     assert all(f"cp{MINOR.replace('.', '')}" in name for name in index.downloads)
+    synced(env={"UV_CACHE_DIR": Path("cache").absolute()})
+    xpusetup("bundle", "wheels")
+    assert sorted(Counter(index.downloads).values()) == [1] * 6
+
+
+def test_a_hashless_wheel_of_the_users_is_downloaded_once_too(index, tiny, private):
+    index.hashes = False
+    private(Wheel("mine", files={"mine.py": f"# {Path.cwd()}"}))
+    lock(*SMALL, "--with", "mine", "--platform", "linux")
+    synced()
+    assert index.downloads.count("mine-1.0-py3-none-any.whl") == 1
+
+
+def test_an_error_page_is_never_locked(index, tiny):
+    index.hashes = False
+    (torch,) = (w for w in catalog.xpu_release(TINY) if w.name == "torch" and LINUX_TAG in w.tag)
+    index.publish("pytorch", [RealWheel("torch", torch.filename, b"<html>Log in", torch.metadata)])
+    assert "is not a wheel" in lock(*SMALL, status=3).json["error"]["message"]
+    assert not LOCK.exists()
+
+
+def test_a_lock_is_for_one_python():
+    error = lock("--gpu", "a770", "--python", "3.11", "--python", "3.12", status=2).json["error"]
+    assert "one Python" in error["message"]
 
 
 def test_it_holds_no_credentials_and_no_absolute_path(index):
@@ -318,7 +344,7 @@ def test_a_bundle_installs_with_no_index_and_no_cache():
 def test_a_bundle_for_another_system_resumes(index, tiny, ranges):
     lock(*SMALL)
     index.truncated, index.ranges = {"torch"}, ranges
-    xpusetup("bundle", "wheels", "--platform", "windows", status=3)
+    xpusetup("bundle", "wheels", "--platform", "windows", status=3, env={"UV_HTTP_RETRIES": 0})
     assert list(Path("wheels").glob("*.part"))
     index.truncated = set()
     index.downloads.clear()
@@ -327,6 +353,13 @@ def test_a_bundle_for_another_system_resumes(index, tiny, ranges):
         "torchvision"
     ]
     assert len(list(Path("wheels").glob("*win_amd64.whl"))) == 3
+
+
+def test_a_bundle_tries_again_by_itself(index, tiny):
+    lock(*SMALL)
+    index.truncated, index.failing = {"torch"}, 2
+    xpusetup("bundle", "wheels")
+    assert (index.failing, list(Path("wheels").glob("*.part"))) == (0, [])
 
 
 def test_a_bundle_overwrites_nothing_of_the_users(tiny):

@@ -63,7 +63,7 @@ def test_create_runs_the_live_test_when_a_gpu_is_present(index, monkeypatch):
     context = Context(Console(), mirrors={"pytorch": index.url("pytorch")})
     context.adapters = (Adapter("56a0"),)
     outcome = create(
-        context, Request(torch="2.7", python=PYTHON), Path("env"), dry_run=False, guarded=True
+        context, Request(torch="2.7", python=PYTHON), Path("env"), dry_run=False, guard=None
     )
     assert outcome.stack.gpus == ("arc-a770",)
     assert (outcome.areas[-1].name, outcome.areas[-1].state) == ("Live test", "ok")
@@ -93,6 +93,6 @@ def test_sync_warns_about_another_gpu_and_an_old_driver():
         assert [
             each.id
             for each in sync(
-                context, Path("env"), LOCK, python=None, dry_run=True, guarded=True
+                context, Path("env"), LOCK, python=None, dry_run=True, guard=None
             ).findings
         ] == expected

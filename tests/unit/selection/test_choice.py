@@ -48,7 +48,7 @@ def test_each_answer_meets_every_demand_and_a_refusal_means_none_does(
         )
 
     request = Request(packages=tuple(filter(None, [torch and f"torch{torch}", extension])))
-    wishes = triage(request, *gather(request.packages, request.files), MATRIX)
+    wishes = triage(request, *gather(request.packages, request.files), MATRIX, {})
     target = Target(systems=systems, gpus=tuple(gpus), python=python, glibc=glibc, driver=driver)
     try:
         choices = list(choose(wishes, target, MATRIX))

@@ -1,0 +1,107 @@
+"""`add` and `sync` with what comes from no index: a file, a URL, a repository or a folder."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from standin import Wheel
+from support.in_process import Env, xpusetup
+from support.projects import commit, hosted, project, saved, sdist
+from support.shell import SMALL, snapshot
+from support.tools import linux
+
+pytestmark = linux
+
+
+def _served(index, file):
+    index.publish("private", [file])
+    return index.file_url("private", file.filename)
+
+
+SOURCES = {
+    "wheel": lambda index: [f"./{saved(Wheel('mine')).name}"],
+    "wheel in a folder with a space": lambda index: [saved(Wheel("mine"), "my wheels")],
+    "url": lambda index: [_served(index, Wheel("mine"))],
+    "named url": lambda index: [f"mine @ {_served(index, Wheel('mine'))}"],
+    "source archive": lambda index: [_served(index, sdist("mine"))],
+    "git": lambda index: [commit(project("mine"))],
+    "folder": lambda index: [f"./{project('mine').name}"],
+    "folder with no stated version": lambda index: [project("mine", dynamic=True)],
+    "editable": lambda index: ["-e", project("mine", folder="my project")],
+    "editable here": lambda index: ["-e", project("mine", folder=".") and "."],
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_it_installs_whether_or_not_uv_has_it_cached(index, source):
+    arguments = SOURCES[source](index)
+    for name in ("first", "second"):
+        env = Env.empty(path=Path.home() / name)
+        before = snapshot(env)
+        assert env.add(*arguments).changes == {"mine": (None, "1.0")}
+        env.execute("import mine", cwd="/")
+        assert env.add(*arguments).changes == {}
+        env.undo()
+        assert snapshot(env) == before
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hunter%402", "hun/ter 2"])
+def test_a_urls_password_reaches_the_server(index, password):
+    url = _served(index, Wheel("mine")).replace("://", f"://me:{password}@")
+    index.password, index.locked_files = f"me:{password.replace('%40', '@')}", True
+    assert Env.empty().add(url).changes == {"mine": (None, "1.0")}
+
+
+def test_a_file_that_was_rebuilt_is_installed_again():
+    env = Env.empty()
+    for value in "12":
+        env.add(saved(Wheel("mine", files={"mine.py": f"print({value})"})))
+        assert env.execute("import mine").out.strip() == value
+
+
+def test_what_no_index_has_stays_and_serves_the_new_package(private):
+    private(Wheel("app", requires=["mine", "theirs>=2", "edited"]), Wheel("theirs", "3"))
+    env = Env.empty()
+    env.install(saved(Wheel("mine")), commit(project("theirs", "2")), "-e", project("edited"))
+    assert env.add("app").changes == {"app": (None, "1.0")}
+
+
+def test_what_is_installed_or_local_needs_no_index(index):
+    env, nowhere = Env.empty(), {"UV_DEFAULT_INDEX": index.url("private")}
+    env.install("six")
+    env.add("six", saved(Wheel("mine", requires=["six"])), env=nowhere)
+    assert not index.requests
+
+
+def test_config_settings_reach_the_build(private):
+    private(sdist("theirs"))
+    project("mine")
+    for line in ("theirs", "./mine"):
+        Path("r.txt").write_text(f"{line} --config-settings=mode=fast -C flag=-O2\n")
+        env = Env.empty(path=f"env-{line[-4:]}")
+        env.add("-r", "r.txt")
+        settings = json.loads((env.site / "settings.json").read_text())
+        assert settings == {"mode": "fast", "flag": "-O2"}
+
+
+def test_sync_follows_a_git_requirement_to_its_new_commit(tiny):
+    commit(folder := project("mine", code="print(1)"))
+    xpusetup("lock", *SMALL, "--with", f"mine @ {hosted(folder, 'https://git.invalid/mine')}")
+    xpusetup("sync", "env")
+    commit(project("mine", code="print(2)"))
+    xpusetup("sync", "env", "--check")
+    xpusetup("lock", "--upgrade-package", "mine")
+    assert xpusetup("sync", "env", "--check", "--json", status=1).changes.keys() == {"mine"}
+    xpusetup("sync", "env")
+    assert Env("env").execute("import mine").out.strip() == "2"
+    xpusetup("sync", "env", "--check")
+
+
+def test_sync_replaces_a_local_build_that_has_the_locked_version(tiny, private):
+    private(Wheel("app"))
+    xpusetup("lock", *SMALL, "--with", "app")
+    xpusetup("sync", "env")
+    Env("env").install("-e", project("app"))
+    assert xpusetup("sync", "env", "--json").changes == {"app": ("1.0", "1.0")}
+    Env("env").execute("from app import version")
