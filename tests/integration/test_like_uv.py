@@ -1,0 +1,80 @@
+"""On a messy environment, `add` ends where `uv pip install` does. `--seeds 0:400` tries more."""
+
+import json
+import shutil
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from support.in_process import Env
+from support.messes import Mess
+from support.shell import snapshot
+from support.tools import linux
+
+pytestmark = linux
+
+
+def pytest_generate_tests(metafunc):
+    first, end = map(int, metafunc.config.getoption("--seeds").split(":"))
+    metafunc.parametrize("seed", range(first, end))
+
+
+def packages(env):
+    """Each with its version and its source. The guard's empty stand-ins are left out."""
+    found = {}
+    for each in distributions(path=[str(env.site)]):
+        source = json.loads(each.read_text("direct_url.json") or "{}").get("url")
+        if "+xpusetup" not in each.version:
+            found[each.name] = (each.version, source)
+    return found
+
+
+def unmet(env):
+    versions = {name: version for name, (version, _) in packages(env).items()}
+    return {
+        (each.name, str(needed))
+        for each in distributions(path=[str(env.site)])
+        for needed in map(Requirement, each.requires or ())
+        if not needed.specifier.contains(versions.get(needed.name, "0"), prereleases=True)
+    }
+
+
+def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_property):
+    monkeypatch.setenv("UV_CACHE_DIR", str(Path("cache").absolute()))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url("private"))
+    mess = Mess(seed, private)
+    env = mess.environment()
+    twin = Env(shutil.copytree(env, "twin", symlinks=True))
+    arguments, named = mess.request()
+    upgraded = named if mess.chance.random() < 0.25 and len(named) == len(arguments) else []
+    print(*mess.history, packages(env), arguments, upgraded, sep="\n")
+    before, unmet_before = snapshot(env), unmet(env)
+
+    by_uv = twin.install(*arguments, *(f"-P{name}" for name in upgraded), status=None)
+    arguments += ["--upgrade"] * bool(upgraded)
+    if by_uv.status:
+        record_property("outcome", "uv fails")
+        if env.add(*arguments, status=None).status:
+            assert snapshot(env) == before
+        return
+
+    added = env.add(*arguments)
+    if packages(env) == packages(twin):
+        record_property("outcome", "same" if added.changes else "same, with nothing to do")
+    else:  # The one difference that is meant: uv breaks a bystander, where that can be avoided.
+        record_property("outcome", "spared a bystander")
+        assert unmet(twin) - unmet_before, (packages(env), packages(twin))
+        assert not unmet(env) - unmet_before
+
+    after = snapshot(env)
+    assert env.add(*arguments).changes == {}
+    assert snapshot(env) == after
+    if added.changes:
+        env.undo()
+    earlier_backup = ".xpusetup/1"  # It gives way to that of a newer change.
+    assert _without(snapshot(env), earlier_backup) == _without(before, earlier_backup)
+
+
+def _without(files, folder):
+    return {name: files[name] for name in files if not name.startswith(folder)}
