@@ -16,7 +16,8 @@ from standin.server import Index
 from standin.wheels import RealWheel, Wheel
 
 # Tests run the code of these, so they are the real files.
-REAL = ("pip", "pip==24.0", "setuptools", "setuptools<82", "setuptools<70", "packaging")
+REAL = ("pip", "setuptools", "setuptools<82", "setuptools<70", "packaging")
+OLD_PIPS = ("pip==21.3.1", "pip==23.0.1", "pip==24.0", "pip==25.2")
 # These only have to be installed, so each is an empty module.
 EMPTY = {
     "filelock": ["3.18.0"],
@@ -40,7 +41,7 @@ EMPTY = {
 
 def default_index() -> Index:
     """A running index whose `default` section has all that the stand-in stacks require."""
-    real = [_download(requirement) for requirement in REAL]
+    real = [_download(requirement) for requirement in (*REAL, *OLD_PIPS)]
     index = Index()
     index.publish("default", real)
     index.publish("default", runtime.wheels())

@@ -1,4 +1,4 @@
-"""`add`, and the guard that holds pip to the stack."""
+"""`add`, around the stack."""
 
 from pathlib import Path
 
@@ -92,65 +92,3 @@ def test_an_environment_with_no_stack_gets_one(private, asked):
 def test_a_broken_stack_is_sent_to_repair(env, index):
     env.install("torch==2.15.0", index=index.url("cpu"))
     assert "xpusetup repair env" in env.add("six", status=2).json["error"]["hint"]
-
-
-class TestGuard:
-    @pytest.mark.parametrize(
-        ("arguments", "status"),
-        [
-            ("-U torch", 0),
-            ("--force-reinstall torch", 1),
-            ("-r requirements.txt --upgrade", 0),
-            ("-U triton", 0),
-            ("triton-windows", 1),
-        ],
-    )
-    def test_pip_cannot_replace_the_stack(self, env, index, arguments, status):
-        index.publish("cuda", [Wheel("app", requires=["torch", "triton>=3"])])
-        Path("requirements.txt").write_text("torch\ntorchvision\ntriton\napp\n")
-        env.pip("install", "--index-url", index.url("cuda"), *arguments.split(), status=status)
-        env.execute(WORKS)
-        assert env.doctor().ids() == []
-
-    def test_without_it_pip_does(self, env, index):
-        assert env.repair("--no-guard").json["steps"] == ["Remove pip's guard"]
-        assert not (env.path / "pip.conf").exists()
-        env.pip("install", "--index-url", index.url("cuda"), "-U", "torch")
-        env.execute(WORKS, status=1)
-
-    @pytest.mark.parametrize(
-        "own",
-        [
-            "",
-            "# Mine.\n[global]\ntimeout = 7\n",
-            "[install]\n# Mine.\nconstraint = {limits}\n\n[list]\nformat = freeze\n",
-        ],
-    )
-    def test_the_users_settings_keep_working(self, index, own):
-        index.publish("private", [Wheel("helper", "1"), Wheel("helper", "2")])
-        limits = Path("limits.txt").absolute()
-        write(Path.home(), {".config/pip/pip.conf": f"[global]\nconstraint = {limits}\n"})
-        env, own = Env.empty("--seed"), own.format(limits=limits)
-        write(env.path, {"pip.conf": own, limits: "helper<2\n"})
-        env.add("torch==2.7.1", "--gpu", "a770")
-        env.pip("install", "helper", "--index-url", index.url("private"))
-        env.pip("install", "-U", "torch", "--index-url", index.url("cuda"))
-        assert (env.installed["helper"], env.installed["torch"]) == ("1", "2.7.1+xpu")
-        env.repair("--no-guard")
-        assert not own or (env.path / "pip.conf").read_text() == own
-
-    def test_a_constraint_that_is_set_later_is_taken_in(self, env):
-        limits = Path("limits.txt").absolute()
-        write(
-            Path.home(), {".config/pip/pip.conf": f"[global]\nconstraint = {limits}\n", limits: ""}
-        )
-        assert env.doctor().ids() == ["guard-stale"]
-        assert env.repair().ids() == []
-
-    def test_a_moved_environment_is_mended(self, env):
-        moved = Env(env.path.rename("new place"))
-        moved.pip("install", "pip", status=1)
-        assert "was moved" in moved.doctor().finding("guard-stale")["summary"]
-        moved.repair()
-        moved.pip("install", "pip")
-        assert moved.doctor().ids() == []

@@ -4,6 +4,7 @@ import json
 import shutil
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 
@@ -24,7 +25,7 @@ def packages(env):
     """Each with its version and its source. The guard's empty stand-ins are left out."""
     found = {}
     for each in distributions(path=[str(env.site)]):
-        source = json.loads(each.read_text("direct_url.json") or "{}").get("url")
+        source = unquote(json.loads(each.read_text("direct_url.json") or "{}").get("url", ""))
         if "+xpusetup" not in each.version:
             found[each.name] = (each.version, source)
     return found

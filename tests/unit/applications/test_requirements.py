@@ -83,3 +83,22 @@ def test_a_bad_line_is_named(matrix, text, message):
     with pytest.raises(RequestError) as refusal:
         wishes_of("app.txt", matrix)
     assert message in refusal.value.message
+
+
+def test_several_options_share_a_line(matrix):
+    Path("app.txt").write_text(
+        "-i https://a.invalid/simple --trusted-host a.invalid --pre\n"
+        "mine --config-settings='flags=-O2 -g' --hash=sha256:00\n"
+    )
+    wishes = wishes_of("app.txt", matrix)
+    sources = wishes.sources
+    assert (sources.default, sources.insecure) == (Url("https://a.invalid/simple"), ("a.invalid",))
+    assert sources.prerelease
+    assert [(line.text, line.build_settings) for line in wishes.others] == [
+        ("mine", ("flags=-O2 -g",))
+    ]
+
+
+def test_a_repeated_line_counts_once(matrix):
+    Path("app.txt").write_text("torch>=2\n" * 3000)
+    assert len(wishes_of("app.txt", matrix).stack) == 1
