@@ -12,7 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from xpusetup.files import read_text
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Line, Sources
-from xpusetup.model.urls import Url, with_password_encoded
+from xpusetup.model.urls import Url, redact, with_password_encoded
 
 _MOST_FILES, _LONGEST_LINE, _MOST_BRACKETS = 200, 100_000, 50
 _OPTION = re.compile(r"(--[\w-]+|-[a-zC])[\s=]*(.*)")
@@ -62,6 +62,9 @@ def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool
     line = Line(text, option=option, place=place, constraint=constraint)
     if "\n" in text or "\r" in text or text.count("(") > _MOST_BRACKETS:
         raise RequestError(f"{place or 'A requirement'} is not one plain requirement", _HINT)
+    # uv would quote such a line in pieces, where a password is no longer to be recognised.
+    if "://" not in text and "file:" not in text and "@" in text and redact(text) != text:
+        raise RequestError(f"{line} has a URL without its scheme", "Start it with https://.")
     target = text.partition(";")[0]
     archive = target.rstrip().endswith((".whl", ".tar.gz", ".zip")) and "@" not in target
     if text.startswith(_EDITABLE) or archive:
