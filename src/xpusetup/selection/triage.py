@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse
@@ -14,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.model.catalog import finding
+from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.request import Line, Request, Sources, Wishes, asked_for
@@ -21,6 +23,7 @@ from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, without_labels
 
+_MOST_LINES = 30
 _WHEEL = re.compile(r"(?:^|[/\\])([\w.]+)-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$")
 
 
@@ -50,6 +53,7 @@ def triage(
             stack.append(line)
         else:
             others.append(line)
+    _require_few(stack)
     is_foreign = partial(serves_a_framework, indexes=indexes, matrix=matrix)
     left_out += map(index_left_out, filter(is_foreign, sources.locations))
     return Wishes(
@@ -95,8 +99,18 @@ def left_out_note(reasons: Sequence[str]) -> tuple[Finding, ...]:
 def _without_repeats(lines: Iterable[Line]) -> list[Line]:
     first: dict[object, Line] = {}
     for line in lines:
-        first.setdefault((line.text, line.constraint, line.build_settings), line)
+        first.setdefault(
+            (line.requirement or line.text, line.constraint, line.build_settings), line
+        )
     return list(first.values())
+
+
+def _require_few(stack: Iterable[Line]) -> None:
+    """Telling which of them clash takes a time that grows with the cube of their number."""
+    for name, number in Counter(line.name for line in stack).items():
+        if number > _MOST_LINES:
+            message = f"{number:,} different lines ask for {name}, and the limit is {_MOST_LINES}"
+            raise RequestError(message, "Keep the one that is meant.")
 
 
 def _steers_the_stack(line: Line, asked: Collection[str], matrix: Matrix) -> bool:

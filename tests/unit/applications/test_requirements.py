@@ -74,9 +74,11 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
         ("--frobnicate\n", "unknown option `--frobnicate`"),
         ("-r absent.txt\n", "Cannot read absent.txt"),
         ("x; " + "(" * 5000, "not one plain requirement"),
+        ("".join(f"torch>=1.{n}\n" for n in range(3000)), "3,000 different lines ask for torch"),
+        ("mine @ git+me:hunter2@host.invalid/mine", "URL without its scheme"),
         ("x" * 200_000, "longer than 100,000"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_bad_line_is_named(matrix, text, message):
     Path("app.txt").write_text(text)
@@ -100,5 +102,5 @@ def test_several_options_share_a_line(matrix):
 
 
 def test_a_repeated_line_counts_once(matrix):
-    Path("app.txt").write_text("torch>=2\n" * 3000)
+    Path("app.txt").write_text("torch>=2\nTorch >= 2\n" * 1500)
     assert len(wishes_of("app.txt", matrix).stack) == 1
