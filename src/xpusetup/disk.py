@@ -32,6 +32,12 @@ def extended(path: str) -> str:
     return _EXTENDED + (f"UNC{absolute[1:]}" if is_a_share else absolute)
 
 
+def real(path: Path) -> Path:
+    """With its links followed, as far down as Windows follows them in a plain path."""
+    plain = next(each for each in (path, *path.parents) if long(each) == each or not each.name)
+    return Path(os.path.realpath(plain), path.relative_to(plain))
+
+
 def patiently(attempt: Callable[[], object]) -> None:
     """On Windows, try again for ten seconds while another program holds a file."""
     for pause in _PAUSES if sys.platform == "win32" else ():

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from xpusetup.disk import extended, long, move
+from xpusetup.disk import extended, long, move, real
 from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
 from xpusetup.model import names
@@ -90,7 +90,7 @@ def was_cut_off(root: Path) -> bool:
 
 def inside(root: Path, path: Path) -> bool:
     """Whether a path, with the links above it followed, lies in the environment."""
-    return path.name not in ("", "..") and Path(os.path.realpath(path.parent)).is_relative_to(root)
+    return path.name not in ("", "..") and real(path.parent).is_relative_to(root)
 
 
 def write(folder: Path, journal: Journal) -> None:
