@@ -1,6 +1,7 @@
 """What `create --dry-run` chooses, and why. It asks uv for the installed Pythons."""
 
 import datetime
+import re
 
 import pytest
 
@@ -105,6 +106,16 @@ def test_the_output_says_what_held_the_stack_back():
     assert "32.0.101.8801 holds it back" in result.json["stack"]["reasons"][-1]
     assert "32.0.101.9033" in result.finding("driver-too-old")["summary"]
     assert plan("--ipex").ids("note").count("project-archived") == 1
+
+
+@pytest.mark.parametrize("options", ["", "--torch 2.7", "--torch 2.15", "--ipex"])
+def test_a_warning_about_the_driver_speaks_only_of_the_chosen_torch(options):
+    result = plan(f"--platform windows --driver 32.0.101.8801 {options}")
+    chosen = result.versions["torch"].removesuffix("+xpu")
+    warnings = [each for each in result.json["findings"] if each["id"] == "driver-too-old"]
+    assert bool(warnings) == (options in ("", "--torch 2.15"))
+    for warning in warnings:
+        assert re.findall(r"torch ([\d.]+\d)", warning["summary"]) == [chosen]
 
 
 def test_warnings_about_the_gpu_and_its_driver():

@@ -88,8 +88,8 @@ def run(*command, status=0, env=None, stdin=b"", cwd=None, timeout=900):
 
 
 def checked(result, arguments):
-    assert "xpusetup has a bug" not in result.text
-    assert "check-failed" not in result.text
+    assert "xpusetup has a bug" not in result.text, result.brief
+    assert "check-failed" not in result.text, result.brief
     if "--json" in arguments:
         assert result.json["ok"] == (result.status == 0)
     return result

@@ -26,3 +26,9 @@ def test_a_file_in_any_encoding_is_quoted(encoding):
 def test_nothing_recognised_is_said_plainly():
     for data in (b"", b"hello", bytes(range(256))):
         assert "Nothing in this text" in xpusetup("explain", stdin=data).out
+
+
+@pytest.mark.parametrize("split", [str.split, str.splitlines])
+def test_the_text_can_be_the_argument(split):
+    words = split("AssertionError: Torch not compiled with XPU enabled")
+    assert xpusetup("explain", "--json", *words).ids()[0] == "torch-wrong-build"

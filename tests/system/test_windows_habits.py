@@ -1,0 +1,178 @@
+"""What Windows' shells, consoles and file system do differently, under Wine."""
+
+import json
+import os
+import pty
+import select
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from standin import Wheel
+from standin.native import library
+from support import wine as windows
+from support.shell import checked, installed, snapshot
+from support.tools import linux, wait_for
+from support.wine import BASE, HOME, TOOL, uv, windows_path, wine, xpusetup
+
+pytestmark = linux
+PYTHON = TOOL / "Scripts/python.exe"
+NOT_COMPILED = "AssertionError: Torch not compiled with XPU enabled"
+# Wine takes a path of any length, and moves a file that is open. These make Python refuse both.
+LIMIT_OF_260 = """
+def check(*paths, longest=259):
+    for path in paths:
+        if isinstance(path, (str, os.PathLike)) and not os.fspath(path).startswith('\\\\\\\\?'):
+            if len(os.path.abspath(path)) > longest:
+                raise FileNotFoundError(2, 'The path is too long', path)
+def watch(event, about):
+    if event in ('open', 'os.rename', 'os.listdir', 'os.scandir', 'os.remove', 'os.rmdir'):
+        check(*about[:2])
+    if event == 'os.mkdir':
+        check(about[0], longest=247)
+def limited(stat):
+    return lambda path, **options: check(path) or stat(path, **options)
+os.stat, os.lstat = limited(os.stat), limited(os.lstat)
+"""
+VIRUS_SCANNER = """
+scanned = set()
+def watch(event, about):
+    if event == 'os.rename' and about[0] not in scanned:
+        scanned.add(about[0])
+        raise PermissionError(13, 'Access is denied', about[0], 5)
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def running():
+    windows.start()
+    yield
+    windows.stop()
+
+
+def venv(path="env"):
+    uv("venv", "--python", BASE, path)
+    return Path(path).absolute()
+
+
+def under(rule, *arguments):
+    start = "sys.addaudithook(watch)\nrunpy.run_module('xpusetup', run_name='__main__')"
+    Path("strict.py").write_text(f"import os, runpy, sys\n{rule}\n{start}")
+    return checked(wine(PYTHON, "strict.py", *arguments), arguments)
+
+
+def typed(line, **options):
+    """As cmd runs what a user types."""
+    command = line.replace("xpusetup", f'"{windows_path(PYTHON)}" -m xpusetup', 1)
+    Path("typed.bat").write_text(f"@{command}\n@exit /b %errorlevel%\n")
+    return wine("cmd", "/c", "typed.bat", **options)
+
+
+def test_a_path_that_fits_the_environment_need_not_fit_the_stage(private):
+    env = venv()
+    room = 258 - len(windows_path(env / "Lib/site-packages/deep/v1.py"))
+    folder = "/".join(["deep", "a" * (room // 2), "b" * (room - room // 2 - 10)])
+    private(*(Wheel("deep", n, files={f"{folder}/v{n}_module.py": "", "deep/a": n}) for n in "12"))
+    under(LIMIT_OF_260, "add", "--env", env, "deep==1")
+    (env / "Lib/site-packages" / folder / "mine.txt").touch()  # So that files move one by one.
+    before = snapshot(env, state=False)
+    under(LIMIT_OF_260, "add", "--env", env, "deep==2")
+    assert (env / "Lib/site-packages" / folder / "v2_module.py").exists()
+    under(LIMIT_OF_260, "undo", env, "--yes")
+    assert snapshot(env, state=False) == before
+    assert not (env / ".xpusetup").exists()
+
+
+def test_a_rename_waits_for_a_virus_scanner(private):
+    private(Wheel("app", "1"), Wheel("app", "2"))
+    env = venv()
+    uv("pip", "install", "--python", env, "app==1")
+    under(VIRUS_SCANNER, "add", "--env", env, "app==2")
+    assert installed(env / "Lib/site-packages") == {"app": "2"}
+
+
+def test_a_dll_that_another_environment_has_loaded_through_a_hard_link(private):
+    private(*(Wheel("app", n, files={"app/app.dll": library("app.dll", [f"v{n}"])}) for n in "12"))
+    env = venv()
+    uv("pip", "install", "--python", env, "app==1")
+    Path("app.dll").hardlink_to(env / "Lib/site-packages/app/app.dll")
+    code = (
+        "import ctypes, os, sys, time; ctypes.WinDLL(sys.argv[1]); open('up', 'w')\n"
+        "while not os.path.exists('down'): time.sleep(.1)"
+    )
+    child = wine(BASE, "-c", code, Path("app.dll"), wait=False)
+    try:
+        wait_for(Path("up").exists)
+        assert xpusetup("add", "--env", env, "app==2", "--json").changes == {"app": ("1", "2")}
+    finally:
+        Path("down").touch()
+        child.wait(60)
+
+
+def test_explain_takes_its_text_as_an_argument():
+    for line in (
+        f'xpusetup explain --json "{NOT_COMPILED}"',
+        f"xpusetup explain --json {NOT_COMPILED}",
+    ):
+        assert "torch-wrong-build" in typed(line).out
+
+
+def test_explain_reads_what_is_pasted_into_a_console():
+    keyboard, console = pty.openpty()
+    command = [HOME / "bin/wine", windows_path(PYTHON), "-m", "xpusetup", "explain"]
+    child = subprocess.Popen(
+        command, stdin=console, stdout=console, stderr=console, start_new_session=True
+    )
+    screen = bytearray()
+
+    def shows(text):
+        while select.select([keyboard], [], [], 0)[0]:
+            screen.extend(os.read(keyboard, 4096))
+        return text in screen
+
+    try:
+        wait_for(lambda: shows(b"Ctrl-Z"))
+        os.write(keyboard, f"{NOT_COMPILED}\r\x1a\r".encode())
+        wait_for(lambda: shows(b"torch-wrong-build"))
+        assert child.wait(60) == 0
+    finally:
+        child.kill()
+        os.close(keyboard)
+        os.close(console)
+
+
+def test_doctor_does_not_run_a_batch_file():
+    Path("app.bat").write_text("@echo ran > ran.txt\n")
+    assert "is not a Python" in xpusetup("doctor", "app.bat", status=2).err
+    assert not Path("ran.txt").exists()
+
+
+def test_run_hands_a_batch_file_its_arguments_as_they_are():
+    env, arguments = venv(), ["x&y", "a b", "(c|d)>e", "100%", "f^g", "h\\", ""]
+    Path("app.bat").write_text(
+        '@python -c "import json, sys; print(json.dumps(sys.argv[1:]))" %*\n'
+    )
+    Path("y.bat").write_text("@echo ran > ran.txt\n")
+    result = xpusetup("run", "--env", env, "--", "app.bat", *arguments)
+    assert json.loads(result.out) == arguments
+    assert not Path("ran.txt").exists()
+
+
+def test_a_quoted_path_may_end_in_a_backslash():
+    venv("my env")
+    result = typed(r'xpusetup doctor ".\my env\" --json --skip-machine', status=None)
+    assert result.json["environment"].endswith("\\my env")
+
+
+def test_a_printed_command_can_be_pasted_into_cmd(private):
+    private(Wheel("app"))
+    env = venv("R&D (1)")
+    lines = xpusetup("add", "--env", env, "app", env={"PROMPT": "$P$G"}).out.splitlines()
+    (command,) = (line.partition("back:")[2].strip() for line in lines if "To go back" in line)
+    typed(f"{command} --yes")
+    assert installed(env / "Lib/site-packages") == {}
+
+
+def test_redirected_output_is_utf_8():
+    assert "环境é" in xpusetup("doctor", venv("环境é"), "--skip-machine", status=None).out
