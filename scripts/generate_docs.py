@@ -110,7 +110,8 @@ def commands() -> Iterator[str]:
         yield f"## {name}\n\n{summary}\n\n```sh\n{example}\n```"
         rows = []
         for each in command.params:
-            options = ", ".join(option for option in each.opts if option.startswith("-"))
+            spellings = [*each.opts, *each.secondary_opts]
+            options = ", ".join(option for option in spellings if option.startswith("-"))
             rows.append([f"`{' '.join(filter(None, [options, each.metavar]))}`", each.help])
         yield table(["Argument", "Meaning"], rows)
 

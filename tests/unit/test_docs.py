@@ -29,7 +29,8 @@ def test_every_documented_command_and_option_is_real():
     assert len(lines) > 80
     for line in lines:
         name, *words = shlex.split(line.partition(" -- ")[0].replace('"', ""))
-        known = {option for each in commands[name].params for option in each.opts}
+        options = commands[name].params
+        known = {word for each in options for word in (*each.opts, *each.secondary_opts)}
         assert {word for word in words if word.startswith("-")} <= known, line
 
 
