@@ -24,6 +24,7 @@ from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, without_labels
 
 _MOST_LINES = 30
+_EDITABLE_REPOSITORY = re.compile(r"^(--editable|-e)[\s=]*(?=git\+)")
 _WHEEL = re.compile(r"(?:^|[/\\])([\w.]+)-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$")
 
 
@@ -34,7 +35,8 @@ def triage(
     matrix: Matrix,
     indexes: Mapping[IndexName, Url],
 ) -> Wishes:
-    given = [_as_release(line, matrix) for line in _without_repeats(lines)]
+    lines = _without_repeats(lines)
+    given = [_as_release(_as_copy(line), matrix) for line in lines]
     stack = frameworks.option_lines(request, asked_for(given))
     asked = asked_for([*stack, *given])
     others, left_out = [], []
@@ -62,7 +64,7 @@ def triage(
         sources=without_indexes(sources, is_foreign),
         exact=request.exact,
         allow_untested=request.allow_untested,
-        findings=left_out_note(left_out),
+        findings=(*left_out_note(left_out), *_copies_warning(lines)),
     )
 
 
@@ -103,6 +105,21 @@ def _without_repeats(lines: Iterable[Line]) -> list[Line]:
             (line.requirement or line.text, line.constraint, line.build_settings), line
         )
     return list(first.values())
+
+
+def _as_copy(line: Line) -> Line:
+    """`pip freeze` writes `-e git+URL`, which uv refuses."""
+    text = _EDITABLE_REPOSITORY.sub("", line.text)
+    return line if text == line.text else dataclasses.replace(line, text=text)
+
+
+def _copies_warning(lines: Iterable[Line]) -> tuple[Finding, ...]:
+    copies = [str(line) for line in lines if _as_copy(line) is not line]
+    if not copies:
+        return ()
+    summary = "Left out `-e`, as uv installs a repository only as a copy"
+    fix = "To use its files in place, clone it and run `xpusetup add -e FOLDER`."
+    return (finding("requirement-left-out", "warning", summary, evidence=copies, fix=fix),)
 
 
 def _require_few(stack: Iterable[Line]) -> None:
