@@ -28,7 +28,7 @@ def with_fault(fault, *arguments, status):
     return run(sys.executable, "-c", code, *arguments, status=status)
 
 
-@pytest.mark.parametrize("arguments", ["gpus --json", "gpus", "--version"])
+@pytest.mark.parametrize("arguments", ["gpus --json", "gpus", "--version", "--help"])
 def test_output_that_is_lost_is_no_success(arguments):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*XPUSETUP, *arguments.split()], stdout=full, stderr=subprocess.PIPE)

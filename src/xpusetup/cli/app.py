@@ -89,6 +89,10 @@ def dispatch(arguments: list[str]) -> int:
         failure = RequestError(error.format_message(), f"See `{usage} --help`.")
     except XpusetupError as error:
         failure = error
+    except OSError as error:  # typer prints the help by itself.
+        console = Console()
+        console.stdout.give_up(error)
+        return console.end(0)
     # The options could not be parsed, so the one that decides the form of the answer is looked up.
     Console(as_json="--json" in arguments and arguments[0] != "run").failure(failure)
     return failure.status

@@ -74,6 +74,10 @@ class Page:
         try:
             typer.echo(text, self.stream)
         except OSError as error:  # It is no reason to abandon a change halfway.
-            reader_has_left = error.errno in (errno.EPIPE, errno.EINVAL)  # The second on Windows.
-            self.fault = None if reader_has_left else error
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+            self.give_up(error)
+
+    def give_up(self, error: OSError) -> None:
+        """Send the rest nowhere, or Python would fail once more as it exits."""
+        reader_has_left = error.errno in (errno.EPIPE, errno.EINVAL)  # The second on Windows.
+        self.fault = None if reader_has_left else error
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
