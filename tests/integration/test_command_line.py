@@ -26,7 +26,7 @@ def test_completion_knows_the_gpus():
         "create --gup a770", "create --gpu a770 --platform mac", "create --gpu a770 --driver new",
         "create --gpu a770 --python nowhere", "create --gpu a770 -r .", "create --gpu a770 --with a=1",
         "create --gpu a770 --index-pytorch here", "create --gpu a770 --platform wsl", "gpus --matrix absent",
-        "doctor absent", "repair absent", "undo absent", "add", "explain absent", "explain .", "sync",
+        "doctor absent", "repair absent", "undo absent", "add", "add -r https://host.invalid/r.txt", "explain absent", "explain .", "sync",
         "bundle wheels", "lock --gpu a770 -o lock.txt", "lock --check", "init", "stacks --gpu=",
     ],
 )  # fmt: skip

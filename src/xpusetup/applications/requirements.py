@@ -35,6 +35,7 @@ _IGNORED = (
     *("--global-option", "--install-option", "-U"),
 )
 _FILES = (".txt", ".in", ".toml", ".yml", ".yaml")
+_LOCAL_COPY = "Download it, and name the local copy."
 _HINT = "Write a requirement as `name`, `name>=1.2`, `name @ URL` or a path."
 
 
@@ -85,6 +86,8 @@ class _Reader:
         self.seen: set[tuple[Path, bool]] = set()
 
     def read(self, path: Path, *, constraint: bool = False, named_by: str = "") -> None:
+        if re.match(r"(?i)https?:[/\\]", str(path)):
+            raise RequestError("`-r` names a file by its URL", _LOCAL_COPY)
         if (path.resolve(), constraint) in self.seen:
             return
         self.seen.add((path.resolve(), constraint))
@@ -123,8 +126,7 @@ class _Reader:
         sources, is_url = self.sources, "://" in value
         if name in ("--requirement", "--constraint"):
             if is_url:
-                hint = "Download it, and name the local copy."
-                raise RequestError(f"{place} includes a file by its URL", hint)
+                raise RequestError(f"{place} includes a file by its URL", _LOCAL_COPY)
             included = folder / value.replace("\\", "/")
             self.read(included, constraint=constraint or name == "--constraint", named_by=place)
         elif name == "--index-url":

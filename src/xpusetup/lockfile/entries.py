@@ -139,7 +139,9 @@ def _portable(entry: Entry, folder: Path) -> Entry:
     """Without credentials and absolute paths, and with a SHA-256 for every file."""
     vcs = entry.vcs
     if entry.directory or (vcs and (vcs.url or "file:").startswith("file:")):
-        hint = "Lock a wheel or a git URL of it. Or leave it out, and `xpusetup add` it after each sync."
+        hint = (
+            "Lock its wheel, or its repository on a server. Or `xpusetup add` it after each sync."
+        )
         raise RequestError(f"{entry.name} is a local folder, which no lock can reproduce", hint)
 
     def portable(file: F) -> F:
