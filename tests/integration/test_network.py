@@ -10,6 +10,7 @@ import pytest
 from standin import Index, Wheel, catalog
 from support import in_process
 from support.machines import write
+from support.projects import saved
 from support.shell import SMALL, TINY, Env, run, xpusetup
 from support.socks import socks_proxy
 from support.tools import program
@@ -153,6 +154,21 @@ def test_a_mirror_of_pips_that_lacks_a_package_is_named(index, asked):
     variables = told(variables, "index-url", index.url("private"))
     hint = Env.empty().add(asked, env=variables, status=2).json["error"]["hint"]
     assert f"pip.cfg puts {index.url('private')} in place of the default index" in hint
+
+
+def test_so_is_one_that_cannot_be_reached(index):
+    variables = {"UV_DEFAULT_INDEX": None, "PIP_INDEX_URL": None, "UV_HTTP_RETRIES": 0}
+    variables, index.failing = told(variables, "index-url", index.url("private")), 10
+    assert "pip.cfg puts" in Env.empty().add("six", env=variables, status=3).json["error"]["hint"]
+
+
+def test_pips_no_index_holds_unless_uv_has_an_index():
+    saved(Wheel("six", "1.15.0"), "links")
+    variables = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": "links", "PIP_INDEX_URL": None}
+    env = Env.empty()
+    assert env.add("six", "--dry-run", env=variables).changes["six"][1] == "1.17.0"
+    variables["UV_DEFAULT_INDEX"] = None
+    assert env.add("six", env=variables).changes["six"][1] == "1.15.0"
 
 
 def test_a_companys_index_that_only_looks_like_pytorchs_is_kept():

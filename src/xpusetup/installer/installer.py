@@ -213,7 +213,7 @@ class Installer:
             # uv's indexes were ours to set, so only what the text proves about them is of use.
             found = errors(explain(error.output, load_signatures(), self.matrix))
             proved = [each for each in found if each.id != "index-misconfigured"]
-        searched = where_it_searched(job.sources, self.settings.pips_extra)
+        searched = where_it_searched(failure, job.sources, self.settings.pips_extra)
         return error_for(failure, proved, searched=searched)
 
     def _refusal(self, files: Iterable[IndexFile]) -> XpusetupError | None:

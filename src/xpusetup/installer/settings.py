@@ -39,7 +39,7 @@ class Settings:
     uv_options: Mapping[str, object] = field(default_factory=dict, repr=False)
     sources: Sources = field(default_factory=Sources)
     network: Network = field(default_factory=Network)
-    pips_extra: tuple[Url, ...] = ()  # The further indexes that only pip reads.
+    pips_extra: tuple[Url, ...] = ()  # The further indexes and links that only pip reads.
 
 
 class Setting(NamedTuple):
@@ -64,14 +64,15 @@ def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> S
         for table, _ in reversed(tables):
             for part in (table, table.get("pip", {})):
                 options |= {name: part[name] for name in part if matches(name, _UV_OPTIONS)}
-        sources = _sources(variables, tables, pip.get("index-url"))
+        sources = _sources(variables, tables, pip)
         network = read_network(variables, options, pip_values)
+    pips_extra = " ".join(pip_values.get(name, "") for name in ("extra-index-url", "find-links"))
     return Settings(
         variables=harmless(variables) | network.variables,
         uv_options=options,
         sources=sources,
         network=network,
-        pips_extra=tuple(map(Url, listed(pip_values.get("extra-index-url", "")))),
+        pips_extra=tuple(map(Url, listed(pips_extra))),
     )
 
 
@@ -158,7 +159,7 @@ def _nearest_table() -> _Table | None:
 
 
 def _sources(
-    variables: Mapping[str, str], tables: Sequence[_Table], pips_default: Setting | None
+    variables: Mapping[str, str], tables: Sequence[_Table], pip: Mapping[str, Setting]
 ) -> Sources:
     defaults = [
         Setting(_unnamed(variables[name], variables), name)
@@ -187,7 +188,11 @@ def _sources(
             no_index |= bool(part.get("no-index"))
             if "index-url" in part:
                 defaults.append(Setting(_from(path, part["index-url"]), str(path)))
-    default = next(iter(defaults), pips_default)
+    # Whoever keeps pip off the indexes means that for us too, unless uv is told of one.
+    pip_values = {name: setting.value for name, setting in pip.items()}
+    if is_set(pip_values, "no-index") and not (defaults or extra):
+        no_index, links = True, [*links, *listed(pip_values.get("find-links", ""))]
+    default = next(iter(defaults), pip.get("index-url"))
     return Sources(
         default=Url(default.value) if default and default.value else None,
         default_named_in=default.place if default else "",

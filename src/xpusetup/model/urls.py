@@ -57,6 +57,10 @@ class Url:
         return (user, password) if user or password else None
 
     @property
+    def host(self) -> str:
+        return re.split("[:/?]", self.public.partition("://")[2])[0]
+
+    @property
     def is_local(self) -> bool:
         return self._text.startswith("file:") or "://" not in self._text
 
