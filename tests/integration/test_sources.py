@@ -7,6 +7,7 @@ import pytest
 
 from standin import Wheel
 from support.in_process import Env, xpusetup
+from support.machines import write
 from support.projects import commit, hosted, project, saved, sdist
 from support.shell import SMALL, snapshot
 from support.tools import linux
@@ -72,6 +73,66 @@ def test_what_is_installed_or_local_needs_no_index(index):
     env.install("six")
     env.add("six", saved(Wheel("mine", requires=["six"])), env=nowhere)
     assert not index.requests
+
+
+@pytest.mark.parametrize("has", [[], ["setuptools"], ["setuptools<70"]], ids=str)
+@pytest.mark.parametrize("how", [[], ["-e"]], ids=str)
+def test_a_setup_py_builds_whichever_setuptools_is_installed(has, how):
+    setup = "from setuptools import setup\nsetup(name='old', version='1', py_modules=['old'])"
+    write(Path("old"), {"setup.py": setup, "old.py": ""})
+    env = Env.empty()
+    if has:
+        env.install(*has)
+    assert env.add(*how, "./old").changes == {"old": (None, "1")}
+
+
+def test_an_sdist_builds_with_a_tool_that_is_installed_too(private):
+    private(Wheel("tool"), sdist("mine", dynamic=True, needs=["tool"], first="import tool\n"))
+    env = Env.empty()
+    env.install("tool")
+    assert env.add("mine").changes == {"mine": (None, "1.0")}
+
+
+def test_a_build_can_use_the_environments_torch(env, private):
+    check = "import torch\nassert torch.__version__ == '2.7.1+xpu'\n"
+    private(sdist("torch-sparse", requires=["torch"], dynamic=True, first=check))
+    env.add("torch-sparse", status=3)
+    assert env.add("torch-sparse", "--no-build-isolation").changes.keys() == {"torch-sparse"}
+
+
+@pytest.mark.parametrize("editable", ["true", "false"])
+def test_a_projects_own_paths_start_from_its_folder(editable):
+    project("helper", folder="helper", code="print('wrong')")
+    project("helper", folder="repo/helper", code="print('right')")
+    with (project("app", requires=["helper"], folder="repo/app") / "pyproject.toml").open(
+        "a"
+    ) as end:
+        end.write(f'[tool.uv.sources]\nhelper = {{ path = "../helper", editable = {editable} }}\n')
+    env = Env.empty()
+    assert env.add("./app", cwd="repo").changes.keys() == {"app", "helper"}
+    assert env.execute("import helper", cwd="/").out == "right\n"
+    assert env.add("./app", cwd="repo").changes == {}
+
+
+def test_a_constraint_can_name_the_file_of_an_indexed_packages_requirement(private):
+    private(Wheel("app", requires=["mine"]))
+    write(Path(), {"r.txt": "-c c.txt\napp", "c.txt": f"mine @ {saved(Wheel('mine')).as_uri()}"})
+    assert Env.empty().add("-r", "r.txt").changes.keys() == {"app", "mine"}
+
+
+def test_an_editable_repository_is_installed_as_a_copy():
+    Path("r.txt").write_text(f"-e {commit(project('mine'))}#egg=mine\n")
+    result = Env.empty().add("-r", "r.txt")
+    assert result.changes.keys() == {"mine"}
+    assert "as a copy" in result.finding("requirement-left-out")["summary"]
+
+
+def test_an_installed_release_is_not_traded_for_a_labelled_build(private):
+    private(Wheel("base", "1"), Wheel("app", requires=["base"]))
+    env = Env.empty()
+    env.install("base")
+    private(Wheel("base", "1+zzz"))
+    assert env.add("app").changes.keys() == {"app"}
 
 
 def test_config_settings_reach_the_build(private):

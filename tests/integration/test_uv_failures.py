@@ -83,6 +83,11 @@ def a_build_that_speaks_of_a_network_and_a_disk(scene):
     return scene.add(project("mine", first=f"raise SystemExit('{said}')\n"))
 
 
+@case("build-failed", 3, "could not be built", "build's own words")
+def a_build_that_needs_what_no_index_has(scene):
+    return scene.add(project("mine", dynamic=True, needs=["absent"]))
+
+
 @case("bad-requirement", 2, "cannot use a requirement", "Correct it")
 def a_file_that_is_not_there(scene):
     return scene.add("./mine-1-py3-none-any.whl")

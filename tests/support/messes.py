@@ -6,11 +6,12 @@ from pathlib import Path
 
 from standin import Wheel
 from support.in_process import Env
-from support.projects import commit, project, saved
+from support.projects import commit, project, saved, sdist
 from support.shell import run
 from support.tools import PYTHON
 
 INDEXED = [f"p{number}" for number in range(8)]
+BUILD_TOOLS = INDEXED[:2]
 VERSIONS = ["1.0", "2.0", "3.0"]
 
 
@@ -19,7 +20,7 @@ class Mess:
         self.chance = random.Random(seed)
         self.has_stack = self.chance.random() < 0.4
         for name in INDEXED:
-            publish(*(self._wheel(name, version) for version in VERSIONS))
+            publish(*(self._release(name, version) for version in VERSIONS))
         self.direct = list(self._direct_sources())
         self.history = []
 
@@ -60,6 +61,17 @@ class Mess:
             pip = [sys.executable, "-m", "pip", "--python", env.python]
             run(*pip, *step, *["--yes"] * (step[0] == "uninstall"), status=None)
 
+    def _release(self, name, version):
+        if name in BUILD_TOOLS or self.chance.random() < 0.85:
+            return self._wheel(name, version)
+        needs = self._requirements(INDEXED[: INDEXED.index(name)])
+        return sdist(name, version, needs, **self._build())
+
+    def _build(self):
+        """A build needs some of the packages that the environment may have too."""
+        tools = self.chance.sample(BUILD_TOOLS, self.chance.randint(0, 2))
+        return {"dynamic": self.chance.random() < 0.5, "needs": tools}
+
     def _wheel(self, name, version):
         code = f"origin = '{name} {version}'\ndef main(): pass\n"
         layouts = [
@@ -87,14 +99,18 @@ class Mess:
 
         for kind in ("wheel", "other"):
             yield [str(saved(self._wheel(*source(kind)), Path(kind)))]
-        needs = INDEXED[:4]
-        yield [commit(project(*source("git"), self._requirements(needs), folder="git"))]
-        yield [str(project(*source("folder"), self._requirements(needs), folder="folder"))]
-        yield ["-e", str(project(*source("edited"), self._requirements(needs), folder="edited"))]
+
+        def built(kind):
+            needs = self._requirements(INDEXED[:4])
+            return project(*source(kind), needs, folder=kind, **self._build())
+
+        yield [commit(built("git"))]
+        yield [str(built("folder"))]
+        yield ["-e", str(built("edited"))]
 
     def _requirements(self, names):
         chosen = self.chance.sample(names, min(len(names), self.chance.randint(0, 2)))
-        on_torch = self.has_stack and self.chance.random() < 0.2
+        on_torch = self.has_stack and len(names) >= len(BUILD_TOOLS) and self.chance.random() < 0.2
         return [name + self._specifier() for name in chosen] + ["torch>=2"] * on_torch
 
     def _specifier(self):

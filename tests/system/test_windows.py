@@ -222,7 +222,7 @@ def test_files_in_use_are_reported_before_anything_moves():
     env = Env.create("--torch", "2.7")
     (env.site / "torch/version.py").unlink()
     code = "import ctypes, os, sys, time; ctypes.WinDLL(sys.argv[1]); open('up', 'w')\nwhile not os.path.exists('down'): time.sleep(.1)"
-    child = wine(BASE, "-c", code, env.site / "torch/lib/torch_cpu.dll", wait=False)
+    child = wine(env.python, "-B", "-c", code, env.site / "torch/lib/torch_cpu.dll", wait=False)
     try:
         wait_for(Path("up").exists)
         before = snapshot(env.path, state=False)

@@ -45,11 +45,14 @@ def add(
     path: Path | None,
     *,
     upgrade: bool,
+    no_build_isolation: bool,
     dry_run: bool,
     guard: bool | None,
 ) -> Outcome:
     named = [parse_argument(text) for text in request.packages]
     wishes = read_wishes(context, dataclasses.replace(request, packages=()), named)
+    sources = dataclasses.replace(wishes.sources, no_build_isolation=no_build_isolation)
+    wishes = dataclasses.replace(wishes, sources=sources)
     if not (wishes.stack or wishes.others or wishes.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
     with opened(context, path, dry_run=dry_run) as interpreter:

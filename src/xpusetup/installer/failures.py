@@ -57,10 +57,6 @@ class ConflictError(RequestError):
         return not self.failure.mentioned.isdisjoint(packages)
 
 
-class BuildError(OperationError):
-    """uv could not build a package from its source."""
-
-
 def error_for(
     failure: Failure, findings: Sequence[Finding] = (), *, searched: str = ""
 ) -> XpusetupError:
@@ -73,27 +69,30 @@ def error_for(
     else:
         headline, hint = _HEADLINES[failure.kind]
     message = f"{headline}.\n{failure.said}"
-    if failure.lacking and searched:
+    if searched:
         hint = f"{searched} {hint}"
     if failure.kind in ("conflict", "package-unknown"):
         return ConflictError(message, hint, failure=failure, findings=findings)
     if failure.kind == "bad-requirement":
         return RequestError(message, hint)
-    if failure.kind == "build-failed":
-        return BuildError(message, hint, findings=findings)
     return OperationError(message, hint, findings=findings)
 
 
-def where_it_searched(sources: Sources, pips_extra: Sequence[Url]) -> str:
-    """What may explain a missing package: a mirror, or an index that only pip reads."""
+def where_it_searched(failure: Failure, sources: Sources, pips_extra: Sequence[Url]) -> str:
+    """What in the settings may explain a failure: a mirror, or a place that only pip reads."""
+    mirror = f"{sources.default_named_in} puts {sources.default} in place of the default index"
+    if failure.kind in ("unreachable", "index-refused"):
+        return f"{mirror}." if sources.default and sources.default.host in failure.mentioned else ""
+    if not failure.lacking:
+        return ""
     if sources.no_index:
         return "`no-index` is set, so only the `find-links` were searched."
     sentences = []
     if sources.default:
-        mirror = f"{sources.default_named_in} puts {sources.default} in place of the default index"
         sentences.append(f"{mirror}, and that mirror may lack it.")
-    if unread := [str(url) for url in pips_extra if url not in sources.extra]:
-        sentences.append(f"Only pip reads {listing(unread)}: to search there too, set UV_INDEX.")
+    if unread := [str(url) for url in pips_extra if url not in sources.locations]:
+        remedy = "to search there too, set UV_INDEX or UV_FIND_LINKS"
+        sentences.append(f"Only pip reads {listing(unread)}: {remedy}.")
     return " ".join(sentences)
 
 

@@ -2,6 +2,9 @@
 
 `uv pip compile` knows no environment. With these it can keep a package that no index has, and
 never has to read an environment that it would refuse.
+
+uv looks in the same places for a build's requirements, where such a wheel is of no use. So each has
+a version of its own, such as 1.0+installed, which meets what 1.0 meets and which builds can refuse.
 """
 
 import itertools
@@ -14,17 +17,26 @@ from packaging.tags import platform_tags
 
 from xpusetup.model import names
 from xpusetup.model.inventory import Distribution
-from xpusetup.model.versions import minor
+from xpusetup.model.versions import label, minor
 
+_LABEL = "+installed"
 # uv refuses a URL among a wheel's requirements. What it names is installed, or is on an index.
 _URL = re.compile(r"^([^;@]*?)\s*@\s*\S+?(?=;?\s|$)")
+
+
+def offered(installed: Distribution) -> str:
+    return installed.version if label(installed.version) else installed.version + _LABEL
+
+
+def as_installed(version: str) -> str:
+    return version.removesuffix(_LABEL)
 
 
 def write_wheels(distributions: Iterable[Distribution], python: str, folder: Path) -> None:
     tags = _best_tags(python)
     for each in distributions:
-        stem = f"{names.module_of(each.name)}-{each.version}"
-        lines = ["Metadata-Version: 2.1", f"Name: {each.name}", f"Version: {each.version}"]
+        stem = f"{names.module_of(each.name)}-{offered(each)}"
+        lines = ["Metadata-Version: 2.1", f"Name: {each.name}", f"Version: {offered(each)}"]
         lines += ["Requires-Dist: " + _URL.sub(r"\1", text) for text in each.requires]
         with zipfile.ZipFile(folder / f"{stem}-{tags}.whl", "w") as wheel:
             wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join([*lines, ""]))

@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from xpusetup import frameworks
+from xpusetup.installer.installed import as_installed
 from xpusetup.model.lock import Entry, name_in
 from xpusetup.model.plan import Package
 from xpusetup.model.urls import Url
@@ -38,6 +39,7 @@ FailureKind = Literal[
 PROJECT = "xpusetup-request"  # The name of the private project that we hand to uv.
 
 _LINE = re.compile(r"(?m)^([^\s#].*?)(?:\s+# via (.*))?$(?:\n\s+# from (\S+))?")
+_NAMED = re.compile(r"[\w.-]+ @ ")
 _PIN = re.compile(r"([\w.-]+)==(\S+)")
 
 # uv reports a failure as one `error:` line, `cause:` lines and `hint:` lines. Each pattern is tied
@@ -55,7 +57,8 @@ _UNREACHABLE = re.compile(
 _INDEX_REFUSED = re.compile(r"(?m)^hint: An index .*(could not be queried|returned a 403)")
 _OFFLINE = re.compile(r"(?m)^hint: Packages were unavailable because the network was disabled")
 _BUILD_FAILED = re.compile(
-    r"(?m)^(error: Failed to build `|  cause: The build backend returned an error)"
+    r"(?m)^(error: Failed to build `|  cause: The build backend returned an error"
+    r"|(error|  cause): Failed to resolve requirements from `)"
 )
 _BAD_REQUIREMENT = re.compile(
     r"(?m)^error: (Couldn't parse requirement|Distribution not found|The wheel filename"
@@ -91,12 +94,17 @@ def read_pins(text: str) -> tuple[list[Package], list[str]]:
             continue
         package = Package(
             name=canonicalize_name(pin[1]),
-            version=pin[2],
+            version=as_installed(pin[2]),
             via=tuple(needer.partition(" ")[0] for needer in via.split(", ")),
             index=Url(index) if index else None,
         )
         packages.append(package)
     return packages, direct
+
+
+def names_in(lines: Iterable[str]) -> list[str]:
+    """An editable's line has none."""
+    return [line.partition(" @ ")[0] for line in lines if _NAMED.match(line)]
 
 
 def read_entries(text: str, folder: Path) -> list[Entry]:

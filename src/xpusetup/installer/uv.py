@@ -1,6 +1,7 @@
 """Every call of uv. It reads a private project and settings file, and nothing of the user's."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import subprocess
@@ -12,14 +13,16 @@ from typing import Any
 
 from uv import find_uv_bin
 
+from xpusetup.installer.installed import offered
 from xpusetup.installer.jobs import Job, Python
-from xpusetup.installer.output import begins_report, read_entries, read_pins
+from xpusetup.installer.output import begins_report, names_in, read_entries, read_pins
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.workspace import Workspace, workspace_for
 from xpusetup.model.lock import Entry, direct_of, version_of
 from xpusetup.model.matrix import IndexName, Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
+from xpusetup.model.stack import Recipe
 from xpusetup.model.urls import Url, redact
 from xpusetup.model.versions import minor
 
@@ -59,24 +62,21 @@ class Uv:
     def resolve(
         self, job: Job, python: Python, *, prefer: Sequence[str] = (), upgrade: Collection[str] = ()
     ) -> list[Package]:
-        """`prefer` holds the pins to keep where that is possible.
+        """What is installed, and the pins in `prefer`, are kept where that is possible.
 
         A pylock.toml has the name and the source of every package. But to write one uv downloads
         each file that an index lists without a hash, on every run, and torch's can be such files.
         So the pins come from compiled requirements, and only the other sources from a pylock.toml.
         """
         flags = [*_ANNOTATED, *(f"--upgrade-package={name}" for name in upgrade)]
+        prefer = [*prefer, *(f"{each.name}=={offered(each)}" for each in job.installed)]
         with self._workspace(job, python) as workspace:
             pins = workspace.folder / "pins.txt"
             if prefer:
                 pins.write_text("\n".join(prefer), encoding="utf-8")
             packages, others = read_pins(self._compile(workspace, pins, python, flags))
         if others:
-            alone = Job(lines=tuple(others), sources=job.sources, build_settings=job.build_settings)
-            packages += [
-                Package(name=entry.name, version=version_of(entry), direct=direct_of(entry))
-                for entry in self.lock_entries(alone, python)
-            ]
+            packages += self._direct_packages(job, python, besides=packages, lines=others)
         return packages
 
     def find(self, job: Job, python: Python) -> None:
@@ -85,9 +85,7 @@ class Uv:
             self._compile(workspace, workspace.folder / "pins.txt", python, ["--no-deps"])
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
-        with self._workspace(job) as workspace:
-            text = self._compile(workspace, workspace.folder / "pylock.toml", python, ["--no-deps"])
-            return read_entries(text, workspace.folder)
+        return self._entries(job, python, ["--no-deps"])
 
     def install(self, job: Job, executable: Path, *, prefix: Path | None = None) -> None:
         """Install exactly these."""
@@ -107,6 +105,30 @@ class Uv:
     def forget(self, packages: Sequence[str]) -> None:
         with self._workspace(Job()) as workspace:
             self._ask(["cache", "clean", "--force", *packages], workspace)
+
+    def _direct_packages(
+        self, job: Job, python: Python, *, besides: Sequence[Package], lines: Sequence[str]
+    ) -> list[Package]:
+        """The job again, without all that comes from an index.
+
+        The compiled `lines` serve only for their names: a path there starts from whichever project
+        named it.
+        """
+        alone = dataclasses.replace(
+            job.excluding(package.name for package in besides),
+            recipe=Recipe(),
+            lines=(*job.lines, *names_in(lines)),
+            installed=(),
+        )
+        return [
+            Package(name=entry.name, version=version_of(entry), direct=direct_of(entry))
+            for entry in self._entries(alone, python, [])
+        ]
+
+    def _entries(self, job: Job, python: Python, flags: Sequence[str]) -> list[Entry]:
+        with self._workspace(job) as workspace:
+            text = self._compile(workspace, workspace.folder / "pylock.toml", python, flags)
+            return read_entries(text, workspace.folder)
 
     def _workspace(
         self, job: Job, python: Python | None = None

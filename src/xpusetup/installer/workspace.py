@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from xpusetup.installer.installed import write_wheels
+from xpusetup.installer.installed import offered, write_wheels
 from xpusetup.installer.jobs import Job
 from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
@@ -104,6 +104,10 @@ def _settings(job: Job, installed: Path, explicit: list[dict[str, object]]) -> d
         "exclude-dependencies": job.excludes,
         "override-dependencies": job.recipe.overrides,
         "constraint-dependencies": job.constraints,
+        "build-constraint-dependencies": [
+            f"{each.name}!={offered(each)}" for each in job.installed
+        ],
+        "no-build-isolation": sources.no_build_isolation,
         "config-settings-package": {
             name: _by_key(pairs) for name, pairs in job.build_settings.items()
         },

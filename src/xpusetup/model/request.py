@@ -91,6 +91,7 @@ class Sources:
     no_index: bool = False  # Only the links are searched.
     insecure: tuple[str, ...] = ()
     prerelease: bool = False
+    no_build_isolation: bool = False  # A build takes its requirements from the environment.
 
     @property
     def locations(self) -> list[Url]:

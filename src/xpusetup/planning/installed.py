@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import Package
-from xpusetup.model.versions import applicable, is_valid, label, numbers, public, version
+from xpusetup.model.versions import applicable, is_valid, numbers, version
 
 
 def staying(
@@ -27,10 +27,10 @@ def staying(
     return found
 
 
-def preferred(inventory: Inventory, kept: Iterable[Distribution]) -> dict[str, str]:
-    """The version to hold each package at, also one that is installed anew."""
-    versions = {each.name: each.version for each in inventory.own if is_valid(each.version)}
-    return versions | {each.name: each.version for each in kept}
+def versions_to_restore(inventory: Inventory, *, staying: Collection[str]) -> dict[str, str]:
+    """A package that is installed anew keeps its version, where that is possible."""
+    anew = [each for each in inventory.own if each.name not in staying]
+    return {each.name: each.version for each in anew if is_valid(each.version)}
 
 
 def is_installed(package: Package, installed: Distribution | None, *, edited: bool) -> bool:
@@ -41,15 +41,6 @@ def is_installed(package: Package, installed: Distribution | None, *, edited: bo
         return version(package.version or "") == version(installed.version)
     same_source = installed.direct and package.direct.is_same(installed.direct)
     return bool(same_source) and not edited and "METADATA" not in installed.lacks
-
-
-def relabelled(packages: Iterable[Package], versions: dict[str, str]) -> list[str]:
-    """Constraints against the builds that uv takes for a preferred 1.0, such as 1.0+cpu."""
-    return [
-        f"{each.name}==={versions[each.name]}"
-        for each in packages
-        if label(each.version or "") and versions.get(each.name) == public(each.version or "")
-    ]
 
 
 def as_it_works(distribution: Distribution, inventory: Inventory) -> Distribution:

@@ -73,6 +73,14 @@ def add(
     upgrade: Annotated[
         bool, Option("--upgrade", "-U", help="Upgrade them if they are installed.")
     ] = False,
+    no_build_isolation: Annotated[
+        bool,
+        Option(
+            "--no-build-isolation",
+            help="Build with the environment's own packages, such as its torch.",
+            envvar="UV_NO_BUILD_ISOLATION",
+        ),
+    ] = False,
     dry_run: options.DryRun = False,
     guard: options.Guard = None,
     gpus: options.Gpus = None,
@@ -102,7 +110,15 @@ def add(
         allow_unsupported_gpu=allow_unsupported_gpu,
         allow_untested=allow_untested,
     )
-    command = partial(add, request=request, path=env, upgrade=upgrade, dry_run=dry_run, guard=guard)
+    command = partial(
+        add,
+        request=request,
+        path=env,
+        upgrade=upgrade,
+        no_build_isolation=no_build_isolation,
+        dry_run=dry_run,
+        guard=guard,
+    )
     console = Console(as_json=as_json, verbose=verbose)
     execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
 

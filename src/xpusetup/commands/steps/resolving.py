@@ -1,20 +1,19 @@
 """Ask uv what a job would change in an existing environment, and make a plan of that."""
 
-import contextlib
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from xpusetup.commands.context import Context
 from xpusetup.environment.direct_urls import source_changed
-from xpusetup.installer.failures import BuildError, ConflictError
+from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.model.catalog import METADATA_DAMAGED
 from xpusetup.model.environment import Environment
+from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.plan import Package, Plan
-from xpusetup.model.request import Sources
 from xpusetup.model.stack import as_requirements
 from xpusetup.planning import installed
 from xpusetup.planning.changes import bystanders_at_risk, package_plan
@@ -57,9 +56,8 @@ class Resolver:
             users = {name: why for name, why in at_risk.items() if name not in runtime}
             if not at_risk:
                 break
-            if (
-                not users
-            ):  # Had the stack still needed that part of the runtime, uv would have moved it.
+            # Had the stack still needed that part of the runtime, uv would have moved it.
+            if not users:
                 remove |= dict.fromkeys(at_risk, "it belongs to the old runtime")
                 continue
             try:
@@ -87,25 +85,15 @@ class Resolver:
             environment.inventory, environment.interpreter, reinstall=self.reinstall
         )
 
-    @cached_property
-    def _preferred(self) -> dict[str, str]:
-        versions = installed.preferred(self.environment.inventory, self._staying.values())
-        return {name: versions[name] for name in versions if name not in self.upgrade}
-
     def _resolve(self, job: Job) -> Resolution:
-        resolve = partial(
-            self.context.installer.resolve,
-            python=Python.of(self.environment.interpreter),
-            prefer=as_requirements(self._preferred),
+        versions = installed.versions_to_restore(self.environment.inventory, staying=self._staying)
+        return self.context.installer.resolve(
+            job,
+            Python.of(self.environment.interpreter),
+            prefer=as_requirements(versions),
             upgrade=self.upgrade,
             is_installed=self._is_installed,
         )
-        resolution = resolve(job)
-        unrouted = [each for each in resolution.packages if each.name not in job.recipe.routed]
-        if exactly := installed.relabelled(unrouted, self._preferred):
-            with contextlib.suppress(ConflictError):  # Then something does ask for that build.
-                return resolve(dataclasses.replace(job, constraints=(*job.constraints, *exactly)))
-        return resolution
 
     def _is_installed(self, package: Package) -> bool:
         present = self._staying.get(package.name)
@@ -114,11 +102,13 @@ class Resolver:
 
     def _without_an_index(self, job: Job) -> Resolution | None:
         """Like uv, need no network for what is installed already or lies on this machine."""
-        if self.upgrade or self.reinstall or job.recipe.routed:
+        names_a_server = any("://" in line and "file:" not in line for line in job.lines)
+        if self.upgrade or self.reinstall or job.recipe.routed or names_a_server:
             return None
+        local = dataclasses.replace(job.sources, no_index=True, links=())
         try:
-            found = self._resolve(dataclasses.replace(job, sources=Sources(no_index=True)))
-        except (ConflictError, BuildError):  # A build has requirements too.
+            found = self._resolve(dataclasses.replace(job, sources=local))
+        except XpusetupError:  # It proves nothing: a build, too, can need an index.
             return None
         return dataclasses.replace(found, job=dataclasses.replace(found.job, sources=job.sources))
 
