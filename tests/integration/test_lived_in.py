@@ -126,6 +126,13 @@ def test_lost_metadata_that_no_index_can_restore_is_named_and_left(env):
     assert snapshot(env.site / "mine") == theirs
 
 
+def test_a_torch_that_has_lost_its_version_file_is_known_by_its_metadata(env):
+    (env.site / "torch/version.py").unlink()
+    assert env.doctor().ids() == ["files-damaged"]
+    assert env.repair().changes.keys() == {"torch"}
+    env.execute(WORKS)
+
+
 def test_a_version_outside_pep_440_is_named_and_stays(env, private):
     files = {
         "METADATA": "Metadata-Version: 2.1\nName: odd\nVersion: 1.1build1\n",

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import os
 import re
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -36,7 +36,7 @@ def take_inventory(interpreter: Interpreter, variables: Mapping[str, str]) -> In
         folders.insert(0, (Path.cwd(), "working-folder"))
     cores = []
     for (folder, origin), framework in itertools.product(folders, frameworks.ALL):
-        if core := _core_in(folder, framework):
+        if core := _core_in(folder, framework, distributions):
             cores.append(dataclasses.replace(core, origin=origin))
     return Inventory(
         platform=interpreter.platform,
@@ -98,7 +98,9 @@ def _headers(path: Path) -> str:
         return ""
 
 
-def _core_in(folder: Path, framework: Framework) -> CoreCopy | None:
+def _core_in(
+    folder: Path, framework: Framework, distributions: Iterable[Distribution]
+) -> CoreCopy | None:
     package, module = folder / framework.core.module, folder / f"{framework.core.module}.py"
     # Unlike Path.is_file, these take a folder that may not be read for one without the file.
     if os.path.isfile(package / "__init__.py"):  # noqa: PTH113
@@ -107,5 +109,7 @@ def _core_in(folder: Path, framework: Framework) -> CoreCopy | None:
         location = module
     else:
         return None
-    core = framework.identify(peek(location / "version.py"), children(location / "lib"))
+    named = (each for each in distributions if each.name == framework.core.name)
+    stated = next((each.version for each in named if each.info and each.info.parent == folder), "")
+    core = framework.identify(peek(location / "version.py"), children(location / "lib"), stated)
     return core and dataclasses.replace(core, location=location)

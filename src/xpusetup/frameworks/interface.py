@@ -157,8 +157,10 @@ class Framework(ABC):
     def complete_listing(self, listed: Inventory, matrix: Matrix) -> Inventory:
         """Add from the matrix what a pasted list of versions does not show."""
 
-    def identify(self, version_module: str, libraries: Collection[str]) -> CoreCopy | None:
-        """Tell a core's build from its `version.py` and its `lib`, if it comes in several."""
+    def identify(
+        self, version_module: str, libraries: Collection[str], stated: str
+    ) -> CoreCopy | None:
+        """Tell a core's build from `version.py`, `lib` and the version stated in its metadata."""
         return None
 
     def without(self, request: Request, package: str) -> Request:

@@ -36,7 +36,7 @@ def test_the_index_that_a_version_came_from(package, version, index):
     ],
 )
 def test_a_torch_is_identified_by_its_files(version_module, libraries, build):
-    assert frameworks.named("torch").identify(version_module, libraries).build == build
+    assert frameworks.named("torch").identify(version_module, libraries, "2.7.1").build == build
 
 
 def test_rivals_stay_out_only_beside_their_own_framework():

@@ -24,15 +24,15 @@ def build_by_label(version: str) -> Build:
     return "unknown"
 
 
-def identify(version_module: str, libraries: Collection[str]) -> CoreCopy:
-    """version.py has the build's label even where METADATA does not."""
+def identify(version_module: str, libraries: Collection[str], stated: str) -> CoreCopy:
+    """version.py has the build's label even where METADATA does not, so it comes first."""
     values = dict(_ASSIGNMENT.findall(version_module))
-    version = values.get("__version__", "")
+    version = values.get("__version__", stated)
     build = build_by_label(version)
     if values.get("xpu") or any(name in _XPU_LIBRARIES for name in libraries):
         # A CPU wheel written over an XPU one leaves these libraries behind, so a label wins.
         build = "XPU" if build == "unknown" else build
-    elif version and not label(version):
+    elif "__version__" in values and not label(version):
         build = "CUDA" if values.get("cuda") else "CPU"
     year = values.get("xpu", "")[:4] or None
     return CoreCopy(name=TORCH, version=version, build=build, runtime_year=year)

@@ -63,8 +63,8 @@ class PyTorch(Framework):
         series = minor(versions.get(TORCH, ""))
         return _status(matrix.support.torch.get(gpu.torch, ()), series, system)
 
-    def identify(self, version_module: str, libraries: Collection[str]) -> CoreCopy:
-        return builds.identify(version_module, libraries)
+    def identify(self, version_module: str, libraries: Collection[str], stated: str) -> CoreCopy:
+        return builds.identify(version_module, libraries, stated)
 
     def runs_on_xpu(self, inventory: Inventory) -> bool:
         return builds.runs_on_xpu(inventory)
