@@ -12,8 +12,12 @@ _PUBLIC_PARAMETERS = (
 # Quantifiers are bounded, so that a long line without a URL is scanned in linear time.
 _HOST = r"(?=[\w.-]{1,255}(?::\d+)?(?![^/?\s`'\"),])|\[)"
 _USER_INFO = re.compile(r"(?<=://)(?!(?<=ssh://)[\w.-]+@)[^/\s]{1,2000}@")  # ssh needs its user.
+# In `me:P@ss/word@example.org/`, the bare word `ss` is no host, as a likelier one follows.
+_LIKELIER_HOST = r"(?:\[|[\w.-]{1,255}(?:\.[a-z]{2,20}/|:\d))"
+_NOT_YET = rf"(?!localhost\b)[\w-]{{1,200}}[/? ](?:(?!://|\.git@)[^`\n]){{0,200}}@{_LIKELIER_HOST}"
 _TYPED_PASSWORD = re.compile(
-    rf"(?i)((?:https?|socks5h?)://[^/\s:\[]{{0,200}}:)(?!\d+(?![^/?#\s]))(.{{1,2000}}?)@{_HOST}"
+    r"(?i)((?:https?|socks5h?)://[^/\s:\[]{0,200}:)(?!\d+(?![^/?#\s]))"
+    rf"(.{{1,2000}}?)@{_HOST}(?!{_NOT_YET})"
 )
 _CREDENTIALS = re.compile(
     # With a scheme: all up to the last `@`, unless that `@` names a git revision.
