@@ -37,7 +37,8 @@ def unmet(env):
         (each.name, str(needed))
         for each in distributions(path=[str(env.site)])
         for needed in map(Requirement, each.requires or ())
-        if not needed.specifier.contains(versions.get(needed.name, "0"), prereleases=True)
+        if needed.name not in versions
+        or not needed.specifier.contains(versions[needed.name], prereleases=True)
     }
 
 
@@ -67,6 +68,8 @@ def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_p
         record_property("outcome", "spared a bystander")
         assert unmet(twin) - unmet_before, (packages(env), packages(twin))
         assert not unmet(env) - unmet_before
+        from_no_index = {name: each for name, each in packages(twin).items() if each[1]}
+        assert from_no_index.items() <= packages(env).items()
 
     after = snapshot(env)
     assert env.add(*arguments).changes == {}

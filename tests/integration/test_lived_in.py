@@ -163,6 +163,24 @@ def test_what_cannot_spare_an_installed_package_does_as_uv_does_and_says_so(priv
     assert result.finding("package-broken")["evidence"] == ["user 1.0 needs base<2"]
 
 
+def test_the_users_own_package_is_never_traded_for_an_indexs_of_that_name(private):
+    private(Wheel("base", "1"), Wheel("base", "2"), Wheel("mine", "9"))
+    env = Env.empty()
+    env.install(saved(Wheel("mine", "1", ["base<2"])))
+    assert env.add("--upgrade", "base").changes == {}
+    result = env.add("base==2")
+    assert result.changes == {"base": ("1", "2")}
+    assert result.finding("package-broken")["evidence"] == ["mine 1 needs base<2"]
+
+
+def test_no_bystander_moves_where_that_only_breaks_the_next(private):
+    private(Wheel("base", "1"), Wheel("base", "2"), Wheel("top", "1", ["user<2"]))
+    private(Wheel("user", "1", ["base<2"]), Wheel("user", "2"))
+    env = Env.empty()
+    env.install("top")
+    assert env.add("base==2").changes == {"base": ("1", "2")}
+
+
 def test_a_wheel_whose_own_record_is_wrong_installs(private):
     wheel, edited = Wheel("sloppy"), io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(wheel.content)) as old, zipfile.ZipFile(edited, "w") as new:

@@ -43,6 +43,11 @@ def is_installed(package: Package, installed: Distribution | None, *, edited: bo
     return bool(same_source) and not edited and "METADATA" not in installed.lacks
 
 
+def is_from_no_index(distribution: Distribution) -> bool:
+    """An index's package of the same name is then other code, and no release to move it to."""
+    return bool(distribution.direct) or distribution.origin == "elsewhere"
+
+
 def as_it_works(distribution: Distribution, inventory: Inventory) -> Distribution:
     """With only the requirements that are met now. The others are no business of this change."""
     met = []

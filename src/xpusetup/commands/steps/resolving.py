@@ -61,10 +61,11 @@ class Resolver:
                 remove |= dict.fromkeys(at_risk, "it belongs to the old runtime")
                 continue
             try:
-                resolution = self._resolve(self._sparing(users, resolution.job, needed=first.kept))
+                resolution = self._resolve(self._sparing(users, resolution.job, first))
             except ConflictError:
                 if not insist:
                     raise
+                resolution = first
                 break
             reasons |= users
         mending = self._mending(resolution, remove)
@@ -112,14 +113,26 @@ class Resolver:
             return None
         return dataclasses.replace(found, job=dataclasses.replace(found.job, sources=job.sources))
 
-    def _sparing(self, users: Collection[str], job: Job, *, needed: Collection[str]) -> Job:
-        """The job, and what these installed packages need. `needed` are those of the job itself."""
+    def _sparing(self, users: Collection[str], job: Job, first: Resolution) -> Job:
+        """The job, and what these installed packages need. `first` resolves the job alone."""
         inventory = self.environment.inventory
+        changing = {package.name for package in first.packages}
+        needed = first.kept | changing
         offered = [
             each if each.name in needed else installed.as_it_works(each, inventory)
             for each in self._staying.values()
         ]
-        return dataclasses.replace(job, lines=(*job.lines, *users), installed=tuple(offered))
+        held = [
+            f"{each.name}=={each.version}"
+            for each in offered
+            if installed.is_from_no_index(each) and each.name not in changing
+        ]
+        return dataclasses.replace(
+            job,
+            lines=(*job.lines, *users),
+            constraints=(*job.constraints, *held),
+            installed=tuple(offered),
+        )
 
     def _mending(self, resolution: Resolution, remove: Collection[str]) -> list[Package]:
         changing = {*remove, *(package.name for package in resolution.packages)}
