@@ -164,10 +164,12 @@ def test_what_cannot_spare_an_installed_package_does_as_uv_does_and_says_so(priv
 
 
 def test_the_users_own_package_is_never_traded_for_an_indexs_of_that_name(private):
-    private(Wheel("base", "1"), Wheel("base", "2"), Wheel("mine", "9"))
+    private(Wheel("base", "1"), Wheel("base", "2"), Wheel("mine", "1"), Wheel("mine", "9"))
     env = Env.empty()
     env.install(saved(Wheel("mine", "1", ["base<2"])))
-    assert env.add("--upgrade", "base").changes == {}
+    spared = env.add("--upgrade", "base")
+    assert spared.changes == {}
+    assert spared.finding("package-held-back")["evidence"] == ["base 1 is taken, although 2 exists"]
     result = env.add("base==2")
     assert result.changes == {"base": ("1", "2")}
     assert result.finding("package-broken")["evidence"] == ["mine 1 needs base<2"]

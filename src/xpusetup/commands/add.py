@@ -122,7 +122,7 @@ class _Addition:
 
         left_out = [*context.installer.left_out(wishes.sources), *resolution.left_out]
         findings = [*(planned.findings or wishes.findings), *left_out_note(left_out)]
-        findings += sparing_warning(resolution.packages, resolution.wanted, wishes)
+        findings += sparing_warning(resolution.packages, resolution.wanted, wishes, inventory)
         from_an_index = {package.name for package in plan.install if not package.direct}
         if frameworks.on_xpu(inventory) and from_an_index.intersection(asked_for(wishes.others)):
             older = held_back(

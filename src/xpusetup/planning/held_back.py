@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
@@ -59,10 +60,12 @@ def held_back_warning(packages: Sequence[HeldBack]) -> tuple[Finding, ...]:
 
 
 def sparing_warning(
-    resolved: Sequence[Package], wanted: Sequence[Package], wishes: Wishes
+    resolved: Sequence[Package], wanted: Sequence[Package], wishes: Wishes, inventory: Inventory
 ) -> tuple[Finding, ...]:
     """`wanted` is what uv would have taken, had it been free to break installed packages."""
-    older = held_back(resolved, without_stack=wanted, recipe=Recipe(), wishes=wishes)
+    staying = {each.name for each in wanted} - {each.name for each in resolved}
+    kept = [Package(name=name, version=inventory.version(name)) for name in sorted(staying)]
+    older = held_back([*resolved, *kept], without_stack=wanted, recipe=Recipe(), wishes=wishes)
     summary = "The newest release of a package would break one that is installed"
     return tuple(dataclasses.replace(each, summary=summary) for each in held_back_warning(older))
 

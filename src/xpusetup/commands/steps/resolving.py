@@ -8,6 +8,7 @@ from functools import cached_property
 from xpusetup.commands.context import Context
 from xpusetup.environment.direct_urls import source_changed
 from xpusetup.installer.failures import ConflictError
+from xpusetup.installer.installed import offered
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.model.catalog import METADATA_DAMAGED
 from xpusetup.model.environment import Environment
@@ -118,20 +119,21 @@ class Resolver:
         inventory = self.environment.inventory
         changing = {package.name for package in first.packages}
         needed = first.kept | changing
-        offered = [
+        staying = [
             each if each.name in needed else installed.as_it_works(each, inventory)
             for each in self._staying.values()
         ]
         held = [
-            f"{each.name}=={each.version}"
-            for each in offered
+            # The job itself may name its source, which has the plain version.
+            f"{each.name}=={each.version if each.name in first.kept else offered(each)}"
+            for each in staying
             if installed.is_from_no_index(each) and each.name not in changing
         ]
         return dataclasses.replace(
             job,
             lines=(*job.lines, *users),
             constraints=(*job.constraints, *held),
-            installed=tuple(offered),
+            installed=tuple(staying),
         )
 
     def _mending(self, resolution: Resolution, remove: Collection[str]) -> list[Package]:
