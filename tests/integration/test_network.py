@@ -164,7 +164,7 @@ def test_so_is_one_that_cannot_be_reached(index):
 
 def test_pips_no_index_holds_unless_uv_has_an_index():
     saved(Wheel("six", "1.15.0"), "links")
-    variables = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": "links", "PIP_INDEX_URL": None}
+    variables = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": "missing ~/../work/links"}
     env = Env.empty()
     assert env.add("six", "--dry-run", env=variables).changes["six"][1] == "1.17.0"
     variables["UV_DEFAULT_INDEX"] = None

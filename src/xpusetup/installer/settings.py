@@ -28,6 +28,7 @@ _UV_VARIABLES = (
     *("UV_CACHE_DIR", "UV_CONCURRENT_*", "UV_CREDENTIALS_DIR", "UV_GIT_LFS", "UV_HTTP_*"),
     *("UV_INDEX_STRATEGY", "UV_INSECURE_HOST", "UV_KEYRING_PROVIDER", "UV_LINK_MODE"),
     *("UV_NO_CACHE", "UV_NO_PROGRESS", "UV_OFFLINE", "UV_PYTHON_DOWNLOADS*", "UV_PYTHON_INSTALL_*"),
+    *("UV_INDEX_*_USERNAME", "UV_INDEX_*_PASSWORD"),
 )
 _MISLEADING = ("UV_*", "PIP_*", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX")
 _HINT = "Correct the file, or move it away."
@@ -162,24 +163,28 @@ def _sources(
     variables: Mapping[str, str], tables: Sequence[_Table], pip: Mapping[str, Setting]
 ) -> Sources:
     defaults = [
-        Setting(_unnamed(variables[name], variables), name)
-        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+        Setting(unnamed(variables[name], variables), name)
+        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
         if variables.get(name)
     ]
+    pips_variable = (
+        [Setting(url, "PIP_INDEX_URL")] if (url := variables.get("PIP_INDEX_URL")) else []
+    )
+    in_files = []
     in_variables = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}"
-    extra = [_unnamed(each, variables) for each in listed(in_variables)]
+    extra = [unnamed(each, variables) for each in listed(in_variables)]
     links = [each for each in variables.get("UV_FIND_LINKS", "").split(",") if each]
     no_index = is_set(variables, "UV_NO_INDEX")
     for table, path in tables:
         for index in table.get("index", ()):
             if not isinstance(index, dict) or "url" not in index or index.get("explicit"):
                 continue
-            url = _unnamed(f"{index.get('name', '')}={_from(path, index['url'])}", variables)
+            url = unnamed(f"{index.get('name', '')}={_from(path, index['url'])}", variables)
             if index.get("format") == "flat":
                 links.append(url)
                 no_index |= bool(index.get("default"))
             elif index.get("default"):
-                defaults.append(Setting(url, str(path)))
+                in_files.append(Setting(url, str(path)))
             else:
                 extra.append(url)
         for part in (table, table.get("pip", {})):
@@ -187,12 +192,12 @@ def _sources(
             links += [_from(path, url) for url in part.get("find-links", ())]
             no_index |= bool(part.get("no-index"))
             if "index-url" in part:
-                defaults.append(Setting(_from(path, part["index-url"]), str(path)))
+                in_files.append(Setting(_from(path, part["index-url"]), str(path)))
     # Whoever keeps pip off the indexes means that for us too, unless uv is told of one.
     pip_values = {name: setting.value for name, setting in pip.items()}
-    if is_set(pip_values, "no-index") and not (defaults or extra):
-        no_index, links = True, [*links, *listed(pip_values.get("find-links", ""))]
-    default = next(iter(defaults), pip.get("index-url"))
+    if is_set(pip_values, "no-index") and not (defaults or in_files or extra):
+        no_index, links = True, [*links, *_pips_links(pip_values.get("find-links", ""))]
+    default = next(iter([*defaults, *pips_variable, *in_files]), pip.get("index-url"))
     return Sources(
         default=Url(default.value) if default and default.value else None,
         default_named_in=default.place if default else "",
@@ -202,12 +207,18 @@ def _sources(
     )
 
 
+def _pips_links(setting: str) -> list[str]:
+    """pip expands `~`, and passes over a path that does not exist."""
+    links = map(os.path.expanduser, listed(setting))
+    return [link for link in links if "://" in link or Path(link).exists()]
+
+
 def _from(file: Path, location: str) -> str:
     """A relative path starts from the file that names it."""
     return location if "://" in location else str(file.parent / location)
 
 
-def _unnamed(index: str, variables: Mapping[str, str]) -> str:
+def unnamed(index: str, variables: Mapping[str, str]) -> str:
     """The URL of `name=URL`, with the credentials that uv would look up under that name."""
     name, equals, url = index.partition("=")
     if not equals or "/" in name or ":" in name:
