@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from standin import Wheel
+from standin import Index, Wheel
 from support.in_process import Env, xpusetup
 from support.machines import write
 from support.projects import commit, hosted, project, saved, sdist
@@ -112,6 +112,74 @@ def test_a_projects_own_paths_start_from_its_folder(editable):
     assert env.add("./app", cwd="repo").changes.keys() == {"app", "helper"}
     assert env.execute("import helper", cwd="/").out == "right\n"
     assert env.add("./app", cwd="repo").changes == {}
+
+
+def test_a_build_tool_that_is_installed_but_on_no_index_is_explained():
+    env = Env.empty()
+    env.install(saved(Wheel("tool")))
+    failed = env.add(project("app", dynamic=True, needs=["tool"]), status=3)
+    assert "own copy, which an isolated build cannot use" in failed.json["error"]["message"]
+
+
+def _routing(requirement, url, more=""):
+    """A project that takes this requirement from an index of its own."""
+    folder = project("app", requires=[requirement])
+    with (folder / "pyproject.toml").open("a") as end:
+        end.write(f'[tool.uv.sources]\n{requirement} = {{ index = "own" }}\n')
+        end.write(f'[[tool.uv.index]]\nname = "own"\nurl = "{url}"\nexplicit = true\n{more}')
+    return folder
+
+
+def _toy(origin, version="1.0"):
+    return Wheel("toy", version, files={"toy.py": f"print({origin!r})"})
+
+
+@pytest.mark.parametrize("kind", ["login", "folder of wheels", "repository"])
+def test_a_projects_own_index_wins_over_a_namesake(private, monkeypatch, kind):
+    private(_toy("namesake"))
+    with Index() as company:
+        company.publish("private", [_toy("own")])
+        if kind == "login":
+            company.password = "me:word"
+            monkeypatch.setenv("UV_INDEX_OWN_USERNAME", "me")
+            monkeypatch.setenv("UV_INDEX_OWN_PASSWORD", "word")
+        if kind == "folder of wheels":
+            saved(_toy("own"), "wheels")
+            folder = _routing("toy", "./wheels", 'format = "flat"')
+        else:
+            folder = _routing("toy", company.url("private"))
+        request = commit(folder) if kind == "repository" else folder
+        env = Env.empty()
+        env.add(request)
+        assert env.execute("import toy").out == "own\n"
+        company.publish("private", [_toy("own", "2.0")])
+        assert env.add(request).changes == {}
+
+
+def test_so_it_does_in_a_lock(private, tiny):
+    private(_toy("namesake"))
+    with Index() as company:
+        company.publish("private", [_toy("own")])
+        folder = _routing("toy", company.url("private"))
+        commit(folder)
+        xpusetup("lock", *SMALL, "--with", f"app @ {hosted(folder, 'https://git.invalid/app')}")
+        env = Env.empty()
+        xpusetup("sync", env)
+        assert env.execute("import toy").out == "own\n"
+
+
+@pytest.mark.parametrize("section", ["cuda", "pytorch"])
+@pytest.mark.parametrize("member", ["torch", "torchaudio"])
+def test_no_project_says_where_the_stack_comes_from(env, index, member, section):
+    changes = env.add("-e", _routing(member, index.url(section))).changes
+    assert changes.keys() == {"app", member} - {"torch"}
+    assert env.installed[member] == "2.7.1+xpu"
+
+
+def test_nor_a_new_stack(index):
+    env = Env.create(*SMALL, "--with", _routing("torch", index.url("cuda")))
+    assert env.installed["torch"] == "2.7.1+xpu"
+    assert "tool.uv.sources" in env.created.finding("requirement-left-out")["evidence"][0]
 
 
 def test_a_constraint_can_name_the_file_of_an_indexed_packages_requirement(private):

@@ -32,6 +32,12 @@ def as_installed(version: str) -> str:
     return version.removesuffix(_LABEL)
 
 
+def with_label_explained(said: str) -> str:
+    """For uv's words, where they name one of these wheels."""
+    note = f"`{_LABEL}` marks the environment's own copy, which an isolated build cannot use."
+    return f"{said}\n{note}" if _LABEL in said else said
+
+
 def write_wheels(distributions: Iterable[Distribution], python: str, folder: Path) -> None:
     tags = _best_tags(python)
     for each in distributions:

@@ -13,6 +13,7 @@ from xpusetup import frameworks
 from xpusetup.diagnosis.text.explain import explain
 from xpusetup.environment.direct_urls import RECORD_NAME, complete_record
 from xpusetup.installer.failures import (
+    ConflictError,
     error_for,
     no_python,
     refused_file,
@@ -21,6 +22,7 @@ from xpusetup.installer.failures import (
 )
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.output import read_failure
+from xpusetup.installer.projects import project_indexes
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.uv import ShownUvError, Uv, UvError
 from xpusetup.matrix.load import load_signatures
@@ -121,8 +123,16 @@ class Installer:
         attempt = partial(self._uv.resolve, python=python, prefer=prefer, upgrade=upgrade)
         left_out: list[str] = []
         while True:
-            with self._explained(job):
-                needed = attempt(job)
+            try:
+                with self._explained(job):
+                    needed = attempt(job)
+            except ConflictError as conflict:
+                name = conflict.failure.subject
+                if job.stack_by_links or name not in job.recipe.routed:
+                    raise
+                left_out.append(f"the index that a project's `tool.uv.sources` names for {name}")
+                job = dataclasses.replace(job, stack_by_links=True)
+                continue
             packages = tuple(package for package in needed if not is_installed(package))
             found = [package.name for package in packages]
             cuda = [name for name in found if self.matrix.is_cuda_only(name)]
@@ -134,8 +144,14 @@ class Installer:
                 left_out += [f"{name}, {why}" for name in cuda]
                 job = job.excluding(cuda)
             else:
-                kept = frozenset(package.name for package in needed) - set(found)
-                return Resolution(job=job, packages=packages, kept=kept, left_out=tuple(left_out))
+                known = [*job.sources.locations, *self.indexes.values()]
+                return Resolution(
+                    job=job,
+                    packages=packages,
+                    kept=frozenset(package.name for package in needed) - set(found),
+                    left_out=tuple(left_out),
+                    project_indexes=project_indexes(needed, known, self.settings.variables),
+                )
 
     def has(self, package: Package, sources: Sources, python: Python) -> bool:
         """Whether exactly this can be had from an index just now."""

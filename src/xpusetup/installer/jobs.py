@@ -1,7 +1,7 @@
 """What uv is asked, and what it answers."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,16 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Sources
 from xpusetup.model.stack import Pin, Recipe
+from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectIndex:
+    """One that a source project names for a requirement of its own."""
+
+    url: Url
+    format: str = "simple"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,9 @@ class Job:
     # Install this lock, in place of the recipe and the lines.
     pylock: str | None = field(default=None, repr=False)
     direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
+    project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
+    # Give uv the stack's pages as links, since a project names another index for the stack.
+    stack_by_links: bool = False
 
     def excluding(self, packages: Iterable[str]) -> "Job":
         return dataclasses.replace(self, excludes=(*self.excludes, *packages))
@@ -52,6 +64,16 @@ class Resolution:
     kept: frozenset[str] = frozenset()  # Those that are needed too, and are installed already.
     wanted: tuple[Package, ...] = ()  # What uv would install if other packages could be broken.
     left_out: tuple[str, ...] = ()  # In words, each with its reason.
+    project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
+
+    def taking(self, packages: Collection[Package]) -> Job:
+        """The job for just these of its packages, each from where it was found."""
+        names = self.project_indexes.keys() & {package.name for package in packages}
+        return Job(
+            lines=tuple(package.line for package in packages),
+            sources=self.job.sources,
+            project_indexes={name: self.project_indexes[name] for name in sorted(names)},
+        )
 
     def exactly(self, build_settings: Mapping[str, tuple[str, ...]] | None = None) -> Job:
         """The job that installs these packages, and looks no further."""
@@ -60,10 +82,9 @@ class Resolution:
         for pin in self.job.recipe.pins:
             if pin.index and pin.name in chosen:
                 pins.append(Pin(pin.name, chosen.pop(pin.name).version, index=pin.index))
-        return Job(
+        return dataclasses.replace(
+            self.taking(chosen.values()),
             recipe=Recipe(pins=tuple(pins)),
-            lines=tuple(package.line for package in chosen.values()),
-            sources=self.job.sources,
             build_settings={**self.job.build_settings, **(build_settings or {})},
             direct={name: each.direct for name, each in chosen.items() if each.direct},
         )

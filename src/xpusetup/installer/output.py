@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from xpusetup import frameworks
-from xpusetup.installer.installed import as_installed
+from xpusetup.installer.installed import as_installed, with_label_explained
 from xpusetup.model.lock import Entry, name_in
 from xpusetup.model.plan import Package
 from xpusetup.model.urls import Url
@@ -67,6 +67,9 @@ _BAD_REQUIREMENT = re.compile(
 )
 _UNSOLVED = re.compile(r"error: No solution found")
 _TWO_SOURCES = re.compile(r"(?m)^(error|  cause): Requirements contain conflicting ")
+_TWO_INDEXES = re.compile(
+    r"(?m)^(?:error|  cause): Requirements contain conflicting indexes .*?`(.+?)`"
+)
 _UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
@@ -79,7 +82,8 @@ class Failure:
     said: str  # uv's own explanation, to be shown.
     mentioned: frozenset[str]  # Each word that could be a package's name.
     lacking: bool = False  # The indexes lack a package or a version that is asked for.
-    subject: str = ""  # The file that was refused, or the package that is unknown.
+    # The file that was refused, or the package that is unknown or that two indexes are named for.
+    subject: str = ""
     status: int = 0  # Of that refusal.
     # A package that pins a member's CUDA or ROCm build, and that pin.
     other_build: tuple[str, str] | None = None
@@ -159,13 +163,15 @@ def begins_report(line: str) -> bool:
 def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
     """`routed` names the packages that were to come from an XPU index."""
     report = output[max(0, f"\n{output}".find(f"\n{_ERROR}")) :]
-    said = _shortened(report)
+    said = with_label_explained(_shortened(report))
     failure = Failure(kind="unknown", said=said, mentioned=frozenset(re.findall(r"[\w.-]+", said)))
     refused = _FILE_REFUSED.search(report)
     if refused and (file := name_in(url=refused[2], path=None)):
         return dataclasses.replace(
             failure, kind="file-refused", subject=file, status=int(refused[1])
         )
+    if two_indexes := _TWO_INDEXES.search(report):
+        return dataclasses.replace(failure, kind="conflict", subject=two_indexes[1])
     kinds: dict[FailureKind, re.Pattern[str]] = {
         "disk-full": _DISK_FULL,
         "hash-mismatch": _HASH_MISMATCH,

@@ -69,12 +69,16 @@ class Uv:
         So the pins come from compiled requirements, and only the other sources from a pylock.toml.
         """
         flags = [*_ANNOTATED, *(f"--upgrade-package={name}" for name in upgrade)]
-        prefer = [*prefer, *(f"{each.name}=={offered(each)}" for each in job.installed)]
+        prefer = list(prefer)
+        for each in job.installed:  # The second counts where a project names an index for it.
+            prefer += [f"{each.name}=={offered(each)}", f"{each.name}=={each.version}"]
         with self._workspace(job, python) as workspace:
             pins = workspace.folder / "pins.txt"
             if prefer:
                 pins.write_text("\n".join(prefer), encoding="utf-8")
             packages, others = read_pins(self._compile(workspace, pins, python, flags))
+        if job.stack_by_links:
+            packages = [self._with_its_index(package, job.recipe) for package in packages]
         if others:
             packages += self._direct_packages(job, python, besides=packages, lines=others)
         return packages
@@ -105,6 +109,10 @@ class Uv:
     def forget(self, packages: Sequence[str]) -> None:
         with self._workspace(Job()) as workspace:
             self._ask(["cache", "clean", "--force", *packages], workspace)
+
+    def _with_its_index(self, package: Package, recipe: Recipe) -> Package:
+        index = recipe.routed.get(package.name)
+        return dataclasses.replace(package, index=self.indexes[index]) if index else package
 
     def _direct_packages(
         self, job: Job, python: Python, *, besides: Sequence[Package], lines: Sequence[str]
@@ -138,7 +146,8 @@ class Uv:
 
     def _may_print_a_secret(self, job: Job) -> bool:
         """uv hides an index's password, but no query. Nor does git, which it starts."""
-        indexes = (*self.indexes.values(), *job.sources.locations)
+        of_projects = (index.url for index in job.project_indexes.values())
+        indexes = (*self.indexes.values(), *job.sources.locations, *of_projects)
         in_a_query = any(url.has_secret_query for url in indexes)
         return in_a_query or any(each.url.has_secret for each in job.direct.values())
 

@@ -39,17 +39,22 @@ def workspace_for(
     job: Job, indexes: Mapping[IndexName, Url], settings: Settings, *, python: str = ""
 ) -> Iterator[Workspace]:
     """`python` is the version that the job's installed packages are for."""
-    routed = job.recipe.routed
+    routed = {} if job.stack_by_links else job.recipe.routed
     # An explicit index is asked only for its own packages, so its 403s never arise. uv also takes
     # the credentials for a lock's files from the indexes that it is told of.
     explicit: list[dict[str, object]] = [
-        {"name": name, "url": url.reveal(), "explicit": True}
+        {"name": _private(name), "url": url.reveal(), "explicit": True}
         for name, url in indexes.items()
         if name in routed.values() or job.pylock
     ]
-    sources = {name: {"index": index} for name, index in routed.items()}
+    sources = {name: {"index": _private(index)} for name, index in routed.items()}
+    for name, index in job.project_indexes.items():
+        label, url = _private(f"for-{name}"), index.url.reveal()
+        explicit.append({"name": label, "url": url, "format": index.format, "explicit": True})
+        sources[name] = {"index": label}
+    dependencies = [*map(str, job.recipe.pins), *job.project_indexes]
     project = {
-        "project": {"name": PROJECT, "version": "0", "dependencies": [*map(str, job.recipe.pins)]},
+        "project": {"name": PROJECT, "version": "0", "dependencies": dependencies},
         "tool": {"uv": {"sources": sources, "index": explicit}},
     }
     lines = [*job.recipe.requires, *job.lines]
@@ -63,7 +68,7 @@ def workspace_for(
         installed.mkdir()
         if job.installed:
             write_wheels(job.installed, python, installed)
-        own = _settings(job, installed, explicit if job.pylock else [])
+        own = _settings(job, installed, indexes, explicit if job.pylock else [])
         files = {
             "pyproject.toml": tomli_w.dumps(project),
             "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
@@ -87,9 +92,22 @@ def workspace_for(
         )
 
 
-def _settings(job: Job, installed: Path, explicit: list[dict[str, object]]) -> dict[str, object]:
-    sources = job.sources
+def _private(name: str) -> str:
+    """uv looks up a login under an index's name, and the user's logins are not for these."""
+    return f"xpusetup-{name}"
+
+
+def _settings(
+    job: Job, installed: Path, of_stack: Mapping[IndexName, Url], explicit: list[dict[str, object]]
+) -> dict[str, object]:
+    sources, recipe = job.sources, job.recipe
     links = [url.reveal() for url in sources.links]
+    # No project may say where these come from. That setting would silence our own project too.
+    held = [pin.name for pin in (*recipe.pins, *recipe.spares)]
+    if job.stack_by_links:
+        links += [of_stack[index].page(name).reveal() for name, index in recipe.routed.items()]
+    else:
+        held = [name for name in held if name not in recipe.routed]
     indexes: list[dict[str, object]] = []
     if sources.no_index:  # uv's own `no-index` would switch off the XPU indexes too.
         indexes.append({"url": str(installed), "format": "flat", "default": True})
@@ -101,6 +119,7 @@ def _settings(job: Job, installed: Path, explicit: list[dict[str, object]]) -> d
         "preview-features": ["pylock"],
         "index": [*indexes, *explicit],
         "find-links": [str(installed), *links] if job.installed else links,
+        "no-sources-package": held,
         "exclude-dependencies": job.excludes,
         "override-dependencies": job.recipe.overrides,
         "constraint-dependencies": job.constraints,

@@ -14,7 +14,7 @@ from xpusetup.files import file_sha256, path_of
 from xpusetup.installer import downloads
 from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
-from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import (
     Entry,
@@ -67,7 +67,7 @@ def lock_entries(
             entries.append(_portable(_listed_entry(client, new.pop(name), *page), folder))
     if not new:
         return entries
-    job = Job(lines=tuple(package.line for package in new.values()), sources=sources)
+    job = resolution.taking(new.values())
     for entry in installer.lock_entries(job, Python(python, platform=platform)):
         entry = _portable(narrow(entry, platform, python), folder)
         # With its index named, uv finds a wheel in its cache without asking for it again.
