@@ -183,6 +183,16 @@ def test_no_bystander_moves_where_that_only_breaks_the_next(private):
     assert env.add("base==2").changes == {"base": ("1", "2")}
 
 
+def test_an_environment_whose_site_packages_went_with_its_last_package():
+    run(PYTHON, "-m", "venv", "--without-pip", "env")
+    env = Env("env")
+    env.site.rmdir()
+    assert env.add("six").changes.keys() == {"six"}
+    env.execute("import six")
+    env.undo()
+    env.execute("import importlib.util; assert not importlib.util.find_spec('six')")
+
+
 def test_a_wheel_whose_own_record_is_wrong_installs(private):
     wheel, edited = Wheel("sloppy"), io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(wheel.content)) as old, zipfile.ZipFile(edited, "w") as new:

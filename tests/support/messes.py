@@ -33,7 +33,9 @@ class Mess:
         if self.has_stack:
             env.add("torch==2.7.1", "--gpu", "a770")
         for _ in range(self.chance.randint(2, 5)):
+            site = env.site
             self._disturb(env)
+            site.mkdir(parents=True, exist_ok=True)  # pip deletes it with its last package.
         return env
 
     def request(self):
