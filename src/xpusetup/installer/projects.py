@@ -10,7 +10,7 @@ from pathlib import Path
 
 from xpusetup.files import path_of, read_toml
 from xpusetup.installer.jobs import ProjectIndex
-from xpusetup.installer.settings import unnamed
+from xpusetup.installer.settings import index_url
 from xpusetup.model.errors import RequestError
 from xpusetup.model.plan import Package
 from xpusetup.model.urls import Url
@@ -45,8 +45,7 @@ def _declared(folder: Path, variables: Mapping[str, str]) -> Iterator[ProjectInd
     with contextlib.suppress(RequestError, KeyError, TypeError):  # Most projects declare none.
         for index in read_toml(folder / "pyproject.toml", "")["tool"]["uv"]["index"]:
             # uv starts a relative path from the working folder, and not from the project's.
-            location = index["url"] if "://" in index["url"] else Path(index["url"]).absolute()
-            url = Url(unnamed(f"{index.get('name', '')}={location}", variables))
+            url = Url(index_url(index, Path.cwd() / "here", variables))
             yield ProjectIndex(url=url, format=index.get("format", "simple"))
 
 

@@ -163,28 +163,24 @@ def _sources(
     variables: Mapping[str, str], tables: Sequence[_Table], pip: Mapping[str, Setting]
 ) -> Sources:
     defaults = [
-        Setting(unnamed(variables[name], variables), name)
-        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
+        Setting(_unnamed(variables[name], variables), name)
+        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
         if variables.get(name)
     ]
-    pips_variable = (
-        [Setting(url, "PIP_INDEX_URL")] if (url := variables.get("PIP_INDEX_URL")) else []
-    )
-    in_files = []
     in_variables = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}"
-    extra = [unnamed(each, variables) for each in listed(in_variables)]
+    extra = [_unnamed(each, variables) for each in listed(in_variables)]
     links = [each for each in variables.get("UV_FIND_LINKS", "").split(",") if each]
     no_index = is_set(variables, "UV_NO_INDEX")
     for table, path in tables:
         for index in table.get("index", ()):
             if not isinstance(index, dict) or "url" not in index or index.get("explicit"):
                 continue
-            url = unnamed(f"{index.get('name', '')}={_from(path, index['url'])}", variables)
+            url = index_url(index, path, variables)
             if index.get("format") == "flat":
                 links.append(url)
                 no_index |= bool(index.get("default"))
             elif index.get("default"):
-                in_files.append(Setting(url, str(path)))
+                defaults.append(Setting(url, str(path)))
             else:
                 extra.append(url)
         for part in (table, table.get("pip", {})):
@@ -192,12 +188,13 @@ def _sources(
             links += [_from(path, url) for url in part.get("find-links", ())]
             no_index |= bool(part.get("no-index"))
             if "index-url" in part:
-                in_files.append(Setting(_from(path, part["index-url"]), str(path)))
+                defaults.append(Setting(_from(path, part["index-url"]), str(path)))
     # Whoever keeps pip off the indexes means that for us too, unless uv is told of one.
     pip_values = {name: setting.value for name, setting in pip.items()}
-    if is_set(pip_values, "no-index") and not (defaults or in_files or extra):
+    uv_has_an_index = extra or any(each.place != "PIP_INDEX_URL" for each in defaults)
+    if is_set(pip_values, "no-index") and not uv_has_an_index:
         no_index, links = True, [*links, *_pips_links(pip_values.get("find-links", ""))]
-    default = next(iter([*defaults, *pips_variable, *in_files]), pip.get("index-url"))
+    default = next(iter(defaults), pip.get("index-url"))
     return Sources(
         default=Url(default.value) if default and default.value else None,
         default_named_in=default.place if default else "",
@@ -205,6 +202,11 @@ def _sources(
         links=tuple(Url(_from(Path.cwd() / "here", each)) for each in links),
         no_index=no_index,
     )
+
+
+def index_url(index: Mapping[str, str], file: Path, variables: Mapping[str, str]) -> str:
+    """The URL of an `[[index]]` table, with its login. A relative path starts beside `file`."""
+    return _unnamed(f"{index.get('name', '')}={_from(file, index['url'])}", variables)
 
 
 def _pips_links(setting: str) -> list[str]:
@@ -218,7 +220,7 @@ def _from(file: Path, location: str) -> str:
     return location if "://" in location else str(file.parent / location)
 
 
-def unnamed(index: str, variables: Mapping[str, str]) -> str:
+def _unnamed(index: str, variables: Mapping[str, str]) -> str:
     """The URL of `name=URL`, with the credentials that uv would look up under that name."""
     name, equals, url = index.partition("=")
     if not equals or "/" in name or ":" in name:
