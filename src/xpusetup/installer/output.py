@@ -163,8 +163,9 @@ def begins_report(line: str) -> bool:
 def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
     """`routed` names the packages that were to come from an XPU index."""
     report = output[max(0, f"\n{output}".find(f"\n{_ERROR}")) :]
-    said = with_label_explained(_shortened(report))
-    failure = Failure(kind="unknown", said=said, mentioned=frozenset(re.findall(r"[\w.-]+", said)))
+    said = _shortened(report)
+    mentioned = frozenset(re.findall(r"[\w.-]+", said))
+    failure = Failure(kind="unknown", said=with_label_explained(said), mentioned=mentioned)
     refused = _FILE_REFUSED.search(report)
     if refused and (file := name_in(url=refused[2], path=None)):
         return dataclasses.replace(
