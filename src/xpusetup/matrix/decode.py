@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from xpusetup.model.matrix import RequirementText, SpecifierText, VersionText
+from xpusetup.model.terms import RequirementText, SpecifierText, VersionText
 
 T = TypeVar("T")
 Decoder = Callable[[Any, str], Any]

@@ -1,6 +1,8 @@
 """Read a matrix folder."""
 
+import dataclasses
 import datetime
+import os
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +12,7 @@ from xpusetup import frameworks
 from xpusetup.files import read_toml
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.matrix.references import broken_references
+from xpusetup.model import indexes
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import (
     Drivers,
@@ -21,7 +24,9 @@ from xpusetup.model.matrix import (
     Results,
     Support,
 )
+from xpusetup.model.packages import PackageTable
 from xpusetup.model.signatures import Signatures
+from xpusetup.model.urls import Url
 
 T = TypeVar("T")
 SCHEMA = 1
@@ -35,25 +40,33 @@ _HINT = (
 
 
 def load_matrix(folder: Path | None = None) -> Matrix:
+    """Any file but `matrix.toml` that a team's folder lacks comes from the shipped matrix."""
     folder = folder or SHIPPED
     header = load_header(folder)
+    if folder != SHIPPED:
+        header = _with_shipped_indexes(header)
+
+    def path_of(file: str) -> Path:
+        return folder / file if os.path.lexists(folder / file) else SHIPPED / file
+
     products = {}
     for member in frameworks.MEMBERS:
         if member.product:
-            products[member.name] = _load(Product, folder / member.product).including()
+            products[member.name] = _load(Product, path_of(member.product)).including()
     matrix = Matrix(
         header=header,
         age=datetime.date.today() - header.date,
         products=products,
         plugins=frozenset(member.name for member in frameworks.in_role("plugin")),
-        gpus=_load(GpuTable, folder / "gpus.toml"),
-        support=_load(Support, folder / "support.toml"),
-        drivers=_load(Drivers, folder / "drivers.toml"),
-        libraries=_load(Libraries, folder / "libraries.toml"),
-        results=_load(Results, folder / "results.toml"),
+        gpus=_load(GpuTable, path_of("gpus.toml")),
+        support=_load(Support, path_of("support.toml")),
+        drivers=_load(Drivers, path_of("drivers.toml")),
+        libraries=_load(Libraries, path_of("libraries.toml")),
+        packages=_load(PackageTable, path_of("packages.toml")),
+        results=_load(Results, path_of("results.toml")),
     )
     for file, key, problem in broken_references(matrix):
-        raise RequestError(f"{folder / file}: `{key}` {problem}", _HINT)
+        raise RequestError(f"{path_of(file)}: `{key}` {problem}", _HINT)
     return matrix
 
 
@@ -68,6 +81,17 @@ def load_header(folder: Path | None = None) -> Header:
 
 def load_signatures() -> Signatures:
     return _load(Signatures, frameworks.SIGNATURES)
+
+
+def _with_shipped_indexes(header: Header) -> Header:
+    shipped, main = load_header().indexes, frameworks.MAIN_INDEX
+    beside = indexes.mirrors_beside(Url(header.indexes.get(main, "")), main, shipped)
+    lacking = {
+        name: beside[name].reveal() if name in beside else url
+        for name, url in shipped.items()
+        if name not in indexes.REQUIRED
+    }
+    return dataclasses.replace(header, indexes=lacking | header.indexes)
 
 
 def _load(kind: type[T], path: Path) -> T:

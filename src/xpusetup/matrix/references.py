@@ -1,15 +1,15 @@
 """What the files of a matrix must say of each other."""
 
-import typing
 from collections.abc import Iterator
 
 from xpusetup import frameworks
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model import indexes
+from xpusetup.model.matrix import Matrix
 
 
 def broken_references(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
     """The file, the key and the problem of each."""
-    for index in typing.get_args(IndexName):
+    for index in indexes.REQUIRED:
         if index not in matrix.header.indexes:
             yield "matrix.toml", f"indexes.{index}", "is missing"
     default = frameworks.DEFAULT.core
@@ -17,6 +17,7 @@ def broken_references(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
         yield default.product, "release", "is missing"
     yield from _gpus(matrix)
     yield from _bases(matrix)
+    yield from _packages(matrix)
 
 
 def _gpus(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
@@ -41,3 +42,14 @@ def _bases(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
             if not any(isinstance(release.packages.get(base), str) for base in member.sits_on):
                 key = f"release[{number}].packages.{member.sits_on[0]}"
                 yield member.product, key, "is missing"
+
+
+def _packages(matrix: Matrix) -> Iterator[tuple[str, str, str]]:
+    for number, row in enumerate(matrix.packages.package):
+        if row.no_xpu_build and not row.advice:
+            yield "packages.toml", f"package[{number}].advice", "is missing"
+    for number, fit in enumerate(matrix.packages.fit):
+        for platform, index in fit.index.items():
+            if index not in matrix.header.indexes:
+                key = f"fit[{number}].index.{platform}"
+                yield "packages.toml", key, "names no index of matrix.toml"

@@ -41,7 +41,7 @@ CATALOG = {
     ),
     "no-stack": Cause(
         scope="environment",
-        meaning="Neither torch nor Intel's TensorFlow extension is installed",
+        meaning="No torch, TensorFlow or JAX for Intel GPUs is installed",
         remedy="`xpusetup add torch`",
     ),
     "user-site-leak": Cause(
@@ -98,6 +98,12 @@ CATALOG = {
         scope="environment",
         meaning="Intel's extension does not fit the installed TensorFlow",
         remedy="`xpusetup repair` installs the pair that fits",
+        repairs=True,
+    ),
+    "jax-mismatch": Cause(
+        scope="environment",
+        meaning="JAX's plug-in for Intel GPUs was built for another jax",
+        remedy="`xpusetup repair` installs the set that fits",
         repairs=True,
     ),
     "execstack-refused": Cause(
@@ -203,6 +209,22 @@ CATALOG = {
         meaning="Old IPEX imports parts of setuptools that are gone",
         remedy="`xpusetup repair` installs a setuptools that fits",
         repairs=True,
+    ),
+    "package-wrong-build": Cause(
+        scope="environment",
+        meaning="A package outside the stack is built for CUDA, or for another torch or oneAPI runtime",
+        remedy="`xpusetup repair` where the matrix knows the build that fits. Otherwise find one for Intel GPUs or the CPU, or uninstall it",
+        repairs=True,
+    ),
+    "torchcodec-missing": Cause(
+        scope="environment",
+        meaning="torchaudio cannot load or save a file without torchcodec, which it does not ask for",
+        remedy="`xpusetup add torchcodec`",
+    ),
+    "build-needs-torch": Cause(
+        scope="environment",
+        meaning="A package is built from source with torch, and that cannot be done here",
+        remedy="Supply what the finding names, or take a release that has a wheel",
     ),
     "torch-too-old-for-gpu": Cause(
         scope="environment",
@@ -432,7 +454,7 @@ CATALOG = {
     ),
     "stack-untested": Cause(
         scope="environment",
-        meaning="This torch is newer than the matrix",
+        meaning="This torch is a nightly, or newer than the matrix",
         remedy="Upgrade xpusetup for a newer matrix",
     ),
     "package-held-back": Cause(
@@ -440,9 +462,14 @@ CATALOG = {
         meaning="The stack keeps a package below its newest release",
         remedy="Check that the version suits you",
     ),
+    "package-downgraded": Cause(
+        scope="environment",
+        meaning="An installed package goes down, or one that you named is far behind its newest release",
+        remedy="Loosen or drop the requirement that forces it, or move to the stack that the finding names",
+    ),
     "package-broken": Cause(
         scope="environment",
-        meaning="What you asked for leaves an installed package without a version that it needs",
+        meaning="An installed package is left without a package or a version that it needs",
         remedy="Upgrade or uninstall that package, or go back with `xpusetup undo`",
     ),
     "packages-overlap": Cause(
@@ -453,7 +480,17 @@ CATALOG = {
     "cuda-only-package": Cause(
         scope="environment",
         meaning="A package works only with CUDA",
-        remedy="Remove it, unless other machines need it",
+        remedy="Use what the finding names in its place. Remove it, unless other machines need it",
+    ),
+    "package-replaced": Cause(
+        scope="environment",
+        meaning="Another build of a package was installed in its place, under another name",
+        remedy="Nothing: it is imported in the same way",
+    ),
+    "package-advice": Cause(
+        scope="environment",
+        meaning="A package needs more than being installed to use an Intel GPU",
+        remedy="Follow the finding, if you want that package on the GPU",
     ),
     "conda-overlap": Cause(
         scope="environment",
@@ -503,6 +540,14 @@ RIVAL_INSTALLED = "triton-conflict"
 COMPANION_MISMATCH = "companion-mismatch"
 # A package outside the stack has lost its METADATA.
 METADATA_DAMAGED = "metadata-damaged"
+# A package outside the stack is built for something else.
+PACKAGE_WRONG_BUILD = "package-wrong-build"
+# A package goes down, or lands far behind its newest release.
+PACKAGE_DOWNGRADED = "package-downgraded"
+# A package needs one that it does not ask for.
+UNDECLARED_MISSING = "torchcodec-missing"
+# A source build needs the core, and cannot have it or fails with it.
+BUILD_NEEDS_CORE = "build-needs-torch"
 # The core can do without the extension that is installed.
 EXTENSION_NOT_NEEDED = "ipex-not-needed"
 
@@ -516,6 +561,7 @@ def finding(
     fix: str | Sequence[str] = (),
     packages: Iterable[str] = (),
     scope: Scope | None = None,
+    beyond_repair: bool = False,
 ) -> Finding:
     """`fix` is one line or several. With none, a diagnosis takes it from the catalog."""
     return Finding(
@@ -526,4 +572,5 @@ def finding(
         evidence=tuple(evidence),
         fix=(fix,) if isinstance(fix, str) else tuple(fix),
         packages=tuple(packages),
+        beyond_repair=beyond_repair,
     )

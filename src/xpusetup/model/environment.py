@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.native import LinkProblem
+from xpusetup.model.native import ForeignBuild, LinkProblem
 from xpusetup.model.urls import Url
 
 
@@ -33,6 +33,14 @@ class DamagedFile:
 
 
 @dataclass(frozen=True, kw_only=True)
+class UnmetImport:
+    package: str
+    modules: tuple[str, ...]  # It imports these at once, and nothing supplies them.
+    submodules: tuple[str, ...]  # The same, but the package that should have each is there.
+    absent: tuple[str, ...]  # Its requirements that are not installed.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Unfinished:
     """A command that was cut off, or is still running."""
 
@@ -47,6 +55,9 @@ class Environment:
     damage: Mapping[str, tuple[DamagedFile, ...]] = field(default_factory=dict)
     leftovers: tuple[Path, ...] = ()  # Folders that an interrupted pip left behind.
     link_problems: tuple[LinkProblem, ...] = ()
+    foreign_builds: tuple[ForeignBuild, ...] = ()
+    lack_a_system_library: tuple[str, ...] = ()  # Packages.
+    unmet_imports: tuple[UnmetImport, ...] = ()
     libraries_read: int = 0
     visual_cpp: tuple[
         tuple[Path, str], ...

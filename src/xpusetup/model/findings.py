@@ -18,6 +18,7 @@ class Finding:
     evidence: tuple[str, ...] = ()
     fix: tuple[str, ...] = ()  # Its lines: prose, or a `Command`.
     packages: tuple[str, ...] = ()  # The distributions that it is about.
+    beyond_repair: bool = False  # Although `repair` mends others of its id.
 
 
 def errors(findings: Iterable[Finding], *, scope: Scope | None = None) -> list[Finding]:
@@ -33,6 +34,10 @@ def with_severity(findings: Iterable[Finding], id: str, severity: Severity) -> l
 
 def without_fixes(findings: Iterable[Finding]) -> list[Finding]:
     return [dataclasses.replace(each, fix=()) for each in findings]
+
+
+def with_id(findings: Iterable[Finding] | None, id: str) -> list[Finding]:
+    return [each for each in findings or () if each.id == id]
 
 
 def ids_of(findings: Iterable[Finding]) -> set[str]:

@@ -81,15 +81,19 @@ class Inventory:
         return next((copy for copy in self.cores if copy.origin not in from_shell), None)
 
     @property
+    def versions(self) -> dict[str, str]:
+        return {name: each.version for name, each in self.by_name.items()}
+
+    @property
     def markers(self) -> dict[str, str]:
         return markers(self.platform, self.python)
 
     def version(self, name: str) -> str | None:
         return self.by_name[name].version if name in self.by_name else None
 
-    def requirements(self, distribution: Distribution) -> dict[str, Requirement]:
+    def requirements(self, distribution: Distribution, extra: str = "") -> dict[str, Requirement]:
         """What a distribution needs here, by name."""
-        return dict(applicable(distribution.requires, self.markers))
+        return dict(applicable(distribution.requires, {**self.markers, "extra": extra}))
 
     def fails(self, needed: Requirement, installed: str | None) -> bool:
         """Whether an installed version, or the lack of one, is known to break a requirement."""

@@ -5,20 +5,17 @@ import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NewType
+from typing import Literal
 
+from xpusetup.model.packages import PackageTable
+from xpusetup.model.terms import Confidence, IndexName, RequirementText, SpecifierText, VersionText
 from xpusetup.model.text import matches
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, System, minor, version
 
-IndexName = Literal["pytorch", "intel"]
-Confidence = Literal["verified", "reported", "inferred"]
 Status = Literal[
     "validated", "experimental", "unlisted", "jit_partial", "dropped", "unsupported", "unknown"
 ]
-VersionText = NewType("VersionText", str)
-SpecifierText = NewType("SpecifierText", str)
-RequirementText = NewType("RequirementText", str)
 Versions = dict[str, VersionText | dict[Platform, VersionText]]
 Ranges = tuple[tuple[VersionText, VersionText], ...]
 
@@ -35,6 +32,7 @@ class Release:
     python: tuple[VersionText, ...]
     systems: tuple[System, ...]
     date: datetime.date | None = None
+    index: IndexName | None = None  # In place of its product's.
     extras: tuple[str, ...] = ()
     python_excluded: tuple[VersionText, ...] = ()
     glibc: SpecifierText | None = None
@@ -240,11 +238,12 @@ class Header:
     date: datetime.date
     lock_glibc: VersionText
     foreign_indexes: tuple[str, ...]
-    cuda_only: tuple[str, ...]
-    not_cuda_only: tuple[str, ...]
     other_runtime: tuple[str, ...]
     indexes: dict[IndexName, str]
     python: Pythons
+    # A matrix that lists these here, as those without a packages.toml do, overrules that table.
+    cuda_only: tuple[str, ...] | None = None
+    not_cuda_only: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,6 +256,7 @@ class Matrix:
     support: Support
     drivers: Drivers
     libraries: Libraries
+    packages: PackageTable
     results: Results
 
     @cached_property
@@ -280,12 +280,19 @@ class Matrix:
         """Oldest first. A package that is no product has none."""
         return self.products[package].release if package in self.products else ()
 
+    def latest(self, package: str) -> str:
+        return [each for each in self.releases(package) if not each.unavailable][-1].version
+
     def in_stack(self, name: str) -> bool:
         return name in self.member_names or name in self.runtime_names
 
     def is_cuda_only(self, name: str) -> bool:
-        header = self.header
-        return matches(name, header.cuda_only) and not matches(name, header.not_cuda_only)
+        if matches(name, self.header.not_cuda_only):
+            return False
+        if self.header.cuda_only is not None:
+            return matches(name, self.header.cuda_only)
+        row = self.packages.row(name)
+        return bool(row and row.cuda_only)
 
     def is_foreign_index(self, url: Url) -> bool:
         """Whether it is on a host that is known to serve a framework of its own."""

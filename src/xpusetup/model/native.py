@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 # Whose library an entry point is. A backend is one that the SYCL runtime opens by itself.
-Owner = Literal["core", "extension", "companion", "backend", "addon", "driver"]
+Owner = Literal["core", "extension", "companion", "backend", "addon", "driver", "package"]
 # How a library was found, or where an unreachable copy lies.
 Place = Literal["environment", "variable", "base", "user", "toolkit", "system"]
 
@@ -41,3 +41,20 @@ class LinkProblem:
     @property
     def library(self) -> str:
         return self.chain[-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForeignBuild:
+    """A package outside the stack whose native code was built for something that is not here."""
+
+    package: str
+    made_for: Literal["cuda", "core", "runtime"]
+    chain: tuple[str, ...]  # From its library to the one at fault.
+    symbol: str = ""  # One that is lacking there.
+    can_load: bool = False  # It needs CUDA, and CUDA is installed.
+    on_import: bool = False  # Importing the package is certain to open that library.
+
+
+def chain_in_words(chain: tuple[str, ...]) -> str:
+    start = " needs ".join(chain[:2])
+    return ", which needs ".join([start, *chain[2:]])

@@ -83,5 +83,8 @@ class Reporter(Protocol):
         self, name: str, total: int | None
     ) -> AbstractContextManager[Callable[[int], None]]: ...
 
+    def warn(self, findings: Sequence[Finding]) -> None:
+        """Show these before acting. They are in the outcome too."""
+
     def confirm(self, proposal: Outcome) -> None:
         """Show what would be done, and return only if the user agrees to it."""

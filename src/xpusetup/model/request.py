@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -12,7 +13,9 @@ from packaging.utils import canonicalize_name
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Gpu
 from xpusetup.model.urls import Url, redact
-from xpusetup.model.versions import System
+from xpusetup.model.versions import System, public
+
+Channel = Literal["latest", "nightly"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +47,7 @@ class Line:
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
     overrides: bool = False  # It wins over the pins that contradict it.
+    channel: Channel | None = None  # It stands for a release that has yet to be looked up.
     build_settings: tuple[str, ...] = ()  # Each as KEY=VALUE, from `--config-settings`.
 
     @classmethod
@@ -54,6 +58,10 @@ class Line:
     @property
     def name(self) -> str:
         return canonicalize_name(self.requirement.name) if self.requirement else ""
+
+    @property
+    def is_for_an_index(self) -> bool:
+        return bool(self.requirement and not self.requirement.url)
 
     @property
     def specifier(self) -> SpecifierSet:
@@ -109,9 +117,32 @@ class Wishes:
     allow_untested: bool = False
     findings: tuple[Finding, ...] = ()
 
+    def at_release(self, release: str) -> "Wishes":
+        """The same, with this release in place of a channel."""
+
+        def pinned(line: Line) -> Line:
+            requirement = Requirement(f"{line.name}=={public(release)}")
+            return dataclasses.replace(line, requirement=requirement, channel=None)
+
+        stack = tuple(pinned(line) if line.channel else line for line in self.stack)
+        return dataclasses.replace(self, stack=stack)
+
+    @property
+    def channel(self) -> Channel | None:
+        return next((line.channel for line in self.stack if line.channel), None)
+
     def also(self, *lines: Line) -> "Wishes":
         """The same, with more that the stack has to meet."""
         return dataclasses.replace(self, stack=(*self.stack, *lines))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonLimit:
+    """Something that only some Pythons suit."""
+
+    allowed: tuple[str, ...]  # Each as MAJOR.MINOR.
+    text: str
+    why: str  # Completes "Python X is taken, as ...".
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +152,8 @@ class Target:
     systems: tuple[System, ...]
     gpus: tuple[Gpu, ...] = ()
     python: str | None = None
+    python_named_in: str = ""  # The file that asks for it, if one does.
+    python_limits: tuple[PythonLimit, ...] = ()
     installed_pythons: tuple[str, ...] = ()
     glibc: str | None = None
     driver: str | None = None

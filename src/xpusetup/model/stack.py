@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TypeVar
 
 from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import Gpu, IndexName, Product, Release, on_platform
+from xpusetup.model.matrix import Gpu, Product, Release, on_platform
+from xpusetup.model.terms import IndexName
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, System, platform_of, public
 
@@ -19,10 +20,11 @@ class Pin:
     _: dataclasses.KW_ONLY
     index: IndexName | None = None
     extras: tuple[str, ...] = ()
+    within: str = ""  # The range that is left to uv.
 
     def __str__(self) -> str:
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
-        exactly = f"=={self.version}" if self.version else ""
+        exactly = f"=={self.version}" if self.version else self.within
         return f"{self.name}{extras}{exactly}"
 
 
@@ -33,12 +35,19 @@ class Recipe:
     pins: tuple[Pin, ...] = ()
     requires: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
-    # Members of the stack that are pinned only if some package turns out to need them.
+    # Members and neighbours that are pinned only if some package turns out to need them.
     spares: tuple[Pin, ...] = ()
+    platform: Platform = "linux"
+    runtime: Mapping[str, str] = field(default_factory=dict)  # What the pins are expected to bring.
 
     @property
     def versions(self) -> dict[str, str | None]:
         return {pin.name: pin.version for pin in self.pins}
+
+    @property
+    def expected(self) -> dict[str, str]:
+        """The versions that the stack and its runtime will have."""
+        return {**self.runtime, **{pin.name: pin.version for pin in self.pins if pin.version}}
 
     @property
     def routed(self) -> dict[str, IndexName]:
@@ -118,7 +127,7 @@ class Stack:
     def pins(self, platform: Platform) -> dict[str, Pin]:
         pins = {}
         for product, release in self.parts:
-            name, index = product.package, product.index
+            name, index = product.package, release.index or product.index
             pins[name] = Pin(name, release.version, index=index, extras=release.extras[:1])
             for member, pinned in on_platform(release.packages, platform).items():
                 pins[member] = Pin(member, pinned, index=index)
@@ -164,6 +173,8 @@ class Choice:
             requires=requires,
             overrides=as_requirements(stack.overrides),
             spares=tuple(pin for pin in members if pin.name in unasked),
+            platform=platform,
+            runtime=stack.runtime(platform),
         )
 
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from typing import Literal, TypeVar
 
 T = TypeVar("T")
@@ -52,3 +52,12 @@ def unique(items: Iterable[T]) -> tuple[T, ...]:
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    """What `matches` does, for patterns that are tried on many names."""
+    return re.compile(as_regex(patterns), re.IGNORECASE)
+
+
+def as_regex(patterns: Iterable[str]) -> str:
+    return "|".join(map(translate, patterns)) or "(?!)"

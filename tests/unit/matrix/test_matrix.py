@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 
@@ -58,6 +59,13 @@ def test_every_release_and_gpu_names_its_sources(matrix):
         ("gpus.toml", 'torch = "alchemist"', 'torch = "x"', "`gpu[0].torch` names no row"),
         ("support.toml", '"validated"', '"fine"', "`torch.alchemist[0].linux` must be one of"),
         ("matrix.toml", "schema = 1", "schema = 2", "has `schema` 2"),
+        ("packages.toml", 'linux = "pytorch-cpu"', 'linux = "cpu"', "index.linux` names no index"),
+        (
+            "packages.toml",
+            'take = "==0.2.*"',
+            'take = "two"',
+            ".take` is not a valid version",
+        ),
         ("drivers.toml", "[minimum]", "[minimum", "is not valid TOML"),
     ],
 )
@@ -74,6 +82,29 @@ def test_a_matrix_saved_by_a_windows_editor_is_the_same(own_matrix, matrix, enco
     for path in own_matrix.iterdir():
         path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
     assert load_matrix(own_matrix).gpus == matrix.gpus
+
+
+def test_a_matrix_in_the_ten_released_files_gets_the_rest_from_the_shipped_one(matrix, tmp_path):
+    (released,) = {
+        path.parent for path in ROOT.glob("tests/released/0351dc6/stored/matrix/**/torch.toml")
+    }
+    folder = shutil.copytree(released, tmp_path / "team")
+    assert len(list(folder.iterdir())) == 10
+    edit(folder / "matrix.toml", '"xformers", ', "")
+    team = load_matrix(folder)
+    assert team.packages == matrix.packages
+    assert team.products["jax-oneapi-plugin"].find("0.11.2")
+    assert team.header.indexes.keys() == matrix.header.indexes.keys()
+    assert (team.is_cuda_only("xformers"), team.is_cuda_only("cupy")) == (False, True)
+
+
+def test_a_teams_mirror_stands_in_for_the_indexes_beside_it(own_matrix):
+    path = own_matrix / "matrix.toml"
+    text = re.sub(r"(?m)^pytorch-.*\n", "", path.read_text(encoding="utf-8"))
+    path.write_text(re.sub(r"(?m)^pytorch = .*", 'pytorch = "https://a.invalid/torch/xpu/"', text))
+    indexes = load_matrix(own_matrix).header.indexes
+    assert indexes["pytorch-cpu"] == "https://a.invalid/torch/cpu"
+    assert indexes["pytorch-nightly"] == "https://a.invalid/torch/nightly/xpu"
 
 
 def test_the_code_holds_no_index_url_or_release_of_the_stack():
