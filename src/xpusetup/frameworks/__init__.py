@@ -4,25 +4,29 @@ Other code asks what part a package plays, and never which package it is.
 """
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
 from xpusetup.frameworks.interface import Checks, Extension, Framework, Member, Role
+from xpusetup.frameworks.jax import Jax, JaxOnOpenXla
 from xpusetup.frameworks.pytorch.framework import PyTorch
 from xpusetup.frameworks.tensorflow import TensorFlow
-from xpusetup.model import names
+from xpusetup.model import names, versions
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.matrix import IndexName, Matrix, Release
+from xpusetup.model.matrix import Matrix, Release
 from xpusetup.model.request import Line, Request
+from xpusetup.model.terms import IndexName
+from xpusetup.model.text import unique
 from xpusetup.model.versions import label
 
 # What a request gets when it names none. Its index alone is searched for newer releases.
 DEFAULT: Framework = PyTorch()
-ALL: tuple[Framework, ...] = (DEFAULT, TensorFlow())
-NAMES = tuple(framework.name for framework in ALL)
-MEMBERS = tuple(itertools.chain.from_iterable(framework.members for framework in ALL))
+ALL: tuple[Framework, ...] = (DEFAULT, TensorFlow(), Jax(), JaxOnOpenXla())
+NAMES = unique(framework.name for framework in ALL)
+MEMBERS = unique(itertools.chain.from_iterable(framework.members for framework in ALL))
+MAIN_INDEX = DEFAULT.core.index or ""
 CHECKS = sum((framework.checks for framework in ALL), Checks())
 
 _HERE = Path(__file__).parent
@@ -35,7 +39,7 @@ HIDDEN_BY_HOOK = DEFAULT.extension.name
 
 
 def named(name: str) -> Framework:
-    return ALL[NAMES.index(name)]
+    return next(each for each in ALL if each.name == name)
 
 
 @cache
@@ -62,11 +66,12 @@ def is_optional(package: str) -> bool:
     return bool(found and found.installed != "always")
 
 
-def required_extension(package: str) -> Extension | None:
-    """If this is a core that is an ordinary package by itself, what makes a stack of it."""
-    if package in NAMES and named(package).extension.required:
-        return named(package).extension
-    return None
+def is_ordinary(package: str, beside: Collection[str] = ()) -> bool:
+    """Whether this is a core that only an extension makes a stack of, with none beside it."""
+    extensions = [each.extension for each in ALL if member(package) in each.in_role("core", "base")]
+    return bool(extensions) and all(
+        each.required and each.name not in beside for each in extensions
+    )
 
 
 def extension_to_drop(inventory: Inventory) -> Extension | None:
@@ -95,9 +100,16 @@ def routed() -> list[Member]:
     return [each for each in in_role("core", "extension") if each.index]
 
 
+def is_nightly(version: str) -> bool:
+    return label(version) == names.XPU_LABEL and versions.version(version).is_devrelease
+
+
 def index_of(package: str, version: str) -> IndexName | None:
     """The index that an installed version came from, if not the default one."""
     found = member(package)
+    is_nightly_compiler = plays(package, "compiler") and label(version).startswith("git")
+    if is_nightly_compiler or is_nightly(version):
+        return DEFAULT.nightly_index
     if label(version) not in ("", names.XPU_LABEL):  # Intel's own builds have labels of all kinds.
         return "intel"
     if found and found.index and not found.labelled:
@@ -127,18 +139,18 @@ def linked(packages: Collection[str]) -> list[Framework]:
     return [each for each in ALL if each.extension.runtime_link and each.extension.name in packages]
 
 
-def option_lines(request: Request, asked: Collection[str] = ()) -> list[Line]:
+def option_lines(request: Request, given: Sequence[Line] = ()) -> list[Line]:
     lines: list[Line] = []
     for framework in ALL:
-        lines += framework.option_lines(request, asked)
+        lines += framework.option_lines(request, given)
     return lines
 
 
-def overrides(versions: Mapping[str, str], matrix: Matrix) -> dict[str, str]:
+def overrides(installed: Mapping[str, str], matrix: Matrix) -> dict[str, str]:
     """The runtime versions that the extensions among these take in place of their metadata's."""
     found: dict[str, str] = {}
     for extension in in_role("extension"):
-        if release := matrix.products[extension.name].find(versions.get(extension.name)):
+        if release := matrix.products[extension.name].find(installed.get(extension.name)):
             found |= release.overrides
     return found
 

@@ -12,14 +12,16 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Distribution, Inventory
 from xpusetup.model.machine import Host, Machine
-from xpusetup.model.matrix import Gpu, IndexName, Matrix, Status
+from xpusetup.model.matrix import Gpu, Matrix, Status
 from xpusetup.model.native import Owner, Place
 from xpusetup.model.request import Line, Request
+from xpusetup.model.terms import IndexName
 from xpusetup.model.versions import Platform, System
 
 Role = Literal[
     "core",  # What programs import.
     "extension",  # Intel's addition to the core.
+    "base",  # The core's native part, where that is a package of its own.
     "companion",  # Built for one release of the core.
     "compiler",  # What the core compiles kernels with. The core's metadata names it.
     "helper",  # Of use only beside the extension.
@@ -63,6 +65,7 @@ class Extension(Member):
     required: bool = False  # The core alone cannot use an Intel GPU, and is an ordinary package.
     declares_runtime: bool = True  # Its metadata, or the core's, names the runtime.
     runtime_link: str = ""  # A path in site-packages that must lead to the runtime's libraries.
+    preload: tuple[str, ...] = ()  # Those of them that must be open before the core is imported.
     drop_option: str = ""  # The option of `repair` that removes it.
     after_drop: tuple[str, ...] = ()  # What the user then has to change.
     withdrawn_files: tuple[str, ...] = ()  # Patterns of the files that its index may now refuse.
@@ -105,6 +108,8 @@ class Loading:
 
 
 class Framework(ABC):
+    """One that can reach the GPU through either of two extensions is listed once for each."""
+
     title: str
     core: Member
     extension: Extension
@@ -112,7 +117,10 @@ class Framework(ABC):
     checks: Checks
     stack_faults: frozenset[str]  # The findings that only a new choice of stack can mend.
     release_option = ""  # The option that picks a release of the core.
+    nightly_index: IndexName | None = None
+    cpu_index: IndexName | None = None  # For where another framework has the GPU.
     symbols = ""  # A pattern for the native symbols that differ between releases of the core.
+    libraries: tuple[str, ...] = ()  # Patterns for those of the core that other packages link.
 
     @property
     def name(self) -> str:
@@ -132,8 +140,8 @@ class Framework(ABC):
         return [member for member in self.members if member.role in roles]
 
     @abstractmethod
-    def option_lines(self, request: Request, asked: Collection[str]) -> Iterator[Line]:
-        """The requirements that its options stand for. `asked` names the user's own."""
+    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+        """The requirements that its options stand for, or that the user's own imply."""
 
     @abstractmethod
     def gpu_status(
@@ -162,6 +170,10 @@ class Framework(ABC):
     ) -> CoreCopy | None:
         """Tell a core's build from `version.py`, `lib` and the version stated in its metadata."""
         return None
+
+    def with_release(self, request: Request, release: str) -> Request:
+        """The request, with its `release_option` given."""
+        return request
 
     def without(self, request: Request, package: str) -> Request:
         """The request, less the option that asks for this package."""

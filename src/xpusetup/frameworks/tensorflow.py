@@ -1,7 +1,7 @@
 """TensorFlow, which reaches an Intel GPU through Intel's extension."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from xpusetup.frameworks.interface import Checks, EntryPoints, Extension, Framework, Loading, Member
 from xpusetup.frameworks.pytorch import members as pytorch
@@ -11,7 +11,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Line, Request, asked_for
 from xpusetup.model.versions import System, allows, applicable, minor
 
 TENSORFLOW = "tensorflow"
@@ -64,7 +64,8 @@ class TensorFlow(Framework):
     checks = Checks(packages=[pairing])
     stack_faults = frozenset(["tensorflow-mismatch", "runtime-missing", "runtime-mismatch"])
 
-    def option_lines(self, request: Request, asked: Collection[str]) -> Iterator[Line]:
+    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+        asked = asked_for(given)
         beside_torch = not {pytorch.TORCH, pytorch.IPEX, *pytorch.COMPANIONS}.isdisjoint(asked)
         chosen = request.framework or request.torch
         implied = TENSORFLOW in asked and not beside_torch and not chosen

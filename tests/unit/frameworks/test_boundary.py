@@ -27,7 +27,7 @@ def names_of_members():
 
 def test_no_other_code_names_a_member():
     members, found = names_of_members(), []
-    assert {"torch", "ipex", "tensorflow", "triton"} <= members
+    assert {"torch", "ipex", "tensorflow", "triton", "jax", "jaxlib"} <= members
     for name, module in sources():
         for node in ast.walk(module):
             words = [getattr(node, field, None) for field in ("value", "attr", "id", "arg")]

@@ -13,7 +13,12 @@ _BUILDS: dict[str, Build] = {"xpu": "XPU", "cpu": "CPU", "cu": "CUDA", "rocm": "
 _XPU_LIBRARIES = ("c10_xpu.dll", "libc10_xpu.so")
 _ASSIGNMENT = re.compile(r"(?m)^(\w+)[^=\n]*= *['\"]([^'\"]*)")
 # These bring the SYCL runtime for themselves.
-_OTHER_SYCL_USERS = ("intel-extension-for-tensorflow", "dpctl", "jax-oneapi-plugin")
+_OTHER_SYCL_USERS = (
+    "intel-extension-for-tensorflow",
+    "dpctl",
+    "jax-oneapi-plugin",
+    "intel-extension-for-openxla",
+)
 
 
 def build_by_label(version: str) -> Build:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import get_args
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -15,7 +16,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Distribution, Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status, SupportRow
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Channel, Line, Request
 from xpusetup.model.versions import System, minor, public, version
 
 
@@ -37,18 +38,36 @@ class PyTorch(Framework):
         [WRONG_BUILD, "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch"]
     )
     release_option = "--torch"
+    nightly_index = "pytorch-nightly"
+    cpu_index = "pytorch-cpu"
     # The namespaces c10, at and torch, as GCC and as MSVC mangle them.
     symbols = r"_ZNK?(?:3c10|2at|5torch)|\?.*@(?:c10|at|torch)@@"
+    libraries = (
+        "libtorch.so",
+        "libtorch_*.so",
+        "libc10*.so",
+        "torch.dll",
+        "torch_*.dll",
+        "c10*.dll",
+    )
 
-    def option_lines(self, request: Request, asked: Collection[str]) -> Iterator[Line]:
+    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
         if request.torch:
             option = f"{self.release_option} {request.torch}"
-            line = Line.of(f"{TORCH}{_specifier(request.torch)}", option=option)
-            yield dataclasses.replace(line, overrides=True)
+            channel = next(
+                (each for each in get_args(Channel) if each == request.torch.strip().lower()), None
+            )
+            line = Line.of(
+                TORCH if channel else f"{TORCH}{_specifier(request.torch)}", option=option
+            )
+            yield dataclasses.replace(line, overrides=True, channel=channel)
         if request.ipex:
             yield Line.of(IPEX, option=EXTENSION.option)
         if request.framework == TORCH:
             yield Line.of(TORCH, option="--framework torch")
+
+    def with_release(self, request: Request, release: str) -> Request:
+        return dataclasses.replace(request, torch=release)
 
     def without(self, request: Request, package: str) -> Request:
         if package in (IPEX, EXTENSION.alias):
@@ -89,7 +108,7 @@ def _specifier(text: str) -> SpecifierSet:
     try:
         return SpecifierSet(release)
     except ValueError:
-        hint = "Give a release as MAJOR.MINOR or in full. `xpusetup stacks` lists them."
+        hint = "Give MAJOR.MINOR, a whole version, `latest` or `nightly`. `xpusetup stacks` lists them."
         raise RequestError(f"`--torch {text}` is not a version", hint) from None
 
 

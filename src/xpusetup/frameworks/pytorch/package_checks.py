@@ -36,6 +36,8 @@ def build(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     shown = signs(inventory, matrix)
     listed = [each.version for each in inventory.distributions if each.name == TORCH]
     meant = bool(shown) or names.XPU_LABEL in map(label, listed)
+    if torch.build == "CPU" and not meant and _is_for_another_framework(inventory, matrix):
+        return
     summary = f"torch {torch.version} is the {torch.build} build, which cannot use an Intel GPU"
     evidence = [f"It is in {torch.location}"] if torch.location else []
     evidence += _made_for_xpu(shown)
@@ -44,15 +46,21 @@ def build(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
 
 
 def presence(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
-    extensions = [name for name in matrix.products if name in inventory.by_name]
-    for_another_framework = any(name not in PRODUCTS for name in extensions)
-    if torch_of(inventory) or not inventory.complete or for_another_framework:
+    if (
+        torch_of(inventory)
+        or not inventory.complete
+        or _is_for_another_framework(inventory, matrix)
+    ):
         return
     shown = signs(inventory, matrix)
     has_members = any(each.name != names.SYCL_RUNTIME for each in shown)
     if has_members or TORCH in inventory.by_name:
         summary, evidence = "torch is not installed", _made_for_xpu(shown)
         yield finding("torch-missing", "error", summary, evidence=evidence, packages=[TORCH])
+
+
+def _is_for_another_framework(inventory: Inventory, matrix: Matrix) -> bool:
+    return any(name in inventory.by_name and name not in PRODUCTS for name in matrix.products)
 
 
 def _made_for_xpu(packages: Sequence[Distribution]) -> list[str]:
@@ -141,8 +149,12 @@ def ipex_not_needed(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
 
 def newer_than_matrix(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     torch, newest = torch_of(inventory), matrix.products[TORCH].newest
-    if torch and torch.build == "XPU" and version(torch.version) > version(newest.version):
-        summary = f"torch {torch.version} is newer than the matrix, so its own metadata judges it"
+    if not torch or torch.build != "XPU":
+        return
+    is_nightly = version(torch.version).is_devrelease
+    if is_nightly or version(torch.version) > version(newest.version):
+        what = "a nightly" if is_nightly else "newer than the matrix"
+        summary = f"torch {torch.version} is {what}, so its own metadata judges it"
         yield finding("stack-untested", "note", summary)
 
 

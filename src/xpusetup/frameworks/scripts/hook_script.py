@@ -1,4 +1,4 @@
-"""Installed by `xpusetup repair`, so that this Python finds the right packages and libraries.
+"""Installed by xpusetup, so that this Python finds the right packages and libraries.
 
 xpusetup_hook.pth, beside this file, calls `install` at start-up. To remove the hook, delete both.
 """
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 SETTINGS: dict[str, Any] = {}
 IPEX = "intel_extension_for_pytorch"
-FRAMEWORKS = ("torch", IPEX, "tensorflow")
+FRAMEWORKS = ("torch", IPEX, "tensorflow", "jax")
 
 
 class BeforeFramework:

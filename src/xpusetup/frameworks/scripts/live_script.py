@@ -52,11 +52,25 @@ def with_tensorflow(extensions: list[str]) -> tuple[Any, Any] | None:
         return tf.matmul(a, b).numpy().tolist(), expected
 
 
+def with_jax(extensions: list[str]) -> tuple[Any, Any] | None:
+    """JAX loads its plug-in by itself, and falls back to the CPU if that fails."""
+    jax, numpy = load("jax"), load("numpy")
+    answer(step="listing the devices", imported=True)
+    devices = [device for device in jax.devices() if device.platform != "cpu"]
+    answer(devices=[device.device_kind for device in devices])
+    if not devices:
+        return None
+    answer(step="a matrix product on the GPU")
+    a, b = numpy.random.rand(2, SIZE, SIZE).astype("float32")
+    product = jax.device_put(a, devices[0]) @ jax.device_put(b, devices[0])
+    return product.tolist(), (a @ b).tolist()
+
+
 def main(framework: str, *extensions: str) -> None:
     faulthandler.enable()
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    multiply = {"torch": with_torch, "tensorflow": with_tensorflow}[framework]
+    multiply = {"torch": with_torch, "tensorflow": with_tensorflow, "jax": with_jax}[framework]
     products = multiply(list(extensions))
     if products is None:
         return answer(outcome="no-device")
