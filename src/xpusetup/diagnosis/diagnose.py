@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
 from xpusetup import frameworks
-from xpusetup.diagnosis import drivers, gpus, layout, libraries, packages, variables
+from xpusetup.diagnosis import drivers, gpus, layout, libraries, neighbours, packages, variables
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, WRONG_BUILD, finding
 from xpusetup.model.environment import Environment
@@ -27,6 +27,8 @@ def diagnose(
     found += _run(packages.CHECKS, inventory, matrix)
     for checks in (frameworks.CHECKS.environment, layout.CHECKS, libraries.CHECKS):
         found += _run(checks, environment, host, matrix)
+    if frameworks.on_xpu(inventory):
+        found += _run(neighbours.CHECKS, environment, host, matrix)
     if machine:
         for machine_checks in (
             gpus.CHECKS,

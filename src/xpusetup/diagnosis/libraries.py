@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xpusetup import frameworks
+from xpusetup.diagnosis.neighbours import installed_fits, misfits
 from xpusetup.diagnosis.packages import toolkit_needed
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
@@ -13,11 +14,11 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.native import LinkProblem
+from xpusetup.model.native import LinkProblem, chain_in_words
 from xpusetup.model.text import Command, count, matches
 from xpusetup.model.versions import numbers
 
-_LEVEL_ZERO_LOADERS = ("libze_loader.so*", "ze_loader.dll")
+_LEVEL_ZERO_LOADERS = ("libze_loader.so*", "libze_tracing_layer.so*", "ze_loader.dll")
 _VISUAL_CPP = ("msvcp140*.dll", "vcruntime140*.dll", "concrt140.dll", "vcomp140.dll")
 
 
@@ -232,19 +233,22 @@ class _Judge:
         else:
             return None
         addon, core = problem.entry_point.package or "", frameworks.DEFAULT.title
+        inventory = self.environment.inventory
+        mendable = addon in misfits(inventory, installed_fits(inventory, self.matrix))
+        by_hand = f"Install a release of {addon} that was built for this {core}, or change {core} to suit it."
         return finding(
             "runtime-mismatch",
             "warning",
             f"{addon} was built for another oneAPI runtime than {core}",
             evidence=[f"{_chain(problem)}, which {lack}"],
-            fix=f"Install a release of {addon} that was built for this {core}, or change {core} to suit it.",
+            fix=() if mendable else by_hand,
             packages=[addon],
+            beyond_repair=not mendable,
         )
 
 
 def _chain(problem: LinkProblem) -> str:
-    start = " needs ".join(problem.chain[:2])
-    return ", which needs ".join([start, *problem.chain[2:]])
+    return chain_in_words(problem.chain)
 
 
 def _lack(problem: LinkProblem) -> str:

@@ -8,7 +8,7 @@ from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.text import listing
+from xpusetup.model.text import listing, unique
 
 
 def meant_for_xpu(inventory: Inventory, matrix: Matrix) -> bool:
@@ -30,20 +30,22 @@ def no_stack(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     has_anchor = inventory.core or any(anchor.name in inventory.by_name for anchor in anchors)
     has_member = any(sign.name != names.SYCL_RUNTIME for sign in _signs(inventory, matrix))
     if inventory.complete and not has_anchor and not has_member:
-        neither = listing((anchor.title for anchor in anchors), word="nor")
-        yield finding("no-stack", "warning", f"This environment has no stack: neither {neither}")
+        any_one = listing(unique(framework.title for framework in frameworks.ALL), word="or")
+        yield finding(
+            "no-stack", "warning", f"This environment has no stack: no {any_one} for Intel GPUs"
+        )
 
 
 def runtime(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     """Follow the stack's own metadata through the runtime, so that any release can be judged."""
-    overrides = frameworks.overrides(
-        {name: each.version for name, each in inventory.by_name.items()}, matrix
-    )
+    overrides = frameworks.overrides(inventory.versions, matrix)
     missing: dict[str, str] = {}
     wrong: dict[str, str] = {}
     queue = _runtime_users(inventory, matrix)
     for needer in queue:
-        for name, needed in inventory.requirements(needer).items():
+        member = frameworks.member(needer.name)
+        extras = member.extras if member else ()
+        for name, needed in inventory.requirements(needer, *extras).items():
             if name not in matrix.runtime_names:
                 continue
             found = inventory.by_name.get(name)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.causes import root_causes
-from xpusetup.model.catalog import EXTENSION_NOT_NEEDED
+from xpusetup.model.catalog import EXTENSION_NOT_NEEDED, PACKAGE_WRONG_BUILD
 from xpusetup.model.findings import Finding, errors, ids_of, without_fixes
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.model.stack import Pin
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 
@@ -44,7 +45,9 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
     before, after = planned.findings or (), check.findings or ()
     told = [each.packages for each in before if each.id == _BEFORE]
     checked = [each for each in after if not (each.id == _AFTER and each.packages in told)]
-    earlier = [each for each in before if each.id not in ids_of(checked)]
+    # The check knows nothing of what was left out or what a change would break, so those stay.
+    again = ids_of(checked) - {"cuda-only-package", "package-broken"}
+    earlier = [each for each in before if each.id not in again]
     return dataclasses.replace(
         planned,
         status=check.status,
@@ -55,9 +58,16 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
     )
 
 
+def leaves_a_package_unusable(outcome: Outcome) -> bool:
+    """Then the command has done its part, and still cannot call the work done."""
+    of_imports = (PACKAGE_WRONG_BUILD, "package-broken", "cuda-only-package", "library-missing")
+    return any(each.id in of_imports and each.packages for each in outcome.findings or ())
+
+
 def new_errors(now: Iterable[Finding], *, known: Iterable[Finding]) -> tuple[Finding, ...]:
     """The errors that a change brought into an environment."""
     # conda's libstdc++ was just as old before there was a stack to stumble on it.
-    excused = {*ids_of(errors(known)), "libstdcxx-too-old"}
+    # A package of the wrong build is reported and stays, as the rest of the change is still wanted.
+    excused = {*ids_of(errors(known)), "libstdcxx-too-old", PACKAGE_WRONG_BUILD}
     new = [each for each in errors(now, scope="environment") if each.id not in excused]
     return tuple(without_fixes(root_causes(new)))

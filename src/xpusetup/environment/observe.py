@@ -1,7 +1,7 @@
 """What an environment's own files say of it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from xpusetup import frameworks
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged
 from xpusetup.environment.native.follow import Followed, follow_libraries
+from xpusetup.environment.unmet import unmet_imports
 from xpusetup.files import children, peek
 from xpusetup.model import names
 from xpusetup.model.environment import DamagedFile, Environment
@@ -37,8 +38,14 @@ class Attempts:
 
 
 def observe(
-    interpreter: Interpreter, host: Host, matrix: Matrix, *, deep: bool = False
+    interpreter: Interpreter,
+    host: Host,
+    matrix: Matrix,
+    *,
+    deep: bool = False,
+    asked: Collection[str] = (),
 ) -> Environment:
+    """The packages that the user has just `asked` for get a closer look."""
     attempts = Attempts()
     inventory = take_inventory(interpreter, host.variables)
     damage = attempts.read("the files", lambda: _damage(interpreter, inventory, matrix, deep=deep))
@@ -46,12 +53,19 @@ def observe(
         "the libraries", lambda: follow_libraries(interpreter, inventory, host, matrix)
     )
     native = native or Followed()
+    unmet = unmet_imports(interpreter, inventory, matrix, also=asked)
+    imports = (
+        attempts.read("the imports", lambda: tuple(unmet)) if frameworks.on_xpu(inventory) else ()
+    )
     return Environment(
         interpreter=interpreter,
         inventory=inventory,
         damage=damage or {},
         leftovers=tuple(_leftovers(interpreter, matrix)),
         link_problems=native.problems,
+        foreign_builds=native.foreign_builds,
+        lack_a_system_library=native.lack_a_system_library,
+        unmet_imports=imports or (),
         libraries_read=native.read,
         visual_cpp=native.visual_cpp,
         project=_project(interpreter),

@@ -11,6 +11,7 @@ from typing import Any
 
 from xpusetup import frameworks
 from xpusetup.environment.native.binary import BinaryError
+from xpusetup.environment.native.foreign import NativeCode, native_code
 from xpusetup.environment.native.linux import LinuxLoader
 from xpusetup.environment.native.loader import Folders, Loader
 from xpusetup.environment.native.windows import WindowsLoader
@@ -20,7 +21,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries, Matrix
-from xpusetup.model.native import EntryPoint, LinkProblem, Place
+from xpusetup.model.native import EntryPoint, ForeignBuild, LinkProblem, Place
 from xpusetup.model.text import matches
 
 _SYCL_RUNTIMES = ("libur_loader.so*", "libsycl.so*", "sycl[0-9]*.dll")
@@ -31,6 +32,8 @@ _VISUAL_CPP = "msvcp140.dll"
 @dataclass(frozen=True, kw_only=True)
 class Followed:
     problems: tuple[LinkProblem, ...] = ()
+    foreign_builds: tuple[ForeignBuild, ...] = ()
+    lack_a_system_library: tuple[str, ...] = ()
     read: int = 0
     visual_cpp: tuple[tuple[Path, str], ...] = ()
 
@@ -45,8 +48,9 @@ def follow_libraries(
         _other_folders(interpreter, host, libraries),
     )
     loader = kind(interpreter, host, libraries, own=own, elsewhere=elsewhere)
+    has_stack = inventory.core or frameworks.on_xpu(inventory)
     with loader.files:
-        if inventory.core:
+        if has_stack:
             _preload(loader, interpreter)
         for framework in reversed(frameworks.ALL):
             loading = framework.loading(interpreter, inventory, matrix)
@@ -59,8 +63,13 @@ def follow_libraries(
             for entry_points in _addons(inventory, libraries):
                 _open_all(loader, entry_points)
         visual_cpp = _visual_cpp(loader, inventory) if isinstance(loader, WindowsLoader) else ()
+        others = list(native_code(inventory, loader, matrix)) if has_stack else []
         return Followed(
             problems=tuple(loader.problems),
+            foreign_builds=tuple(filter(None, map(NativeCode.foreign_build, others))),
+            lack_a_system_library=tuple(
+                each.name for each in others if each.lacks_a_system_library()
+            ),
             read=len(set(loader.loaded.values()) - {None}),
             visual_cpp=tuple(visual_cpp),
         )

@@ -126,6 +126,35 @@ class Loader(ABC, Generic[B]):
                     LinkProblem("invalid", entry_point, library.chain, found=library.copy)
                 )
 
+    def trial(self, entry_point: EntryPoint) -> list[LinkProblem]:
+        """What opening one more library would run into. It does not stay loaded."""
+        loaded, problems = self.loaded, self.problems
+        own_name = self.key(entry_point.path.name)
+        self.loaded = {name: each for name, each in loaded.items() if each and name != own_name}
+        self.problems = []
+        try:
+            self.open(entry_point)
+            return self.problems
+        finally:
+            self.loaded, self.problems = loaded, problems
+
+    def reachable(self) -> Iterator[str]:
+        """The name of each file that a library with no search path of its own could be given."""
+        folders = [folder for folder, _ in self.search_path(None, EntryPoint(Path(), "core"))]
+        for folder in (*self.own, *folders):
+            yield from self.listing(folder)
+
+    def needed_by(self, path: Path) -> list[str]:
+        """The names in one library's table. An environment has more than can stay mapped."""
+        try:
+            with (
+                path.open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            ):
+                return self.parse(data).needed
+        except (OSError, ValueError):
+            return []
+
     def own_copy(self, library: Loaded[B]) -> Path | None:
         """The environment's own copy of a runtime library that was taken from somewhere else."""
         name = library.copy.path.name
