@@ -1,15 +1,15 @@
 """The best stack for a request, and the next best ones."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xpusetup import frameworks
 from xpusetup.model.matrix import Matrix, Release
-from xpusetup.model.request import Line, Target, Wishes
+from xpusetup.model.request import Line, PythonLimit, Target, Wishes
 from xpusetup.model.stack import Choice, Pin, Stack
 from xpusetup.model.text import unique
-from xpusetup.model.versions import allows, minor, version
+from xpusetup.model.versions import allows, exact_pin, minor, version
 from xpusetup.selection.clash import explain_clash
 from xpusetup.selection.demands import Demand, machine_demands, package_demands, packages_asked
 from xpusetup.selection.overrides import override_pins
@@ -37,6 +37,11 @@ class Selection:
         best = next(choose(wishes, self.target, self.matrix))
         return dataclasses.replace(self, wishes=wishes, best=best)
 
+    def within(self, limit: PythonLimit) -> "Selection":
+        target = dataclasses.replace(self.target, python_limits=(*self.target.python_limits, limit))
+        best = next(choose(self.wishes, target, self.matrix))
+        return dataclasses.replace(self, target=target, best=best)
+
 
 def select(
     wishes: Wishes, target: Target, matrix: Matrix, *, untested: Sequence[Release] = ()
@@ -60,6 +65,36 @@ def beyond_the_matrix(wishes: Wishes, matrix: Matrix) -> str | None:
     wanted = str(next(filter(None, specifiers), ""))
     known = any(allows(wanted, release.version) for release in matrix.releases(core))
     return None if known else wanted
+
+
+def nightly_wanted(wishes: Wishes) -> str | None:
+    """The nightlies of the default core that are wished for, as a specifier. An option decides."""
+    lines = [line for line in wishes.stack if line.name == frameworks.DEFAULT.name]
+    for line in [each for each in lines if each.overrides] or lines:
+        pin = line.requirement and exact_pin(line.requirement)
+        if line.channel == "nightly" or (pin and version(pin).is_devrelease):
+            return str(line.specifier)
+    return None
+
+
+def pythons_by_preference(pythons: Iterable[str], target: Target, matrix: Matrix) -> list[str]:
+    if target.python:
+        return [target.python]
+    suitable = [
+        each for each in pythons if all(each in limit.allowed for limit in target.python_limits)
+    ]
+    installed = {minor(each) for each in target.installed_pythons}
+    prefer = matrix.header.python.prefer
+
+    def merits(python: str) -> tuple[object, ...]:
+        return (
+            not matrix.avoids_python(python),
+            python in installed,
+            python == prefer,
+            version(python),
+        )
+
+    return sorted(suitable or pythons, key=merits, reverse=True)
 
 
 def choose(wishes: Wishes, target: Target, matrix: Matrix) -> Iterator[Choice]:
@@ -113,12 +148,7 @@ def _by_preference(target: Target, matrix: Matrix) -> list[Stack]:
 
 
 def _python(stack: Stack, target: Target, matrix: Matrix) -> str:
-    if target.python:
-        return target.python
-    usable = [each for each in stack.pythons if not matrix.avoids_python(each)] or stack.pythons
-    installed = {minor(each) for each in target.installed_pythons}
-    prefer = matrix.header.python.prefer
-    return max(usable, key=lambda each: (each in installed, each == prefer, version(each)))
+    return pythons_by_preference(stack.pythons, target, matrix)[0]
 
 
 def _choice(

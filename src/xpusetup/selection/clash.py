@@ -202,5 +202,5 @@ def _replacement(demand: Demand, stack: Stack) -> str:
         nearest = min(stack.pythons, key=lambda each: abs(version(each).minor - wanted))
         return f"--python {nearest}"
     option, release = frameworks.named(stack.framework).release_option, stack.core.version
-    follows_the_core = _willingness(demand) <= 0
+    follows_the_core = _willingness(demand) <= 0 and not frameworks.plays(demand.package, "helper")
     return f"{option} {minor(release)}" if option and release and follows_the_core else ""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from xpusetup import frameworks
 from xpusetup.model.matrix import Gpu, Matrix
-from xpusetup.model.request import Line, Target, asked_for
+from xpusetup.model.request import Line, PythonLimit, Target, asked_for
 from xpusetup.model.stack import Pin, Stack
 from xpusetup.model.text import unique
 from xpusetup.model.versions import (
@@ -55,7 +55,8 @@ def package_demands(
 
 def machine_demands(target: Target, matrix: Matrix) -> Iterator[Demand]:
     if target.python:
-        yield _python(target.python, named=target.python_named)
+        yield _python(target.python, named=target.python_named, place=target.python_named_in)
+    yield from map(_python_limit, target.python_limits)
     for system in target.systems:
         yield from _system(system, named=target.systems_named)
         if not target.allow_unsupported_gpu:
@@ -96,7 +97,7 @@ def _package(line: Line, platform: Platform, matrix: Matrix) -> Demand:
     )
 
 
-def _python(python: str, *, named: bool) -> Demand:
+def _python(python: str, *, named: bool, place: str) -> Demand:
     def offer(stack: Stack) -> tuple[str, ...]:
         excluded = any(python in release.python_excluded for release in stack.releases)
         return tuple(each for each in stack.pythons if not (excluded and each == minor(python)))
@@ -107,9 +108,20 @@ def _python(python: str, *, named: bool) -> Demand:
         subject="Python",
         offer=offer,
         allows=lambda offered: offered == minor(python),
-        text=f"`{option}`" if named else f"Python {python}",
+        text=f"`{option}`" if named else f"Python {python} ({place})".removesuffix(" ()"),
         option=option,
         python=python,
+    )
+
+
+def _python_limit(limit: PythonLimit) -> Demand:
+    return Demand(
+        kind="python",
+        subject="Python",
+        offer=lambda stack: stack.pythons,
+        allows=limit.allowed.__contains__,
+        text=limit.text,
+        python=limit.allowed[-1] if limit.allowed else "3",
     )
 
 

@@ -7,7 +7,7 @@ from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Target
-from xpusetup.model.stack import Stack
+from xpusetup.model.stack import Choice, Stack
 from xpusetup.model.text import listing, unique
 from xpusetup.selection.demands import Demand
 from xpusetup.selection.stacks import installable
@@ -40,6 +40,15 @@ def reasons_for(
         yield f"The newest stack, {newest.title}, is not validated for {listing(lacking)}."
     elif minimum := unmet_minimum(target.driver, newest.core, target.gpus, matrix):
         yield f"Driver {target.driver} holds it back: {minimum} would allow {newest.title}."
+
+
+def python_reasons(choice: Choice, target: Target) -> Iterator[str]:
+    if target.python_named_in:
+        yield f"Python {choice.python} is taken, as {target.python_named_in} asks for it."
+    elif not target.python:
+        yield from (
+            f"Python {choice.python} is taken, as {limit.why}." for limit in target.python_limits
+        )
 
 
 def warnings_for(

@@ -60,7 +60,7 @@ def versions_of(name: str, stack: Stack, platform: Platform, matrix: Matrix) -> 
 def _earlier_that_accept(companion: str, stack: Stack, matrix: Matrix) -> Iterator[str]:
     """The companion's versions that came with an earlier core, and accept this one too."""
     core = stack.release_of(stack.framework)
-    if not core:
+    if not core or core.index:  # Its own index has none of those.
         return
     for earlier in reversed(matrix.releases(stack.framework)):
         if (

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse
 from urllib.parse import unquote
@@ -16,9 +16,10 @@ from packaging.utils import canonicalize_name
 from xpusetup import frameworks
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line, Request, Sources, Wishes, asked_for
+from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, without_labels
@@ -37,15 +38,18 @@ def triage(
 ) -> Wishes:
     lines = _without_repeats(lines)
     given = [_as_release(_as_copy(line), matrix) for line in lines]
-    stack = frameworks.option_lines(request, asked_for(given))
+    stack = frameworks.option_lines(request, given)
     asked = asked_for([*stack, *given])
-    others, left_out = [], []
+    others, left_out, cuda_only = [], [], []
     for line in given:
         if member := frameworks.overwritten_by(line.name):
             why = f"the stack brings the {member.title}, which this would overwrite"
             left_out.append(f"{line}: {why}")
+        elif matrix.is_cuda_only(line.name) and _has_a_replacement(line.name, matrix):
+            others.append(dataclasses.replace(line, text=str(line.requirement)))
         elif matrix.is_cuda_only(line.name):
             left_out.append(f"{line}: it works only with CUDA")
+            cuda_only.append(line)
         elif line.name in matrix.runtime_names:
             stack.append(line)
             others.append(line)
@@ -64,7 +68,11 @@ def triage(
         sources=without_indexes(sources, is_foreign),
         exact=request.exact,
         allow_untested=request.allow_untested,
-        findings=(*left_out_note(left_out), *_copies_warning(lines)),
+        findings=(
+            *left_out_note(left_out),
+            *_alternatives(cuda_only, matrix),
+            *_copies_warning(lines),
+        ),
     )
 
 
@@ -96,6 +104,28 @@ def left_out_note(reasons: Sequence[str]) -> tuple[Finding, ...]:
         return ()
     summary = "Left out what does not belong beside an Intel GPU stack"
     return (finding("requirement-left-out", "note", summary, evidence=reasons),)
+
+
+def cuda_only_finding(name: str, severity: Severity, matrix: Matrix) -> Finding:
+    row = matrix.packages.row(name)
+    advice = row.advice if row else ""
+    summary = f"{name} works only with CUDA, so it is left out"
+    return finding("cuda-only-package", severity, summary, fix=advice or ())
+
+
+def _alternatives(lines: Iterable[Line], matrix: Matrix) -> Iterator[Finding]:
+    """One that the user typed is worth a warning. A file's are only what its authors' machines had."""
+    told = set()
+    for line in lines:
+        found = cuda_only_finding(line.name, "note" if line.place else "warning", matrix)
+        if not line.constraint and (not line.place or found.fix not in told):
+            told.add(found.fix)
+            yield found
+
+
+def _has_a_replacement(name: str, matrix: Matrix) -> bool:
+    row = matrix.packages.row(name)
+    return bool(row and row.replacement)
 
 
 def _without_repeats(lines: Iterable[Line]) -> list[Line]:
@@ -134,9 +164,7 @@ def _steers_the_stack(line: Line, asked: Collection[str], matrix: Matrix) -> boo
     if frameworks.plays(line.name, "library"):
         releases = matrix.products[line.name].release
         return any(line.extras.intersection(release.extras) for release in releases)
-    if extension := frameworks.required_extension(line.name):
-        return extension.name in asked
-    return line.name in matrix.member_names
+    return line.name in matrix.member_names and not frameworks.is_ordinary(line.name, asked)
 
 
 def _as_release(line: Line, matrix: Matrix) -> Line:
@@ -158,5 +186,5 @@ def _as_release(line: Line, matrix: Matrix) -> Line:
 def _build_is_ours_to_choose(name: str, matrix: Matrix) -> bool:
     if frameworks.overwritten_by(name) or matrix.is_cuda_only(name):
         return True
-    also_ordinary = frameworks.plays(name, "library") or frameworks.required_extension(name)
+    also_ordinary = frameworks.plays(name, "library") or frameworks.is_ordinary(name)
     return name in matrix.member_names and not also_ordinary
