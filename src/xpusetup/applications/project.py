@@ -12,10 +12,12 @@ from tomlkit.items import InlineTable
 
 from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
-from xpusetup.model.matrix import IndexName
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, allows_minor, public, version
+from xpusetup.planning.neighbours import with_fits
 
 _MARKERS: dict[frozenset[Platform], str] = {
     frozenset(["linux"]): "sys_platform == 'linux'",
@@ -26,7 +28,7 @@ _ON_MACOS_ALONE = re.compile(r"(sys_platform|platform_system) == .[Dd]arwin.( an
 _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 
 
-def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url]) -> str:
+def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url], matrix: Matrix) -> str:
     editor = _Editor(text, indexes)
     recipe = choice.recipe(choice.platforms[0])
     pins: defaultdict[Pin, set[Platform]] = defaultdict(set)
@@ -41,6 +43,10 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url]) -> str:
     for line in recipe.requires:
         if Requirement(line).specifier:
             editor.limit(line, choice.stack.title)
+    for platform in choice.platforms:
+        for pin in with_fits(choice.recipe(platform), matrix).spares:
+            if pin.within:
+                editor.fit(pin, _MARKERS[frozenset([platform])], choice.stack.title)
     for line in recipe.overrides:
         _put(editor.array("override-dependencies"), line)
     for name in frameworks.rivals(recipe.versions):
@@ -72,9 +78,10 @@ class _Editor:
         if everywhere:
             # Without its label the pin also suits macOS, which takes the default index's build.
             line = f"{pin.name}=={public(pin.version or '')}"
-            if any(
+            has_own = any(
                 _name(each) == pin.name and _for_macos_alone(each) for each in self.dependencies
-            ):
+            )
+            if has_own or frameworks.is_nightly(pin.version or ""):  # That index has no nightlies.
                 line += f"; {marker}"
         if not spare:
             _put(self.dependencies, line)
@@ -90,17 +97,30 @@ class _Editor:
         if not own:
             self.dependencies.append(line)
         elif cap not in own:
-            for each in own:
-                if (each.specifier & cap.specifier).is_unsatisfiable() and not _for_macos_alone(
-                    str(each)
-                ):
-                    hint = "Loosen that line, or choose another stack."
-                    raise RequestError(
-                        f"The project asks for `{each}`, and {stack} for `{line}`", hint
-                    )
+            _require_room(own, line, stack)
             constraints = self.array("constraint-dependencies")
             if cap not in map(Requirement, constraints):
                 constraints.append(line)
+
+    def fit(self, pin: Pin, marker: str, stack: str) -> None:
+        """A package that has to match the stack, if the project asks for it anywhere."""
+        groups = {
+            **self.project.get("optional-dependencies", {}),
+            **self.document.get("dependency-groups", {}),
+        }
+        lines = [
+            line
+            for each in (self.dependencies, *groups.values())
+            for line in each
+            if isinstance(line, str)
+        ]
+        own = [Requirement(line) for line in lines if _name(line) == pin.name]
+        if not own or any(each.url for each in own):
+            return
+        _require_room(own, str(pin), stack)
+        _put(self.array("constraint-dependencies"), str(pin))
+        if pin.index:
+            self._route(pin.name, self._index_name(pin.index), marker)
 
     def drop_compilers(self, *, other_than: Collection[str]) -> None:
         """The compiler of an earlier stack can have another name."""
@@ -131,7 +151,7 @@ class _Editor:
         known = (each.get("name") for each in listed if Url(each["url"]).place == url.place)
         if name := next(known, None):
             return str(name)
-        name = _INDEX_NAMES[index]
+        name = _INDEX_NAMES.get(index, index)
         if any(each.get("name") == name for each in listed):
             raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
         listed.append({"name": name, "url": url.public, "explicit": True})
@@ -139,9 +159,22 @@ class _Editor:
 
     def _route(self, package: str, index: str, marker: str) -> None:
         sources = self.uv.setdefault("sources", tomlkit.table())
-        if canonicalize_name(package) not in map(canonicalize_name, sources):
+        key = next((each for each in sources if canonicalize_name(each) == package), None)
+        if not key:
             sources[package] = tomlkit.inline_table()
             sources[package].update(index=index, marker=marker)
+        elif frameworks.member(package):  # It may move between the releases and the nightlies.
+            for source in sources[key] if isinstance(sources[key], list) else [sources[key]]:
+                if source.get("index", index) != index:
+                    source["index"] = index
+
+
+def _require_room(own: Sequence[Requirement], line: str, stack: str) -> None:
+    for each in own:
+        clashes = (each.specifier & Requirement(line).specifier).is_unsatisfiable()
+        if clashes and not _for_macos_alone(str(each)):
+            hint = "Loosen that line, or choose another stack."
+            raise RequestError(f"The project asks for `{each}`, and {stack} for `{line}`", hint)
 
 
 def _name(line: str) -> str:

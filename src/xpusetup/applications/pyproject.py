@@ -14,12 +14,15 @@ from xpusetup.files import parse_toml, peek, read_utf8, well_formed
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.indexes import REQUIRED
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Choice
-from xpusetup.model.text import Command, listing
+from xpusetup.model.terms import IndexName
+from xpusetup.model.text import Command, listing, unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, allows_minor, applicable, markers, minor
+from xpusetup.planning.neighbours import advice_notes
 from xpusetup.selection.triage import serves_a_framework
 
 _HINT = "Run it in a uv project. `uv init` starts one."
@@ -64,7 +67,7 @@ def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -
         raise RequestError("\n".join([message, *elsewhere]), hint)
     # The compiler that we pinned only follows the core.
     steering = [line for line in lines if not frameworks.plays(line.name, "compiler")]
-    cuda_only = [line for line in steering if matrix.is_cuda_only(line.name)]
+    cuda_only = [line for line in steering if _needs_cuda(line.name, matrix)]
     return Project(
         path=path,
         text=text,
@@ -92,13 +95,23 @@ def choice_for(project: Project, choices: Iterable[Choice]) -> Choice:
     return choice
 
 
-def neighbours(project: Project, choice: Choice) -> Iterator[Finding]:
+def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator[Finding]:
     """What in and around a project works against what we wrote."""
     if project.cuda_only:
         summary = "The project asks for what works only with CUDA. It stays in the file"
-        fix = "Remove it, unless other machines need it."
+        rows = filter(None, (matrix.packages.row(line.name) for line in project.cuda_only))
+        steps = unique(["Remove it, unless other machines need it.", *(row.advice for row in rows)])
         evidence = map(str, project.cuda_only)
-        yield finding("cuda-only-package", "warning", summary, evidence=evidence, fix=fix)
+        yield finding(
+            "cuda-only-package",
+            "warning",
+            summary,
+            evidence=evidence,
+            fix=tuple(filter(None, steps)),
+        )
+    yield from advice_notes(
+        [line.name for line in project.lines if not matrix.in_stack(line.name)], matrix
+    )
     if manager := _other_manager(project.path, project.data):
         summary = f"{manager} reads no setting of uv's, so only `uv sync` gives the XPU build"
         yield finding("index-misconfigured", "warning", summary, fix=Command("uv sync"))
@@ -122,6 +135,12 @@ def neighbours(project: Project, choice: Choice) -> Iterator[Finding]:
         )
 
 
+def _needs_cuda(name: str, matrix: Matrix) -> bool:
+    """In the build that the default index has."""
+    row = matrix.packages.row(name)
+    return matrix.is_cuda_only(name) or bool(row and row.no_xpu_build)
+
+
 def _other_manager(path: Path, data: Mapping[str, Any]) -> str | None:
     tools = data.get("tool", {})
     for name, title in _MANAGERS.items():
@@ -139,7 +158,8 @@ def _other_routing(
     uv: Mapping[str, Any], ours: Mapping[IndexName, Url], matrix: Matrix
 ) -> Iterator[str]:
     """Each setting that already sends the stack somewhere else."""
-    own = {url.place for url in ours.values()}
+    for_the_stack = {*REQUIRED, frameworks.DEFAULT.nightly_index}
+    own = {url.place for name, url in ours.items() if name in for_the_stack}
     indexes = {index.get("name"): index for index in uv.get("index", ())}
     for name, sources in uv.get("sources", {}).items():
         for source in sources if isinstance(sources, list) else [sources]:

@@ -57,12 +57,14 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
         ("numpy>=1.26", False),
         ("pillow<12", True),
         ("nvidia-ml-py", False),
+        ("onnxruntime-gpu", False),  # The resolver replaces it.
         ("-e ./mine", False),
         ("tool @ git+https://example.invalid/tool.git#subdirectory=x", False),
     ]
     assert wishes.sources.extra == (Url("https://packages.example.invalid/simple"),)
-    (note,) = wishes.findings
-    assert len(note.evidence) == 9
+    note, *alternatives = wishes.findings
+    assert {each.id for each in alternatives} == {"cuda-only-package"}
+    assert len(note.evidence) == 8
     assert "`xformers==0.0.31` (app.txt line 13): it works only with CUDA" in note.evidence
 
 
