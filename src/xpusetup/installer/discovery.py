@@ -1,9 +1,13 @@
-"""Work out releases of the default core from its index, for the refresh and `--allow-untested`."""
+"""Work out releases of the default core from its indexes: the untested ones, and the nightlies."""
 
+import dataclasses
+import datetime
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from email.parser import HeaderParser
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -14,15 +18,8 @@ from xpusetup.installer.index import Client
 from xpusetup.model import names
 from xpusetup.model.errors import OperationError
 from xpusetup.model.lock import IndexFile
-from xpusetup.model.matrix import (
-    IndexName,
-    Matrix,
-    Provenance,
-    Release,
-    SpecifierText,
-    Versions,
-    VersionText,
-)
+from xpusetup.model.matrix import Matrix, Provenance, Release, Versions
+from xpusetup.model.terms import IndexName, SpecifierText, VersionText
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import (
     Platform,
@@ -55,20 +52,58 @@ def unknown_releases(
     for found, files in builds.items():
         _, platforms = coverage(files)
         if platforms and allows(wanted, found) and not matrix.products[core.name].find(found):
-            yield _Reader(client, index, matrix, core=found, files=files).release()
+            yield _Reader(
+                client, index, matrix, core=found, files=files, pages=client.files
+            ).release()
 
 
-def xpu_builds(files: Iterable[IndexFile]) -> dict[str, list[IndexFile]]:
-    """A page's final XPU wheels by version, oldest first. Pages hold other builds, in text order."""
+def newest_nightly(
+    client: Client,
+    indexes: Mapping[IndexName, Url],
+    matrix: Matrix,
+    *,
+    wanted: str,
+    platforms: Sequence[Platform],
+    pythons: Sequence[str],
+) -> Release | None:
+    """The newest whose members all exist and agree, for the first of these Pythons that has one."""
+    framework = frameworks.DEFAULT
+    assert framework.nightly_index
+    index, pages = indexes[framework.nightly_index], cache(client.files)
+    builds = xpu_builds(pages(index, framework.name), nightly=True)
+    companions = framework.in_role("companion")
+    # Should a companion no longer be built at all, the stack can do without an optional one.
+    needed = {
+        each.name
+        for each in companions
+        if each.installed != "on request" or pages(index, each.name)
+    }
+    for python, found in itertools.product(pythons, reversed(builds)):
+        files = [
+            each for each in builds[found] if any(fits(each.name, on, python) for on in platforms)
+        ]
+        if not allows(wanted, found) or not _covered(files, [python], platforms):
+            continue
+        reader = _Reader(client, index, matrix, core=found, files=files, pages=pages)
+        release = reader.release()
+        if needed <= release.packages.keys() and not reader.lacks_its_compiler:
+            return dataclasses.replace(release, index=framework.nightly_index)
+    return None
+
+
+def xpu_builds(files: Iterable[IndexFile], *, nightly: bool = False) -> dict[str, list[IndexFile]]:
+    """A page's XPU wheels by version, oldest first. Pages hold other builds, in text order."""
     builds = defaultdict(list)
     for file in files:
         try:
             found = parse_wheel_filename(file.name)[1]
         except InvalidWheelFilename:
             continue
-        if found.local == names.XPU_LABEL and not found.is_prerelease:
+        of_this_kind = found.is_devrelease if nightly else not found.is_prerelease
+        if found.local == names.XPU_LABEL and of_this_kind:
             builds[str(found)].append(file)
-    return {each: builds[each] for each in sorted(builds, key=version)}
+    in_order = sorted(builds, key=lambda each: (version(each).dev or 0, version(each)))
+    return {each: builds[each] for each in in_order}
 
 
 def coverage(files: Sequence[IndexFile]) -> tuple[list[str], list[Platform]]:
@@ -98,10 +133,18 @@ class _Reader:
     """Gathers one release from the metadata of its wheels."""
 
     def __init__(
-        self, client: Client, index: Url, matrix: Matrix, *, core: str, files: list[IndexFile]
+        self,
+        client: Client,
+        index: Url,
+        matrix: Matrix,
+        *,
+        core: str,
+        files: list[IndexFile],
+        pages: Callable[[Url, str], list[IndexFile]],
     ) -> None:
         self.client, self.index, self.matrix = client, index, matrix
-        self.core, self.files = core, files
+        self.core, self.files, self.pages = core, files, pages
+        self.lacks_its_compiler = False
         self.pythons, self.platforms = coverage(files)
         self.compilers = [member.module for member in frameworks.DEFAULT.in_role("compiler")]
         self.packages: defaultdict[str, dict[Platform, str]] = defaultdict(dict)
@@ -131,13 +174,17 @@ class _Reader:
 
     def _add_companion(self, companion: Member) -> None:
         name = companion.name
-        for candidate, wheels in reversed(xpu_builds(self.client.files(self.index, name)).items()):
-            pythons = _covered(wheels, self.pythons, self.platforms)
+        night = _night_of(self.core)
+        builds = xpu_builds(self.pages(self.index, name), nightly=bool(night))
+        for candidate, wheels in reversed(builds.items()):
+            # A nightly companion is built with the core of its own night, or of the night before.
+            days_later = (_night_of(candidate) - night) if night else 0
+            pythons = _covered(wheels, self.pythons, self.platforms) if days_later in (0, 1) else []
             if not pythons:
                 continue
             declared = requirements_of(self.client, wheels, self.platforms[0], pythons[0])
             accepted = accepted_core(declared or {})
-            if not allows(accepted, self.core):
+            if not allows(accepted, self.core) or (days_later and "==" not in accepted):
                 continue
             self.packages[name] = dict.fromkeys(self.platforms, candidate)
             source = (
@@ -156,16 +203,25 @@ class _Reader:
             pin = exact_pin(requirement)
             if any(compiler in name for compiler in self.compilers):
                 # Its range can be open, and its wheels have no label.
-                allowed = requirement.specifier.filter(self._listed(name, platform))
+                allowed = list(requirement.specifier.filter(self._listed(name, platform)))
+                self.lacks_its_compiler |= not allowed
                 if newest := max(allowed, key=version, default=pin):
                     self.packages[name][platform] = newest
             elif pin and (name in self.matrix.runtime_names or name.startswith(("intel-", "one"))):
                 self.runtime[name][platform] = pin
 
     def _listed(self, project: str, platform: Platform) -> Iterator[str]:
-        for file in self.client.files(self.index, project):
+        for file in self.pages(self.index, project):
             if fits(file.name, platform, self.pythons[0]):
                 yield str(parse_wheel_filename(file.name)[1])
+
+
+def _night_of(release: str) -> int:
+    """A nightly's date as a number of days. 0 for any other release."""
+    try:
+        return datetime.date.fromisoformat(str(version(release).dev)).toordinal()
+    except ValueError:
+        return 0
 
 
 def _covered(

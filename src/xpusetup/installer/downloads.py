@@ -40,6 +40,13 @@ def kept_file(name: str, sha256: str) -> Path | None:
     return path if os.path.isfile(path) and file_sha256(path) == sha256 else None  # noqa: PTH113
 
 
+def room_for_environments() -> Path:
+    """As a rule on the disk of uv's cache, whose files can then be linked and need no copy."""
+    folder = _folder("environments")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
 def drop_old_files() -> None:
     for path in (_folder("files") / name for name in children(_folder("files"))):
         with contextlib.suppress(OSError):

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from xpusetup import frameworks
+from xpusetup.installer.lending import Loan
 from xpusetup.installer.output import Failure, FailureKind
-from xpusetup.model.catalog import finding
+from xpusetup.model.catalog import BUILD_NEEDS_CORE, finding
 from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.request import Sources
@@ -13,7 +14,7 @@ from xpusetup.model.urls import Url
 
 NETWORK_HINT = (
     "Check the network and HTTPS_PROXY. Behind a company proxy, point SSL_CERT_FILE at its "
-    "certificate. `--index-pytorch` and `--index-intel` name a mirror."
+    "certificate. `--index NAME=URL` names a mirror."
 )
 OFFLINE_HINT = "Unset UV_OFFLINE, or take `offline` out of uv's settings."
 LOGIN_HINT = "Check the index's URL, and put your user name and password in it."
@@ -57,6 +58,12 @@ class ConflictError(RequestError):
         return not self.failure.mentioned.isdisjoint(packages)
 
 
+class BuildNeedsCoreError(OperationError):
+    """A source build needs the core, and cannot have it or fails with it."""
+
+    states_its_findings = True
+
+
 def error_for(
     failure: Failure, findings: Sequence[Finding] = (), *, searched: str = ""
 ) -> XpusetupError:
@@ -68,6 +75,9 @@ def error_for(
         hint = "Check its spelling, or add the index that has it."
     else:
         headline, hint = _HEADLINES[failure.kind]
+    if failure.wheels_for:
+        name, pythons = failure.wheels_for
+        hint += f" Or build a new environment on a Python that {name} has wheels for, as with `--python {pythons[-1]}`."
     message = f"{headline}.\n{failure.said}"
     if searched:
         hint = f"{searched} {hint}"
@@ -102,6 +112,33 @@ def shown_already(*, from_a_lock: bool) -> OperationError:
     if from_a_lock:
         hint += f" If a hash does not match: {HASH_HINT}"
     return OperationError("uv failed, for the reason that it gives above", hint)
+
+
+def build_needs_core(failure: Failure | None, loan: Loan) -> OperationError:
+    """`failure` is None if uv reported it straight to the terminal."""
+    core = frameworks.DEFAULT.core
+    modules = [each for each in (failure.missing_modules if failure else ()) if each != core.module]
+    if not loan.version:
+        summary = f"A package is built from source with {core.name}, and this stack has none"
+        hint = f"Install it beside a {core.name} stack. `xpusetup add {core.name}` gives one to an environment that has no other."
+    elif failure and failure.refuses_the_loan:
+        summary = f"A package's build requires another {core.name} than {loan.version}"
+        option = frameworks.DEFAULT.release_option
+        hint = f"Choose that release with `{option}`, or take another release of the package."
+    elif modules:
+        summary = (
+            f"A package's build was given {core.name} {loan.version}, and lacks {listing(modules)}"
+        )
+        hint = f"Add the package that has {listing(modules)} to the environment first."
+    else:
+        summary = f"A package's build was given {core.name} {loan.version}, and still failed"
+        hint = (
+            "The build's own words are above. If they ask for CUDA or nvcc, it has no code for Intel "
+            "GPUs. If they ask for a compiler, install one, or take a release that has a wheel."
+        )
+    message = f"{summary}.\n{failure.said}" if failure else summary
+    found = finding(BUILD_NEEDS_CORE, "error", summary, fix=hint)
+    return BuildNeedsCoreError(message, hint, findings=[found])
 
 
 def no_xpu_build(failure: Failure) -> ConflictError:

@@ -2,16 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.text.explain import explain
 from xpusetup.environment.direct_urls import RECORD_NAME, complete_record
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.frameworks.interface import Role
+from xpusetup.installer.corrections import after_resolving, before_resolving
 from xpusetup.installer.failures import (
     ConflictError,
     error_for,
@@ -21,6 +24,8 @@ from xpusetup.installer.failures import (
     where_it_searched,
 )
 from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.lenders import Lenders
+from xpusetup.installer.lending import Loan
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.projects import project_indexes
 from xpusetup.installer.settings import Settings
@@ -30,19 +35,23 @@ from xpusetup.model.errors import OperationError, XpusetupError
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, IndexFile
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Sources, Wishes
+from xpusetup.model.request import Line, Sources, Wishes
 from xpusetup.model.stack import Recipe
+from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
+from xpusetup.planning.neighbours import with_fits
 from xpusetup.planning.wheels import fits
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
 
 if TYPE_CHECKING:
     from xpusetup.installer.index import Client
 
+T = TypeVar("T")
+_LENT_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
 # Where files lie under a prefix, on Linux and on Windows.
 _SITES = ("lib*/python*/*-packages", "Lib/site-packages")
 
@@ -59,6 +68,7 @@ class Installer:
         self.matrix, self.reporter = matrix, reporter
         self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
         self._is_foreign = cache(self._ask_if_foreign)
+        self.lenders = Lenders(self._build_lender)
 
     @cached_property
     def client(self) -> "Client":
@@ -97,12 +107,19 @@ class Installer:
 
     def job(self, recipe: Recipe, wishes: Wishes, *, more: Sequence[str] = ()) -> Job:
         asked = [line for line in wishes.others if not line.constraint]
+        sources = self.sources(wishes.sources)
+        for_builds = [each for each in recipe.pins if frameworks.plays(each.name, *_LENT_ROLES)]
         return Job(
-            recipe=recipe,
+            recipe=with_fits(recipe, self.matrix),
+            asked=tuple(line.name for line in asked if line.is_for_an_index),
+            loan=Loan.of(recipe.versions),
+            core_job=Job(
+                recipe=Recipe(pins=tuple(for_builds), overrides=recipe.overrides), sources=sources
+            ),
             lines=(*(line.text for line in asked), *more),
             constraints=tuple(line.text for line in wishes.others if line.constraint),
             excludes=frameworks.rivals(recipe.versions),
-            sources=self.sources(wishes.sources),
+            sources=sources,
             build_settings={
                 line.name: line.build_settings
                 for line in asked
@@ -119,13 +136,13 @@ class Installer:
         upgrade: Collection[str] = (),
         is_installed: Callable[[Package], bool] = lambda _: False,
     ) -> Resolution:
-        """Resolve until nothing comes from the wrong index, and nothing that needs CUDA comes."""
+        """Resolve until each package comes from the right index, in the build that works here."""
         attempt = partial(self._uv.resolve, python=python, prefer=prefer, upgrade=upgrade)
         left_out: list[str] = []
+        job = before_resolving(job, self.matrix)
         while True:
             try:
-                with self._explained(job):
-                    needed = attempt(job)
+                needed = self._run(attempt, job, python)
             except ConflictError as conflict:
                 name = conflict.failure.subject
                 if job.stack_by_links or name not in job.recipe.routed:
@@ -134,24 +151,37 @@ class Installer:
                 job = dataclasses.replace(job, stack_by_links=True)
                 continue
             packages = tuple(package for package in needed if not is_installed(package))
-            found = [package.name for package in packages]
-            cuda = [name for name in found if self.matrix.is_cuda_only(name)]
-            # A spare's own requirements may be what brought CUDA in, so see to those first.
-            if any(pin.name in found for pin in job.recipe.spares):
-                job = dataclasses.replace(job, recipe=job.recipe.pinning(found))
-            elif set(cuda) - set(job.excludes):
-                why = "which another package asks for: it works only with CUDA"
-                left_out += [f"{name}, {why}" for name in cuda]
-                job = job.excluding(cuda)
-            else:
-                known = [*job.sources.locations, *self.indexes.values()]
-                return Resolution(
-                    job=job,
-                    packages=packages,
-                    kept=frozenset(package.name for package in needed) - set(found),
-                    left_out=tuple(left_out),
-                    project_indexes=project_indexes(needed, known, self.settings.variables),
-                )
+            if corrected := after_resolving(job, packages, self.matrix):
+                job = corrected
+                continue
+            known = [*job.sources.locations, *self.indexes.values()]
+            return Resolution(
+                job=job,
+                packages=packages,
+                kept=frozenset(package.name for package in needed if package not in packages),
+                left_out=tuple(left_out),
+                project_indexes=project_indexes(needed, known, self.settings.variables),
+            )
+
+    def newest(self, lines: Sequence[str], like: Job, python: Python) -> list[Package]:
+        """The newest release that each line allows, whatever it requires. Empty if uv cannot say."""
+        try:
+            return self._uv.find(
+                Job(lines=tuple(lines), sources=like.sources, loan=like.loan), python
+            )
+        except UvError:
+            return []
+
+    def without_wheel(self, lines: Sequence[Line], sources: Sources, python: Python) -> Line | None:
+        """One of the lines for which no index has a wheel."""
+        job = Job(lines=tuple(line.text for line in lines), sources=self.sources(sources))
+        try:
+            self._uv.find(job, python, wheels_only=True)
+        except UvError as error:
+            failure = read_failure(error.output)
+            if failure.kind in ("conflict", "package-unknown"):
+                return next((line for line in lines if line.name in failure.mentioned), None)
+        return None
 
     def has(self, package: Package, sources: Sources, python: Python) -> bool:
         """Whether exactly this can be had from an index just now."""
@@ -162,8 +192,7 @@ class Installer:
         return True
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
-        with self._explained(job):
-            return self._uv.lock_entries(job, python)
+        return self._run(partial(self._uv.lock_entries, python=python), job, python)
 
     def make_venv(self, folder: Path, python: Python) -> None:
         try:
@@ -182,9 +211,9 @@ class Installer:
         files: Sequence[IndexFile] = (),
     ) -> None:
         """`files` are those that the job will fetch, where that is known."""
+        attempt = partial(self._uv.install, executable=interpreter.executable, prefix=prefix)
         try:
-            with self._explained(job):
-                self._uv.install(job, interpreter.executable, prefix=prefix)
+            self._run(attempt, job, Python.of(interpreter))
         except ShownUvError:
             refusal = self._refusal(files or self._routed_files(job.recipe, interpreter))
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
@@ -195,8 +224,10 @@ class Installer:
         self.reporter.progress(
             f"uv's cache holds damaged files of {listing(packages)}: fetching again"
         )
-        with self._explained(Job()):
+        try:
             self._uv.forget(packages)
+        except UvError as error:
+            raise self._error(error, Job()) from None
 
     def _ask_if_foreign(self, url: Url) -> bool:
         """A path like /whl/cpu is a sign of a framework's mirror, but companies use it too."""
@@ -211,25 +242,37 @@ class Installer:
         except OperationError:
             return True
 
-    @contextmanager
-    def _explained(self, job: Job) -> Iterator[None]:
+    def _run(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
         try:
-            yield
+            return self.lenders.run(attempt, job, python)
+        except ShownUvError:
+            raise
         except UvError as error:
             raise self._error(error, job) from None
 
+    def _build_lender(self, folder: Path, job: Job, python: Python) -> Interpreter:
+        self.reporter.progress(
+            f"A package is built with {frameworks.DEFAULT.name}: fetching that first"
+        )
+        self.make_venv(folder, python)
+        lender = query(locate(folder))
+        self.install(job if job.pylock else self.resolve(job, Python.of(lender)).exactly(), lender)
+        return lender
+
     def _error(self, error: UvError, job: Job) -> XpusetupError:
         failure = read_failure(error.output, job.recipe.routed)
+        searched = where_it_searched(failure, job.sources, self.settings.pips_extra)
         if failure.kind == "stack-package-absent":
             # uv says the same of an explicit index that wants a password. A request of ours tells.
             for name in failure.mentioned.intersection(job.recipe.routed):
-                self.client.files(self.indexes[job.recipe.routed[name]], name)
+                index = job.recipe.routed[name]
+                self.client.files(self.indexes[index], name)
+                searched = f"{name} comes from {self.indexes[index]}, unless `--index {index}=URL` names another."
         proved: list[Finding] = []
         if failure.kind in ("conflict", "build-failed", "stack-package-absent"):
             # uv's indexes were ours to set, so only what the text proves about them is of use.
             found = errors(explain(error.output, load_signatures(), self.matrix))
             proved = [each for each in found if each.id != "index-misconfigured"]
-        searched = where_it_searched(failure, job.sources, self.settings.pips_extra)
         return error_for(failure, proved, searched=searched)
 
     def _refusal(self, files: Iterable[IndexFile]) -> XpusetupError | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.installer.lending import Loan
 from xpusetup.model.direct import Direct
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
@@ -40,15 +41,24 @@ class Job:
     project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
     # Give uv the stack's pages as links, since a project names another index for the stack.
     stack_by_links: bool = False
+    asked: tuple[str, ...] = ()  # The packages that the lines want from an index.
+    replaced: Mapping[str, str] = field(default_factory=dict)  # Each with what takes its place.
+    cuda_left_out: tuple[str, ...] = ()
+    loan: Loan = field(default_factory=Loan)
+    core_job: "Job | None" = None  # It installs the core, should a build need one and find none.
 
     def excluding(self, packages: Iterable[str]) -> "Job":
         return dataclasses.replace(self, excludes=(*self.excludes, *packages))
+
+    def replacing(self, replaced: Mapping[str, str]) -> "Job":
+        job = dataclasses.replace(self, replaced={**self.replaced, **replaced})
+        return job.excluding(replaced)
 
     def without_stack(self, matrix: Matrix) -> "Job":
         """The same lines on their own, which shows what the stack holds back."""
         left_out = []
         for name in sorted(matrix.member_names | matrix.runtime_names):
-            is_ordinary = frameworks.required_extension(name) and name not in self.recipe.versions
+            is_ordinary = frameworks.is_ordinary(name) and name not in self.recipe.versions
             if not is_ordinary and not frameworks.plays(name, "library"):
                 left_out.append(name)
         # A library pins packages that are no part of the stack, and its pins are meant.
@@ -72,6 +82,9 @@ class Resolution:
         return Job(
             lines=tuple(package.line for package in packages),
             sources=self.job.sources,
+            asked=tuple(package.name for package in packages),
+            loan=self.job.loan,
+            core_job=self.job.core_job,
             project_indexes={name: self.project_indexes[name] for name in sorted(names)},
         )
 

@@ -5,7 +5,7 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,10 @@ from packaging.version import Version
 
 from xpusetup import frameworks
 from xpusetup.installer.installed import as_installed, with_label_explained
+from xpusetup.installer.lending import LABEL
 from xpusetup.model.lock import Entry, name_in
 from xpusetup.model.plan import Package
+from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 
 FailureKind = Literal[
@@ -57,7 +59,7 @@ _UNREACHABLE = re.compile(
 _INDEX_REFUSED = re.compile(r"(?m)^hint: An index .*(could not be queried|returned a 403)")
 _OFFLINE = re.compile(r"(?m)^hint: Packages were unavailable because the network was disabled")
 _BUILD_FAILED = re.compile(
-    r"(?m)^(error: Failed to build `|  cause: The build backend returned an error"
+    r"(?m)^(error: Failed to build `|(error|  cause): The build backend returned an error"
     r"|(error|  cause): Failed to resolve requirements from `)"
 )
 _BAD_REQUIREMENT = re.compile(
@@ -73,6 +75,9 @@ _TWO_INDEXES = re.compile(
 _UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
+_DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
+_OTHER_ABIS = re.compile(r"(?m)^hint: .* only found wheels for `(.+?)` .* Python \w+ tags?: (.*)")
+_NO_MODULE = re.compile(r"(?m)^\s*ModuleNotFoundError: No module named '(\w+)")
 _FIRST_LINES, _LAST_LINES = 5, 30
 
 
@@ -87,6 +92,11 @@ class Failure:
     status: int = 0  # Of that refusal.
     # A package that pins a member's CUDA or ROCm build, and that pin.
     other_build: tuple[str, str] | None = None
+    refuses_the_loan: bool = False  # A build requires a core that the stack does not have.
+    # A package with wheels only for other Pythons, and those.
+    wheels_for: tuple[str, tuple[str, ...]] | None = None
+    missing_modules: tuple[str, ...] = ()  # Those that a build could not import.
+    requirements: tuple[str, ...] = ()  # Those that uv's proof of a conflict rests on, in words.
 
 
 def read_pins(text: str) -> tuple[list[Package], list[str]]:
@@ -165,7 +175,14 @@ def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
     report = output[max(0, f"\n{output}".find(f"\n{_ERROR}")) :]
     said = _shortened(report)
     mentioned = frozenset(re.findall(r"[\w.-]+", said))
-    failure = Failure(kind="unknown", said=with_label_explained(said), mentioned=mentioned)
+    failure = Failure(
+        kind="unknown",
+        said=with_label_explained(said),
+        mentioned=mentioned,
+        refuses_the_loan=LABEL in report,
+        missing_modules=unique(_NO_MODULE.findall(report)),
+        requirements=unique(_requirements_in(report)),
+    )
     refused = _FILE_REFUSED.search(report)
     if refused and (file := name_in(url=refused[2], path=None)):
         return dataclasses.replace(
@@ -200,7 +217,28 @@ def _unsolved(failure: Failure, report: str, routed: Iterable[str]) -> Failure:
             kind="package-unknown", lacking=True, subject=name, mentioned=frozenset([name])
         )
     lacking = bool(_VERSION_LACKING.search(report))
-    return of_kind(kind="conflict", lacking=lacking, other_build=other_build)
+    return of_kind(
+        kind="conflict", lacking=lacking, other_build=other_build, wheels_for=_wheels_for(report)
+    )
+
+
+def _requirements_in(report: str) -> Iterator[str]:
+    """uv's conclusions have the same form as its premises, and only follow from them."""
+    for sentence in re.findall(r"(?i)because (.*?), we can conclude", report):
+        for needer, needed in _DEPENDS.findall(sentence):
+            if PROJECT not in needer:
+                yield f"{_as_a_release(needer)} needs {needed}"
+
+
+def _as_a_release(needer: str) -> str:
+    """uv writes the newest release as an open range."""
+    return re.sub(r"[=>]=(?=[^,]+$)", " ", as_installed(needer))
+
+
+def _wheels_for(report: str) -> tuple[str, tuple[str, ...]] | None:
+    hint = _OTHER_ABIS.search(report)
+    minors = re.findall(r"`cp3(\d+)m?`", hint[2]) if hint else []
+    return (hint[1], tuple(f"3.{each}" for each in minors)) if hint and minors else None
 
 
 def _is_absent(name: str, report: str) -> bool:

@@ -14,10 +14,11 @@ _MARK = "xpusetup-scratch"  # It is made under the lock, so with it an unlocked 
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    _clear_abandoned(tempfile.gettempdir())
+def scratch_folder(within: Path | None = None) -> Iterator[Path]:
+    parent = str(within or tempfile.gettempdir())
+    _clear_abandoned(parent)
     with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name,
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name,
         locked(Path(name)),
     ):
         Path(name, _MARK).touch()

@@ -19,10 +19,11 @@ from xpusetup.installer.output import begins_report, names_in, read_entries, rea
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.workspace import Workspace, workspace_for
 from xpusetup.model.lock import Entry, direct_of, version_of
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.stack import Recipe
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url, redact
 from xpusetup.model.versions import minor
 
@@ -33,12 +34,13 @@ _PLAIN = {"NO_COLOR": "1", "UV_NO_WRAP": "1"}
 class UvError(Exception):
     """uv failed. `Installer` turns it into an error for the user."""
 
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, *, core_was_asked_for: bool = False) -> None:
         super().__init__(redact(output))
         self.output = output
+        self.core_was_asked_for = core_was_asked_for  # By a build.
 
 
-class ShownUvError(Exception):
+class ShownUvError(UvError):
     """uv failed, and said why on the terminal."""
 
 
@@ -83,10 +85,14 @@ class Uv:
             packages += self._direct_packages(job, python, besides=packages, lines=others)
         return packages
 
-    def find(self, job: Job, python: Python) -> None:
-        """Fail unless the indexes have these packages, whatever they require."""
+    def find(self, job: Job, python: Python, *, wheels_only: bool = False) -> list[Package]:
+        """The newest that the indexes have of these packages, whatever they require."""
+        flags = [*_ANNOTATED, "--no-deps", *(["--only-binary", ":all:"] if wheels_only else [])]
         with self._workspace(job) as workspace:
-            self._compile(workspace, workspace.folder / "pins.txt", python, ["--no-deps"])
+            packages, _ = read_pins(
+                self._compile(workspace, workspace.folder / "pins.txt", python, flags)
+            )
+        return packages
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         return self._entries(job, python, ["--no-deps"])
@@ -142,7 +148,7 @@ class Uv:
         self, job: Job, python: Python | None = None
     ) -> contextlib.AbstractContextManager[Workspace]:
         version = python.version if python else ""
-        return workspace_for(job, self.indexes, self.settings, python=version)
+        return workspace_for(job, self.indexes, self.settings, self.matrix, python=version)
 
     def _may_print_a_secret(self, job: Job) -> bool:
         """uv hides an index's password, but no query. Nor does git, which it starts."""
@@ -183,7 +189,7 @@ class Uv:
         with self._started(command, workspace, _PLAIN | dict(more or {}), subprocess.PIPE) as uv:
             printed, said = uv.communicate()
         if uv.returncode:
-            raise UvError(said)
+            raise UvError(said, core_was_asked_for=workspace.core_was_asked_for)
         return printed
 
     def _show(self, command: Sequence[str], workspace: Workspace) -> None:
@@ -191,7 +197,7 @@ class Uv:
         with self._started(command, workspace, {}, None) as uv:
             uv.communicate()
         if uv.returncode:
-            raise ShownUvError
+            raise ShownUvError("", core_was_asked_for=workspace.core_was_asked_for)
 
     def _relay(self, command: Sequence[str], workspace: Workspace) -> None:
         """Pass on uv's progress line by line, and keep its report of a failure."""
@@ -203,7 +209,8 @@ class Uv:
                 else:
                     self.reporter.progress(line.rstrip())
         if uv.returncode:
-            raise UvError("".join(report) or f"It ended with status {uv.returncode}.")
+            said = "".join(report) or f"It ended with status {uv.returncode}."
+            raise UvError(said, core_was_asked_for=workspace.core_was_asked_for)
 
     @contextlib.contextmanager
     def _started(

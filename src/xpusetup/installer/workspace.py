@@ -1,5 +1,6 @@
 """A job, written as the private project and settings file that one run of uv reads."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,12 +11,16 @@ import tomli_w
 
 from xpusetup.installer.installed import offered, write_wheels
 from xpusetup.installer.jobs import Job
+from xpusetup.installer.lending import was_asked_for, write_loan
 from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
 from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.settings import Settings
-from xpusetup.model.matrix import IndexName
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
+
+_LOAN = "loan"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +29,11 @@ class Workspace:
     options: list[str]  # Those that point uv here.
     variables: dict[str, str]  # Likewise.
     inputs: list[str]  # The files that hold the requirements.
+
+    @property
+    def core_was_asked_for(self) -> bool:
+        """By one of the builds that uv has run."""
+        return was_asked_for(self.folder / _LOAN)
 
     @property
     def requirements(self) -> list[str]:
@@ -36,7 +46,12 @@ class Workspace:
 
 @contextmanager
 def workspace_for(
-    job: Job, indexes: Mapping[IndexName, Url], settings: Settings, *, python: str = ""
+    job: Job,
+    indexes: Mapping[IndexName, Url],
+    settings: Settings,
+    matrix: Matrix,
+    *,
+    python: str = "",
 ) -> Iterator[Workspace]:
     """`python` is the version that the job's installed packages are for."""
     routed = {} if job.stack_by_links else job.recipe.routed
@@ -68,7 +83,9 @@ def workspace_for(
         installed.mkdir()
         if job.installed:
             write_wheels(job.installed, python, installed)
+        variables = write_loan(job.loan, folder / _LOAN, links=installed)
         own = _settings(job, installed, indexes, explicit if job.pylock else [])
+        own["extra-build-variables"] = _build_variables(job, matrix)
         files = {
             "pyproject.toml": tomli_w.dumps(project),
             "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
@@ -77,7 +94,6 @@ def workspace_for(
         }
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-        variables = {}
         if settings.network.pip_adds_roots:
             (folder / "roots.pem").write_bytes(all_roots(settings.network))
             variables["SSL_CERT_FILE"] = str(folder / "roots.pem")
@@ -118,13 +134,14 @@ def _settings(
         "system-certs": True,
         "preview-features": ["pylock"],
         "index": [*indexes, *explicit],
-        "find-links": [str(installed), *links] if job.installed else links,
+        "find-links": [str(installed), *links] if job.installed or job.loan.version else links,
         "no-sources-package": held,
         "exclude-dependencies": job.excludes,
         "override-dependencies": job.recipe.overrides,
         "constraint-dependencies": job.constraints,
         "build-constraint-dependencies": [
-            f"{each.name}!={offered(each)}" for each in job.installed
+            *job.loan.constraints,
+            *(f"{each.name}!={offered(each)}" for each in job.installed),
         ],
         "no-build-isolation": sources.no_build_isolation,
         "config-settings-package": {
@@ -134,6 +151,18 @@ def _settings(
     if sources.prerelease:
         settings["prerelease"] = "allow"
     return settings
+
+
+def _build_variables(job: Job, matrix: Matrix) -> dict[str, dict[str, str]]:
+    """uv files a built wheel under these too, so none that was built with another core is taken."""
+    variables = {name: {"XPUSETUP_BUILT_WITH": job.loan.version or ""} for name in job.asked}
+    for row in matrix.packages.package:
+        for name in row.names if row.build_variables else ():
+            unset = {
+                key: value for key, value in row.build_variables.items() if key not in os.environ
+            }
+            variables[name] = variables.get(name, {}) | unset
+    return variables
 
 
 def _by_key(pairs: Iterable[str]) -> dict[str, str | list[str]]:
