@@ -10,7 +10,7 @@ from xpusetup.installer import downloads
 from xpusetup.installer.installer import Installer
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, F, IndexFile, Lock, filename, files_of, with_files_edited
-from xpusetup.model.matrix import IndexName
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 
 

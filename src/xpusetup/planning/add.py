@@ -1,20 +1,22 @@
 """What new requirements mean for the stack that an environment has, or lacks."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import RIVAL_INSTALLED, WRONG_BUILD
+from xpusetup.model.catalog import PACKAGE_WRONG_BUILD, RIVAL_INSTALLED, WRONG_BUILD, finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line, Wishes, asked_for
+from xpusetup.model.request import Channel, Line, Wishes, asked_for
 from xpusetup.model.stack import Recipe, Stack
-from xpusetup.model.versions import allows, public
+from xpusetup.model.text import Command, listing, unique
+from xpusetup.model.versions import allows, public, version
+from xpusetup.planning.faults import faults_among, packages_with
 
 # With one of these there is no telling which stack to hold.
 _REPAIR_FIRST = (WRONG_BUILD, "duplicate-install", "user-site-leak", RIVAL_INSTALLED)
@@ -34,12 +36,17 @@ def members_asked(wishes: Wishes, inventory: Inventory, matrix: Matrix) -> set[s
 
 def stack_meets(wishes: Wishes, recipe: Recipe, inventory: Inventory, matrix: Matrix) -> bool:
     """Whether the installed stack, of which this is the recipe, needs no further member."""
+    on_a_nightly = bool(inventory.core and frameworks.is_nightly(inventory.core.version))
 
     def meets(line: Line) -> bool:
+        if line.channel:
+            return False
         installed = recipe.versions.get(line.name) or inventory.version(line.name)
         if installed and not frameworks.plays(line.name, "library"):
             return allows(line.specifier, installed)
-        left_to_uv = line.name in matrix.runtime_names or frameworks.plays(line.name, "companion")
+        # Of a nightly's companions, only the index can tell which is of the same night.
+        is_spare = frameworks.plays(line.name, "companion") and not on_a_nightly
+        left_to_uv = line.name in matrix.runtime_names or is_spare
         return line.constraint or left_to_uv
 
     return all(meets(line) for line in wishes.stack if line.applies(inventory.markers))
@@ -62,8 +69,8 @@ def holding(wishes: Wishes, recipe: Recipe) -> Wishes:
     return dataclasses.replace(wishes, stack=(*asked, *installed), exact=True)
 
 
-def needs_another_core(stack: Stack, environment: Environment) -> RequestError | None:
-    """The refusal that tells how to get to this stack, if its core is not the installed one."""
+def command_to_move(stack: Stack, environment: Environment) -> Command | None:
+    """What gets an environment to this stack, if its core is not the installed one."""
     framework, inventory = frameworks.named(stack.framework), environment.inventory
     name, needed = framework.name, stack.core.version
     installed = inventory.version(name)
@@ -73,6 +80,43 @@ def needs_another_core(stack: Stack, environment: Environment) -> RequestError |
     extension = framework.extension
     if extension.name in inventory.by_name and extension.name not in stack.versions:
         options.append(extension.drop_option)
-    command = fixes.command("repair", environment.interpreter, *options)
-    message = f"That needs {name} {public(needed)}, and this environment has {name} {installed}"
+    return fixes.command("repair", environment.interpreter, *options)
+
+
+def needs_another_core(stack: Stack, environment: Environment) -> RequestError | None:
+    command = command_to_move(stack, environment)
+    if not command:
+        return None
+    name, needed = stack.framework, public(stack.core.version or "")
+    installed = environment.inventory.version(name)
+    message = f"That needs {name} {needed}, and this environment has {name} {installed}"
     return RequestError(message, f"Move the stack first: `{command}`")
+
+
+def stack_stays(wishes: Wishes, environment: Environment, matrix: Matrix) -> Iterator[Finding]:
+    """`--upgrade` leaves the stack's packages as they are, as they only work together."""
+    inventory = environment.inventory
+    framework = frameworks.main(inventory)
+    named = [name for name in unique(asked_for(wishes.stack)) if name in inventory.by_name]
+    if not (named and framework.release_option and frameworks.on_xpu(inventory)):
+        return
+    installed = inventory.version(framework.name) or ""
+    channel: Channel = "nightly" if version(installed).is_devrelease else "latest"
+    is_newest = channel == "latest" and version(installed) >= version(matrix.latest(framework.name))
+    summary = f"`add` does not upgrade {listing(named)}: the whole stack moves together"
+    if is_newest:
+        summary += ", and this one is the newest in the matrix"
+    fix = fixes.command("repair", environment.interpreter, framework.release_option, channel)
+    yield finding("package-held-back", "note" if is_newest else "warning", summary, fix=fix)
+
+
+def to_replace(wishes: Wishes, findings: Iterable[Finding]) -> set[str]:
+    """Asking for a package that is there in the wrong build is asking for the right one."""
+    wrong = packages_with(faults_among(findings), [PACKAGE_WRONG_BUILD, "runtime-mismatch"])
+    return wrong.keys() & asked_for(wishes.others)
+
+
+def without_ordinary(recipe: Recipe) -> Recipe:
+    """Less the pins of a framework that is installed here as an ordinary package."""
+    pins = [pin for pin in recipe.pins if not frameworks.is_ordinary(pin.name, recipe.versions)]
+    return dataclasses.replace(recipe, pins=tuple(pins))

@@ -8,16 +8,14 @@ from xpusetup.model.catalog import CATALOG, COMPANION_MISMATCH, CORE_SHADOWED
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Fittings
 
 
-def faults_among(findings: Iterable[Finding], matrix: Matrix) -> list[Finding]:
+def faults_among(findings: Iterable[Finding]) -> list[Finding]:
     faults = []
     for found in findings:
         mendable = CATALOG[found.id].repairs and found.scope == "environment"
-        about_an_addon = not matrix.libraries.addons.keys().isdisjoint(found.packages)
-        if mendable and found.severity != "note" and not about_an_addon:
+        if mendable and found.severity != "note" and not found.beyond_repair:
             faults.append(found)
     return faults
 
@@ -47,7 +45,7 @@ def misfits(faults: Iterable[Finding]) -> set[str]:
 
 
 def framework_to_mend(inventory: Inventory) -> Framework:
-    return frameworks.named(inventory.core.name) if inventory.core else frameworks.main(inventory)
+    return frameworks.with_xpu_core(inventory) or frameworks.main(inventory)
 
 
 def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:

@@ -62,11 +62,11 @@ def held_back_warning(packages: Sequence[HeldBack]) -> tuple[Finding, ...]:
 def sparing_warning(
     resolved: Sequence[Package], wanted: Sequence[Package], wishes: Wishes, inventory: Inventory
 ) -> tuple[Finding, ...]:
-    """`wanted` is what uv would have taken, had it been free to break installed packages."""
+    """`wanted` is what uv would have taken, had it been free to harm installed packages."""
     staying = {each.name for each in wanted} - {each.name for each in resolved}
     kept = [Package(name=name, version=inventory.version(name)) for name in sorted(staying)]
     older = held_back([*resolved, *kept], without_stack=wanted, recipe=Recipe(), wishes=wishes)
-    summary = "The newest release of a package would break one that is installed"
+    summary = "The newest release of a package would break or downgrade one that is installed"
     return tuple(dataclasses.replace(each, summary=summary) for each in held_back_warning(older))
 
 

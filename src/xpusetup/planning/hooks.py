@@ -1,7 +1,7 @@
 """What the start-up hook has to do for an environment."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -16,6 +16,13 @@ def with_user_site_last(interpreter: Interpreter) -> Interpreter:
     path = sorted(interpreter.path, key=lambda entry: entry == interpreter.user_site)
     hook = dataclasses.replace(interpreter.hook, user_site_last=True)
     return dataclasses.replace(interpreter, path=tuple(path), hook=hook)
+
+
+def with_preloads(hook: Hook, packages: Collection[str]) -> Hook:
+    """The hook, with the libraries that these packages always need opened for them."""
+    extensions = [each.extension for each in frameworks.ALL if each.extension.name in packages]
+    needed = [f"lib/{name}" for extension in extensions for name in extension.preload]
+    return dataclasses.replace(hook, preload=unique([*hook.preload, *needed]))
 
 
 def hook_for(environment: Environment, faults: Iterable[Finding], *, new_stack: bool) -> Hook:

@@ -12,8 +12,9 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Pin, Recipe, as_requirements
+from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing
-from xpusetup.model.versions import Platform, allows, public
+from xpusetup.model.versions import Platform, allows, exact_pin, public
 from xpusetup.selection.stacks import all_stacks
 
 
@@ -33,14 +34,19 @@ def installed_recipe(
     }
     framework = frameworks.with_xpu_core(inventory)
     if not framework or framework.name not in members:
-        return _as_it_is(members, own, matrix)
+        runtime = {name: own[name] for name in own if name in matrix.runtime_names}
+        recipe = _as_it_is(members, own, matrix)
+        return dataclasses.replace(recipe, platform=inventory.platform, runtime=runtime)
 
     core = _live_core(inventory)
     members[core.name] = core.version
     fitting = _fitting(Pin(core.name, core.version), inventory.platform, matrix)
+    nightly = framework.nightly_index if frameworks.is_nightly(core.version) else None
     replaced, spares = [], []
     for companion in framework.in_role("companion"):
-        pin = fitting.get(companion.name, Pin(companion.name, None, index=companion.index))
+        pin = fitting.get(
+            companion.name, Pin(companion.name, None, index=nightly or companion.index)
+        )
         copies = [each for each in inventory.own if each.name == pin.name]
         if pin.name in misfits or len(copies) > 1:
             members.pop(pin.name, None)
@@ -52,10 +58,16 @@ def installed_recipe(
     ]
     extension = matrix.products[framework.extension.name].find(own.get(framework.extension.name))
     return Recipe(
-        pins=(*kept, *_compilers(inventory.requirements(core), own, fitting), *replaced),
+        pins=(
+            *kept,
+            *_compilers(inventory.requirements(core), own, fitting, index=nightly),
+            *replaced,
+        ),
         requires=extension.requires if extension else (),
         overrides=as_requirements(extension.overrides) if extension else (),
         spares=tuple(spares),
+        platform=inventory.platform,
+        runtime=_runtime_of(core, inventory, matrix),
     )
 
 
@@ -91,6 +103,12 @@ def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix
     return Recipe(pins=tuple(pins))
 
 
+def _runtime_of(core: Distribution, inventory: Inventory, matrix: Matrix) -> dict[str, str]:
+    """What the core asks for. Another runtime may have been installed over that."""
+    pins = {name: exact_pin(needed) for name, needed in inventory.requirements(core).items()}
+    return {name: pin for name, pin in pins.items() if pin and name in matrix.runtime_names}
+
+
 def _live_core(inventory: Inventory) -> Distribution:
     """Of several dist-infos, the files tell which one is live."""
     core = inventory.core
@@ -100,7 +118,11 @@ def _live_core(inventory: Inventory) -> Distribution:
 
 
 def _compilers(
-    required: Mapping[str, Requirement], own: Mapping[str, str], fitting: Mapping[str, Pin]
+    required: Mapping[str, Requirement],
+    own: Mapping[str, str],
+    fitting: Mapping[str, Pin],
+    *,
+    index: IndexName | None,
 ) -> Iterator[Pin]:
     """The compiler that the core asks for: the installed version, else the matrix's, else any."""
     for name, needed in required.items():
@@ -108,7 +130,7 @@ def _compilers(
         if member and member.role == "compiler":
             offered = (own.get(name), fitting[name].version if name in fitting else None)
             suitable = (each for each in offered if each and allows(needed.specifier, each))
-            yield Pin(name, next(suitable, None), index=member.index)
+            yield Pin(name, next(suitable, None), index=index or member.index)
 
 
 def needing_index(recipe: Recipe, inventory: Inventory, *, reinstall: Collection[str]) -> Recipe:
@@ -122,7 +144,7 @@ def needing_index(recipe: Recipe, inventory: Inventory, *, reinstall: Collection
         # The default index's would be a CUDA build.
         if member and member.labelled and not pin.index and frameworks.with_xpu_core(inventory):
             labelled = f"{public(pin.version or '')}+{names.XPU_LABEL}"
-            return Pin(pin.name, labelled, index=member.index)
+            return Pin(pin.name, labelled, index=frameworks.index_of(pin.name, labelled))
         return pin
 
     return dataclasses.replace(recipe, pins=tuple(map(routed, recipe.pins)))

@@ -14,10 +14,11 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable
-from xpusetup.model.matrix import IndexName, Matrix, VersionText
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request, Wishes
 from xpusetup.model.stack import Choice
+from xpusetup.model.terms import IndexName, VersionText
 from xpusetup.model.urls import without_secrets
 from xpusetup.model.versions import Platform, applicable, driver_build, exact_pin, minor
 from xpusetup.planning.locks import fingerprint, share
@@ -50,6 +51,12 @@ class Kept:
         return pins
 
     @property
+    def core(self) -> str | None:
+        """The default framework's version, if the stack stays."""
+        entries = (share.get(frameworks.DEFAULT.name) for share in self.shares.values())
+        return next((str(each.version) for each in entries if each and self.stack), None)
+
+    @property
     def commits(self) -> dict[str, str]:
         commits = {}
         for entries in self.shares.values():
@@ -62,6 +69,15 @@ def is_current(lock: Lock, recorded: Recorded) -> bool:
     same_lines = _comparable(table.requirements) == _comparable(recorded.requirements)
     same_input = table.request == recorded.request and same_lines
     return same_input and table.fingerprint == fingerprint(lock.entries)
+
+
+def same_channel(lock: Lock, request: Request) -> bool:
+    """`latest` and `nightly` are looked up once, and again only to upgrade."""
+    before, now = (
+        [line.channel for line in frameworks.option_lines(each) if line.channel]
+        for each in (lock.table.request, request)
+    )
+    return before == now
 
 
 def _comparable(lines: Iterable[str]) -> set[str]:

@@ -17,7 +17,7 @@ from xpusetup.model.matrix import Matrix, Release
 from xpusetup.model.request import Line, Request
 from xpusetup.model.stack import Choice, Recipe, Stack
 from xpusetup.model.text import listing, unique
-from xpusetup.model.versions import allows, minor, public, version
+from xpusetup.model.versions import allows, exact_pin, label, minor, public, version
 from xpusetup.planning.faults import framework_to_mend, package_faults
 from xpusetup.selection.choose import Selection
 
@@ -43,7 +43,23 @@ def as_repair(request: Request, inventory: Inventory) -> Request:
 
 
 def _for_other_hardware(inventory: Inventory) -> bool:
-    return bool(inventory.core and inventory.core.for_other_hardware)
+    is_meant_for_xpu = bool(frameworks.on_xpu(inventory))  # Another framework may have the GPU.
+    return bool(inventory.core and inventory.core.for_other_hardware) and not is_meant_for_xpu
+
+
+def evident_nightly(environment: Environment) -> str | None:
+    """The nightly core that this environment has, or had until another build replaced it."""
+    inventory, core = environment.inventory, frameworks.DEFAULT.name
+    guarded = environment.guard.pins.get(core) if environment.guard else None
+    listed = [each.version for each in inventory.own if each.name == core]
+    xpu_builds = [each for each in (*listed, guarded) if each and label(each) == names.XPU_LABEL]
+    if xpu_builds:
+        return public(xpu_builds[0]) if frameworks.is_nightly(xpu_builds[0]) else None
+    for each in inventory.own:
+        if frameworks.plays(each.name, "companion") and frameworks.is_nightly(each.version):
+            needed = inventory.requirements(each).get(core)
+            return (needed and exact_pin(needed)) or "nightly"
+    return None
 
 
 def members_to_keep(inventory: Inventory, *, drop_extension: bool) -> list[Line]:

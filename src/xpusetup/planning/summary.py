@@ -12,12 +12,14 @@ from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Adapter, Host, Machine
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
 from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, is_windows_driver, minor
 from xpusetup.selection.choose import Selection
+from xpusetup.selection.reasons import python_reasons
 
 _MATRIX_LIFE = datetime.timedelta(days=90)
 
@@ -35,7 +37,8 @@ def describe(
     untested = stack.releases[0] in selection.untested
     if untested:
         reasons = ("It was read from the index's own metadata.",)
-        summary = f"{stack.title} is newer than the matrix, so this stack is untested"
+        what = "a nightly" if stack.releases[0].index else "newer than the matrix"
+        summary = f"{stack.title} is {what}, so this stack is untested"
         findings.append(finding("stack-untested", "warning", summary, fix=fixes.LIVE_TEST))
     return Outcome(
         stack=StackSummary(
@@ -45,7 +48,7 @@ def describe(
             platforms=choice.systems,
             gpus=tuple(gpu.slug for gpu in choice.gpus),
             matrix=matrix.header.revision,
-            reasons=reasons,
+            reasons=(*reasons, *python_reasons(choice, selection.target)),
             provisional=provisional,
             untested=untested,
         ),

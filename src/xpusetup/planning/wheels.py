@@ -1,10 +1,13 @@
 """Which wheels suit a platform and a Python."""
 
+import re
 from functools import cache
+from urllib.parse import unquote
 
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from xpusetup.model.request import Line
 from xpusetup.model.versions import Platform, version
 
 _NEWEST_GLIBC_MINOR = 99
@@ -24,6 +27,22 @@ def rank(filename: str, platform: Platform, python: str) -> int | None:
         return None
     order = _tags(platform, version(python).release[:2])
     return min((order[tag] for tag in tags if tag in order), default=None)
+
+
+def wheel_named_by(line: Line) -> str | None:
+    """The name of the wheel that a line gives by its path or its URL."""
+    location = (line.requirement.url or "") if line.requirement else line.text
+    found = re.search(r"[^/\\]+\.whl(?=$|[#?\[;\s])", unquote(location))
+    return found[0] if found else None
+
+
+def is_tied_to_a_release(line: Line) -> bool:
+    """Whether it asks for one release or series, and for the same on every Python."""
+    marker = line.requirement and line.requirement.marker
+    if line.constraint or (marker and "python" in str(marker)):
+        return False
+    is_pinned = any(clause.operator in ("==", "===", "~=") for clause in line.specifier)
+    return is_pinned or bool(wheel_named_by(line))
 
 
 @cache

@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterable, Mapping
 
 from xpusetup import frameworks
 from xpusetup.model import names
-from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Fittings
 from xpusetup.model.versions import label
 from xpusetup.planning.changes import versions_after
+from xpusetup.planning.hooks import with_preloads
 from xpusetup.protection.guard import declining, guard_fittings, guard_removal, is_declined
+from xpusetup.protection.hook import hook_fittings
 
 
 def fittings_for(
@@ -24,11 +26,15 @@ def fittings_for(
     changes: Iterable[Change] = (),
     guard: bool | None,
     keep_guard: bool = False,
+    hook: Hook | None = None,
 ) -> Fittings:
-    """`guard` is what the user has said this time, if anything."""
+    """`guard` is what the user has said this time, if anything. `hook` replaces the present one."""
     versions = versions_after(inventory, changes)
     has_runtime = not matrix.runtime_names.isdisjoint(versions)
-    fittings = runtime_links(interpreter, versions) if has_runtime else Fittings()
+    hook = hook or interpreter.hook
+    fittings = hook_fittings(interpreter, with_preloads(hook, versions) if has_runtime else hook)
+    if has_runtime:
+        fittings |= runtime_links(interpreter, versions)
     if keep_guard:
         return fittings
     declined = is_declined(interpreter) if guard is None else not guard

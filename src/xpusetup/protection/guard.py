@@ -17,7 +17,7 @@ from xpusetup.model.plan import Fittings
 from xpusetup.model.stack import as_requirements
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
-from xpusetup.model.versions import is_valid, public
+from xpusetup.model.versions import allows, is_valid, label, public
 from xpusetup.planning.recipes import companion_pins
 from xpusetup.protection.pip_config import (
     CONSTRAINTS,
@@ -87,6 +87,7 @@ def guard_fittings(
     if interpreter.kind not in _GUARDED_KINDS:
         return Fittings()
     lines = list(as_requirements(_pins(versions, interpreter, matrix)))
+    lines += _neighbours(versions, matrix)
     files: dict[Path, str] = {}
     for rival, member, version in _absent_rivals(versions):
         if interpreter.platform in member.rivals[rival]:
@@ -138,7 +139,18 @@ def _pins(versions: Mapping[str, str], interpreter: Interpreter, matrix: Matrix)
         for name in sorted(versions.keys() - overridden.keys())
         if is_valid(versions[name])
         and (matrix.in_stack(name) or frameworks.plays(name, "compiler"))
+        and not frameworks.is_ordinary(name, versions)
     }
+
+
+def _neighbours(versions: Mapping[str, str], matrix: Matrix) -> Iterator[str]:
+    """The releases that fit the stack. pip cannot be told of the index that has the right build."""
+    for name, fit in matrix.packages.fits(versions).items():
+        installed = versions.get(name, "")
+        # With a release outside the range, as a build of the user's own can be, pip could do nothing.
+        is_outside = installed and not allows(fit.take, installed)
+        if fit.take and not (fit.soft or is_outside or matrix.in_stack(name)):
+            yield f"{name}=={installed}" if label(installed) else f"{name}{fit.take}"
 
 
 def _absent_rivals(versions: Mapping[str, str]) -> Iterator[tuple[str, Member, str]]:

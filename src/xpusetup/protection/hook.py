@@ -23,9 +23,7 @@ def hook_fittings(interpreter: Interpreter, hook: Hook) -> Fittings:
     # ascii() keeps any path text, whichever encoding this Python reads .pth files in.
     line = f"import {_MODULE}; {_MODULE}.install({settings!a})\n"
     places = unique([*hook.folders, *(str(Path(each).parent) for each in hook.preload)])
-    steps = [
-        f"Load libraries from {root / place} before {frameworks.DEFAULT.title}" for place in places
-    ]
+    steps = [f"Load libraries from {root / place} first" for place in places]
     if hook.user_site_last:
         steps.append("Put per-user packages behind the environment's own")
     files = {module: frameworks.HOOK_SCRIPT.read_bytes(), starter: line.encode()}

@@ -1,0 +1,131 @@
+"""What packages.toml asks of a resolution, and of a repair."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from xpusetup import frameworks
+from xpusetup.diagnosis.neighbours import has_a_remedy, misfits
+from xpusetup.model.catalog import PACKAGE_WRONG_BUILD, finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import Finding
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Line
+from xpusetup.model.stack import Pin, Recipe
+from xpusetup.model.versions import allows
+
+
+def with_fits(recipe: Recipe, matrix: Matrix) -> Recipe:
+    """The recipe, with a spare for each package that has to match it."""
+    spares = [
+        Pin(name, None, within=fit.take, index=fit.index.get(recipe.platform))
+        for name, fit in matrix.packages.fits(recipe.expected).items()
+        if name not in recipe.versions and fit.take and not fit.soft
+    ]
+    return dataclasses.replace(recipe, spares=(*recipe.spares, *spares, *_for_the_cpu(recipe)))
+
+
+def _for_the_cpu(recipe: Recipe) -> list[Pin]:
+    """In another framework's stack. The default index has the CUDA build, which would not load."""
+    default, pinned = frameworks.DEFAULT, recipe.versions
+    anchors = [each.anchor.name for each in frameworks.ALL if each is not default]
+    if default.name in pinned or pinned.keys().isdisjoint(anchors):
+        return []
+    return [
+        Pin(each.name, None, index=default.cpu_index)
+        for each in default.in_role("core", "companion")
+    ]
+
+
+def require_an_xpu_build(packages: Iterable[str], matrix: Matrix) -> None:
+    """For packages that would come from the default index."""
+    for name in packages:
+        row = matrix.packages.row(name)
+        if row and row.no_xpu_build:
+            message = f"The default index has no build of {name} for Intel GPUs"
+            raise RequestError(message, row.advice)
+
+
+def replacements(packages: Iterable[str], matrix: Matrix) -> dict[str, str]:
+    rows = {name: matrix.packages.row(name) for name in packages}
+    return {name: row.replacement for name, row in rows.items() if row and row.replacement}
+
+
+def unstated_requirements(packages: Iterable[Package], matrix: Matrix) -> Iterator[str]:
+    for package in packages:
+        row = matrix.packages.row(package.name)
+        for releases, lines in row.requires.items() if row else ():
+            if package.version and allows(releases, package.version):
+                yield from lines
+
+
+def superseded(new: Collection[str], present: Collection[str], matrix: Matrix) -> dict[str, str]:
+    """The packages that have to give way, each to the one that writes the same folder."""
+    giving_way: dict[str, str] = {}
+    for winner in (*new, *present):
+        row = matrix.packages.row(winner)
+        if not row or winner in giving_way:
+            continue
+        for name in row.replaces:
+            if name in new or (name in present and winner in new):
+                giving_way.setdefault(name, winner)
+    return giving_way
+
+
+def replaced_notes(replaced: Mapping[str, str], matrix: Matrix) -> Iterator[Finding]:
+    for name, replacement in replaced.items():
+        if replacement in replaced:  # It gave way in its turn.
+            replacement = replaced[replacement]
+        row = matrix.packages.row(name)
+        is_cuda_only = matrix.is_cuda_only(name)
+        why = "works only with CUDA" if is_cuda_only else "writes the same folder"
+        summary = f"{replacement} takes the place of {name}, which {why}"
+        advice = row.advice if row and is_cuda_only else ""
+        yield finding("package-replaced", "note", summary, fix=advice or ())
+
+
+def advice_notes(installing: Iterable[str], matrix: Matrix) -> Iterator[Finding]:
+    for name in installing:
+        row = matrix.packages.row(name)
+        # The advice of these comes with a refusal, or with the finding of a broken import.
+        if row and row.advice and not (row.no_xpu_build or row.imports):
+            summary = f"What to know of {name} on an Intel GPU"
+            yield finding("package-advice", "note", summary, fix=row.advice)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mending:
+    """What a repair does about the packages around the stack. Each has its reason."""
+
+    reinstall: Mapping[str, str] = field(default_factory=dict)
+    remove: Mapping[str, str] = field(default_factory=dict)
+    lines: tuple[Line, ...] = ()  # They ask for those to reinstall.
+
+    def without(self, packages: Collection[str]) -> "Mending":
+        return dataclasses.replace(
+            self,
+            reinstall={name: why for name, why in self.reinstall.items() if name not in packages},
+            lines=tuple(line for line in self.lines if line.name not in packages),
+        )
+
+
+def mending(environment: Environment, recipe: Recipe, matrix: Matrix) -> Mending:
+    """For the stack of this recipe, which need not be the installed one."""
+    inventory, fits = environment.inventory, matrix.packages.fits(recipe.expected)
+    reinstall = dict.fromkeys(misfits(inventory, fits), "it has to match the stack")
+    remove = {}
+    for build in environment.foreign_builds:
+        if not has_a_remedy(build, inventory, fits, matrix):
+            continue
+        if matrix.is_cuda_only(build.package):
+            remove[build.package] = "it works only with CUDA"
+        else:
+            reinstall[build.package] = PACKAGE_WRONG_BUILD
+    for name, replacement in replacements(remove, matrix).items():
+        # One that is there already loses the files that it shares with the one that goes.
+        there = superseded([replacement], inventory.by_name.keys() - remove.keys(), matrix)
+        reinstall[there.get(replacement, replacement)] = f"it replaces {name}"
+    lines = [Line.of(name + (fits[name].take if name in fits else "")) for name in reinstall]
+    return Mending(reinstall=reinstall, remove=remove, lines=tuple(lines))
