@@ -59,7 +59,7 @@ def make_app(first_argument: str = "") -> typer.Typer:
     """Typer builds a parser for each command that it is given, so it gets only the one named."""
     app = typer.Typer(
         name="xpusetup",
-        help="Build, diagnose, repair and lock PyTorch and TensorFlow environments for Intel GPUs.",
+        help="Build, diagnose, repair and lock PyTorch, TensorFlow and JAX environments for Intel GPUs.",
         callback=_root,
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,

@@ -1,6 +1,7 @@
 """The terminal: progress, the one question that we ask, and a command's result."""
 
 import contextlib
+import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,9 +9,10 @@ import typer
 
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.page import Page
-from xpusetup.cli.text import show, show_error, show_proposal
+from xpusetup.cli.text import show, show_error, show_findings, show_proposal
 from xpusetup.machine.host import find_shell
 from xpusetup.model.errors import OperationError, RequestError, XpusetupError
+from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import quote
 
@@ -22,6 +24,7 @@ class Console:
         self.stdout = Page(sys.stdout)
         self.out = self.err if as_json else self.stdout
         self.proposal: Outcome | None = None  # What has been shown already.
+        self.warned_of: set[str] = set()  # Likewise, by id.
 
     @property
     def is_watched(self) -> bool:
@@ -53,6 +56,10 @@ class Console:
             task = bar.add_task("", total=total)
             yield lambda length: bar.advance(task, length)
 
+    def warn(self, findings: Sequence[Finding]) -> None:
+        show_findings(self.out, findings)
+        self.warned_of |= ids_of(findings)
+
     def confirm(self, proposal: Outcome) -> None:
         show_proposal(self.out, proposal)
         self.proposal = proposal
@@ -69,6 +76,8 @@ class Console:
         if self.as_json:
             self.stdout.raw(outcome_json(outcome))
         else:
+            unsaid = tuple(each for each in outcome.findings or () if each.id not in self.warned_of)
+            outcome = dataclasses.replace(outcome, findings=unsaid)
             show(self.out, outcome, proposal_shown=bool(self.proposal))
 
     def end(self, status: int) -> int:

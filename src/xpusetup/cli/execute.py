@@ -2,7 +2,7 @@
 
 import errno
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,8 +16,8 @@ from xpusetup.model.errors import (
     RequestError,
     XpusetupError,
 )
-from xpusetup.model.matrix import IndexName
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.terms import IndexName
 
 _BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EEXIST)
 _REPORT = "Run it again with `--verbose`, and report that output."
@@ -36,13 +36,12 @@ def execute(
     console: Console,
     *,
     matrix: Path | None,
-    index_pytorch: str | None = None,
-    index_intel: str | None = None,
+    mirrors: Mapping[IndexName, str] | None = None,
 ) -> NoReturn:
-    named: dict[IndexName, str | None] = {"pytorch": index_pytorch, "intel": index_intel}
-    mirrors = {name: url for name, url in named.items() if url}
     try:
-        outcome = command(Context(console, matrix_folder=matrix, mirrors=mirrors))
+        context = Context(console, matrix_folder=matrix, mirrors=mirrors)
+        with context.at_the_end:
+            outcome = command(context)
     except (Exception, KeyboardInterrupt) as error:
         if console.verbose and not isinstance(error, XpusetupError):
             console.err.write(traceback.format_exc(), wrap=False)

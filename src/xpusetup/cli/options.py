@@ -47,6 +47,18 @@ def as_systems(checked: list[str] | None) -> tuple[System, ...]:
     return cast(tuple[System, ...], tuple(checked or ()))
 
 
+def mirrors(pairs: list[str] | None, *, pytorch: str | None, intel: str | None) -> dict[str, str]:
+    """`--index` wins over the two older options, which may have come from variables."""
+    found = {name: url for name, url in {"pytorch": pytorch, "intel": intel}.items() if url}
+    for pair in pairs or ():
+        name, equals, url = pair.partition("=")
+        if not (equals and re.fullmatch(r"[\w-]+", name)):
+            hint = "For an index of your own packages, set UV_INDEX."
+            raise RequestError("`--index` takes NAME=URL, as in `--index pytorch-cpu=URL`", hint)
+        found[name.lower().replace("_", "-")] = url
+    return found
+
+
 def _only_one(pythons: list[str] | None) -> list[str] | None:
     if len(set(pythons or ())) > 1:
         hint = "Write one for each, as in `xpusetup lock --python VERSION -o pylock.NAME.toml`."
@@ -100,7 +112,9 @@ Pythons = Annotated[list[str] | None, _python(callback=_only_one)]
 Torch = Annotated[
     str | None,
     _choosing(
-        "--torch", metavar="VERSION", help="The torch release. It overrides a pin in a file."
+        "--torch",
+        metavar="VERSION",
+        help="A torch release, latest or nightly. It overrides a pin in a file.",
     ),
 ]
 Ipex = Annotated[
@@ -138,6 +152,14 @@ AllowUntested = Annotated[
     bool, _choosing("--allow-untested", help="Go ahead with a torch that is newer than the matrix.")
 ]
 
+Indexes = Annotated[
+    list[str] | None,
+    _general(
+        "--index",
+        metavar="NAME=URL",
+        help="A mirror of an index that the matrix names, such as pytorch-cpu. Repeatable.",
+    ),
+]
 IndexPytorch = Annotated[
     str | None,
     _general(

@@ -24,7 +24,7 @@ def show(page: Page, outcome: Outcome, *, proposal_shown: bool = False) -> None:
     for area in outcome.areas:
         label = f"  {area.state:<8}"
         page.write(f"{area.name:<10} {area.text}", label=label, tone=area.state, indent=21)
-    _findings(page, outcome.findings or ())
+    show_findings(page, outcome.findings or ())
     if outcome.verbatim:
         page.gap()
         page.write(outcome.verbatim.rstrip("\n"), wrap=False)
@@ -34,14 +34,14 @@ def show(page: Page, outcome: Outcome, *, proposal_shown: bool = False) -> None:
 
 
 def show_proposal(page: Page, proposal: Outcome) -> None:
-    _findings(page, proposal.findings or ())
+    show_findings(page, proposal.findings or ())
     _stack(page, proposal)
     _changes(page, proposal)
 
 
 def show_error(page: Page, error: XpusetupError) -> None:
     if not error.states_its_findings:
-        _findings(page, error.findings)
+        show_findings(page, error.findings)
     page.gap()
     page.write(error.message, label="error: ", tone="error", indent=2)
     page.write(error.hint, label="hint: ", tone="hint", indent=2)
@@ -127,7 +127,7 @@ def _table(page: Page, rows: Sequence[Sequence[str]]) -> None:
             page.write("  ".join(map(str.ljust, row, widths)).rstrip(), wrap=False)
 
 
-def _findings(page: Page, findings: Sequence[Finding]) -> None:
+def show_findings(page: Page, findings: Sequence[Finding]) -> None:
     # Candidates for one symptom share their evidence, which is then shown once.
     for _, group in itertools.groupby(findings, lambda each: (each.evidence or each.id, each.fix)):
         page.gap()

@@ -1,7 +1,7 @@
 """`add`"""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,29 +14,39 @@ from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.opening import opened, require_changeable
+from xpusetup.commands.steps.remarks import remarks
 from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.commands.steps.settling import settle
+from xpusetup.commands.steps.weighing import Weighing, keeping
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Python, Resolution
+from xpusetup.model.catalog import PACKAGE_DOWNGRADED
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import RequestError
+from xpusetup.model.errors import RequestError, XpusetupError
+from xpusetup.model.findings import Finding, with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
 from xpusetup.model.request import Line, Request, Target, Wishes, asked_for
-from xpusetup.model.stack import Choice, Recipe
+from xpusetup.model.stack import Choice, Recipe, Stack
+from xpusetup.model.text import listing
+from xpusetup.model.versions import public
 from xpusetup.planning.add import (
+    command_to_move,
     holding,
     members_asked,
     needs_another_core,
     require_a_clear_stack,
     stack_meets,
+    stack_stays,
+    to_replace,
+    without_ordinary,
 )
 from xpusetup.planning.held_back import held_back, held_back_warning, sparing_warning
+from xpusetup.planning.losses import Loss, downgrades
 from xpusetup.planning.recipes import displaced, from_the_wrong_index, installed_recipe
 from xpusetup.planning.summary import describe
 from xpusetup.selection.choose import Selection
-from xpusetup.selection.triage import left_out_note
 
 
 def add(
@@ -62,15 +72,22 @@ def add(
         require_a_clear_stack(known, interpreter)
 
         target = partial(find_target, context, request, python=interpreter.version)
-        plan, resolution, planned = _Addition(context, environment, target, upgrade=upgrade).plan(
-            wishes
-        )
+        addition = _Addition(context, environment, target, upgrade=upgrade, known=known)
+        plan, resolution, planned = addition.plan(wishes)
+        if upgrade:
+            planned = planned.also_finding(stack_stays(wishes, environment, context.matrix))
         fit = partial(fitted, context, environment, guard=guard)
         proposal = with_plan(context, planned, fit(plan), environment)
         if not fit(plan):
-            return proposal.closing_with("There is nothing to install.")
+            wrong = [
+                each
+                for each in known
+                if not set(each.packages).isdisjoint(asked_for(wishes.others))
+            ]
+            return proposal.also_finding(wrong).closing_with("There is nothing to install.")
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
+        context.reporter.warn(with_id(planned.findings, PACKAGE_DOWNGRADED))
 
         def install(stage: Path) -> None:
             job = resolution.exactly(build_settings(wishes.others, resolution.packages))
@@ -85,6 +102,7 @@ def add(
             install=install,
             fit=fit,
             known=known,
+            asked=asked_for(wishes.others),
         )
 
 
@@ -97,33 +115,59 @@ class _Addition:
     find_target: Callable[..., Target]  # Looks for the GPU, which most additions do not need.
     _: dataclasses.KW_ONLY
     upgrade: bool
+    known: Sequence[Finding]  # What is wrong with the environment already.
 
     def plan(self, wishes: Wishes) -> tuple[Plan, Resolution, Outcome]:
         context, inventory = self.context, self.environment.inventory
         recipe, planned = self._stack(wishes)
+        rebuilt = installed_from(wishes.others, inventory) if self.upgrade else ()
         resolver = Resolver(
             context,
             self.environment,
-            reinstall=installed_from(wishes.others, inventory) if self.upgrade else (),
+            reinstall={*rebuilt, *to_replace(wishes, self.known)},
             upgrade=asked_for(wishes.others) if self.upgrade else (),
         )
+        job = context.installer.job(recipe, wishes)
+        remove = displaced(recipe, inventory) if planned.stack else {}
+        context.reporter.progress("Resolving")
+        attempt = partial(resolver.plan, remove=remove, insist=True)
+        python = Python.of(self.environment.interpreter)
+        newest = partial(context.installer.newest, like=job, python=python)
         try:
-            plan, resolution = resolver.plan(
-                context.installer.job(recipe, wishes),
-                remove=displaced(recipe, inventory) if planned.stack else {},
-                insist=True,
-            )
+            plan, resolution = keeping(attempt, job, inventory, wishes, newest=newest)
         except ConflictError as conflict:
-            if not (frameworks.with_xpu_core(inventory) and conflict.concerns(recipe.versions)):
+            held = [*recipe.versions, *(pin.name for pin in job.recipe.spares if pin.within)]
+            pinned = [str(pin) for pin in recipe.pins if conflict.concerns([pin.name])]
+            if pinned and frameworks.on_xpu(inventory):
+                conflict.hint += f" The stack holds {listing(pinned)}."
+            if not (frameworks.with_xpu_core(inventory) and conflict.concerns(held)):
                 raise
             raise self._refusal(wishes) or conflict from None
         for package in from_the_wrong_index(plan.install, resolution.job.recipe):
             return self.plan(wishes.also(Line.of(package.name, place="needed by what you add")))
 
-        left_out = [*context.installer.left_out(wishes.sources), *resolution.left_out]
-        findings = [*(planned.findings or wishes.findings), *left_out_note(left_out)]
-        findings += sparing_warning(resolution.packages, resolution.wanted, wishes, inventory)
-        from_an_index = {package.name for package in plan.install if not package.direct}
+        findings = [
+            *(planned.findings or wishes.findings),
+            *self._remarks(resolver, resolution, wishes),
+        ]
+        return plan, resolution, dataclasses.replace(planned, findings=tuple(findings))
+
+    def _remarks(
+        self, resolver: Resolver, resolution: Resolution, wishes: Wishes
+    ) -> Iterator[Finding]:
+        """All that the user might not expect of this resolution."""
+        installer, inventory = self.context.installer, self.environment.inventory
+        yield from remarks([resolution], installer.left_out(wishes.sources), self.context.matrix)
+        yield from sparing_warning(resolution.packages, resolution.wanted, wishes, inventory)
+        weighing = Weighing(
+            installer=installer,
+            python=Python.of(self.environment.interpreter),
+            resolution=resolution,
+            resolve=resolver.resolve,
+            other_stack=partial(self._stack_that_avoids, wishes, resolution),
+        )
+        yield from weighing.findings(wishes, downgrades(resolution.packages, inventory, wishes))
+        from_an_index = {package.name for package in resolution.packages if not package.direct}
         if frameworks.on_xpu(inventory) and from_an_index.intersection(asked_for(wishes.others)):
             older = held_back(
                 resolution.packages,
@@ -131,14 +175,29 @@ class _Addition:
                 recipe=resolution.job.recipe,
                 wishes=wishes,
             )
-            findings += held_back_warning(older)
-        return plan, resolution, dataclasses.replace(planned, findings=tuple(findings))
+            yield from held_back_warning(older)
+
+    def _stack_that_avoids(
+        self, wishes: Wishes, resolution: Resolution, loss: Loss
+    ) -> Sequence[str]:
+        """With none of the user's packages any older for it."""
+        named = [each for each in resolution.packages if each.name in asked_for(wishes.others)]
+        floors = [f"{each.name}>={public(each.version)}" for each in named if each.version]
+        wishes = dataclasses.replace(
+            wishes, others=(*wishes.others, *map(Line.of, [*floors, loss.floor]))
+        )
+        try:
+            stack = self._any_stack(wishes)
+        except XpusetupError:  # None would, or there is no telling.
+            return ()
+        command = command_to_move(stack, self.environment)
+        return [f"{stack.title} would allow {loss.name} {loss.better}:", command] if command else ()
 
     def _stack(self, wishes: Wishes) -> tuple[Recipe, Outcome]:
         """The stack to hold: the installed one, that one with more members, or a first one."""
         context, inventory, matrix = self.context, self.environment.inventory, self.context.matrix
         recipe, members = (
-            installed_recipe(inventory, matrix),
+            without_ordinary(installed_recipe(inventory, matrix)),
             members_asked(wishes, inventory, matrix),
         )
         if frameworks.on_xpu(inventory):
@@ -160,11 +219,16 @@ class _Addition:
 
     def _refusal(self, wishes: Wishes) -> RequestError | None:
         """Say which core the wishes need, if another one would do."""
-        selection = find_stacks(self.context, wishes, self.find_target(need_gpu=False))
         try:
-            return needs_another_core(self._settle(selection).stack, self.environment)
+            return needs_another_core(self._any_stack(wishes), self.environment)
         except ConflictError:  # No other core would do.
             return None
+
+    def _any_stack(self, wishes: Wishes) -> Stack:
+        """The best for these wishes, whichever is installed."""
+        return self._settle(
+            find_stacks(self.context, wishes, self.find_target(need_gpu=False))
+        ).stack
 
     def _settle(self, selection: Selection) -> Choice:
         python = Python.of(self.environment.interpreter)

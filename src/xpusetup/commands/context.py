@@ -3,19 +3,23 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from xpusetup import frameworks
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.observe import observe_machine
 from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
+from xpusetup.model.indexes import mirrors_beside, variable_for
 from xpusetup.model.machine import Adapter, Host, Machine
-from xpusetup.model.matrix import IndexName, Matrix
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
+from xpusetup.model.terms import IndexName
+from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 
 if TYPE_CHECKING:
@@ -32,8 +36,9 @@ class Context:
     ) -> None:
         self.reporter = reporter
         self.matrix_folder = matrix_folder
-        self.mirrors = {name: _index_url(name, url) for name, url in (mirrors or {}).items()}
+        self._named = mirrors  # None for a command that asks no index.
         self.prefix: Path | None = None  # The environment that is open. Its pip settings apply.
+        self.at_the_end = ExitStack()  # Whoever runs the command closes it.
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -51,6 +56,23 @@ class Context:
     def machine(self) -> Machine:
         return observe_machine(self.host, self.adapters)
 
+    @cached_property
+    def mirrors(self) -> dict[IndexName, Url]:
+        """Those of the options and of the variables, and those that lie beside the main one."""
+        if self._named is None:
+            return {}
+        known = self.matrix.header.indexes
+        for name in self._named.keys() - known.keys():
+            hint = f"The indexes are {listing(known)}."
+            raise RequestError(f"`--index {name}=...` names no index of the matrix", hint)
+        given = {
+            name: self._named.get(name) or os.environ.get(variable_for(name)) for name in known
+        }
+        mirrors = {name: _index_url(name, url) for name, url in given.items() if url}
+        if main := mirrors.get(frameworks.MAIN_INDEX):
+            return mirrors_beside(main, frameworks.MAIN_INDEX, known) | mirrors
+        return mirrors
+
     @property
     def indexes(self) -> dict[IndexName, Url]:
         return {name: Url(url) for name, url in self.matrix.header.indexes.items()} | self.mirrors
@@ -62,7 +84,9 @@ class Context:
         from xpusetup.installer.settings import read_settings
 
         settings = read_settings(os.environ, self.prefix)
-        return Installer(settings, self.indexes, self.matrix, self.reporter)
+        installer = Installer(settings, self.indexes, self.matrix, self.reporter)
+        self.at_the_end.callback(installer.lenders.close)
+        return installer
 
 
 @contextmanager
@@ -85,5 +109,5 @@ def _index_url(name: IndexName, text: str) -> Url:
         valid = False
     if not valid:
         hint = "Give the index's URL, starting with https:// or http://."
-        raise RequestError(f"`--index-{name} {url}` is not a URL", hint)
+        raise RequestError(f"The mirror `{url}` for the index `{name}` is not a URL", hint)
     return url

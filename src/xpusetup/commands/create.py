@@ -5,14 +5,18 @@ from functools import partial
 from pathlib import Path
 
 from xpusetup.applications.local import build_settings
+from xpusetup.applications.pythons import ProjectPython, project_python
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.settling import settle
+from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
 from xpusetup.installer.jobs import Python
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
+from xpusetup.model.catalog import PACKAGE_DOWNGRADED
+from xpusetup.model.findings import with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
-from xpusetup.model.request import Request, Target
+from xpusetup.model.request import Request, Target, asked_for
 from xpusetup.planning.summary import describe
 from xpusetup.selection.target import for_this_machine
 from xpusetup.transaction import fresh
@@ -28,7 +32,13 @@ def create(
     named = named_python(request.python) if request.python else None
     wishes = read_wishes(context, request)
     target = find_target(context, request, python=named.version if named else None)
-    pythons = _pythons(context, named, target, dry_run=dry_run)
+    project = ProjectPython() if named else project_python(request.files, folder.absolute().parent)
+    target = project.applied_to(target)
+    pythons = [
+        each
+        for each in _pythons(context, named, target, dry_run=dry_run)
+        if project.allows(each.version)
+    ]
     target = dataclasses.replace(target, installed_pythons=tuple(each.version for each in pythons))
 
     selection = find_stacks(context, wishes, target)
@@ -36,9 +46,12 @@ def create(
         provisional = bool(selection.wishes.others)
         planned = describe(selection, selection.best, context.indexes, provisional=provisional)
         return dataclasses.replace(planned, environment=str(folder)).closing_with(NOTHING_CHANGED)
-    settled = settle(context, selection, lambda choice, _: pick(choice.python, pythons))
+    selection = with_wheels(context, selection)
+    settling = partial(settle, context, python_for=lambda choice, _: pick(choice.python, pythons))
+    selection, settled = on_a_python_that_resolves(selection, settling)
     (resolution,) = settled.resolutions.values()
     planned = describe(selection, settled.choice, context.indexes).also_finding(settled.findings)
+    context.reporter.warn(with_id(planned.findings, PACKAGE_DOWNGRADED))
 
     job = resolution.exactly(build_settings(wishes.others, resolution.packages))
     return build(
@@ -49,6 +62,7 @@ def create(
         python=pick(settled.choice.python, pythons),
         install=partial(context.installer.install, job),
         guard=guard,
+        asked=asked_for(wishes.others),
     )
 
 

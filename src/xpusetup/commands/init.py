@@ -5,7 +5,7 @@ import difflib
 from pathlib import Path
 
 from xpusetup.applications.project import routed
-from xpusetup.applications.pyproject import choice_for, neighbours, read_project
+from xpusetup.applications.pyproject import choice_for, read_project, warnings_about
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.files import replace_file, well_formed
@@ -28,8 +28,10 @@ def init(context: Context, request: Request, folder: Path, *, dry_run: bool) -> 
     choice = choice_for(project, selection.choices())
     path, before = project.path, project.text.removeprefix(_BOM).replace("\r\n", "\n")
     with well_formed(path):
-        after = routed(before, choice, context.indexes)
-    outcome = describe(selection, choice, context.indexes).also_finding(neighbours(project, choice))
+        after = routed(before, choice, context.indexes, context.matrix)
+    outcome = describe(selection, choice, context.indexes).also_finding(
+        warnings_about(project, choice, context.matrix)
+    )
     outcome = dataclasses.replace(outcome, data={"changed": after != before})
     if after == before:
         return outcome.closing_with(f"{path} is routed already.")

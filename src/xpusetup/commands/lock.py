@@ -2,14 +2,16 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.applications.pythons import project_python
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.settling import Settled, settle
+from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.installer.jobs import Python
@@ -32,6 +34,7 @@ from xpusetup.planning.relock import (
     is_current,
     kept_of,
     request_for,
+    same_channel,
     table_for,
     unlocked_settings,
 )
@@ -69,9 +72,15 @@ def lock(
     kept = kept_of(old, context.matrix, upgrading=upgrade_packages, afresh=afresh)
     if old:
         wishes = requests.at_commits(wishes, kept.commits, old, folder)
-    target = for_a_team(find_target(context, request, python=python or kept.python))
-    selection = find_stacks(context, wishes, target)
-    settled = settle(context, selection, _python_for, prefer=kept.pins, keep=kept.stack)
+    if old and kept.core and wishes.channel and same_channel(old, request):
+        wishes = wishes.at_release(kept.core)
+    target = find_target(context, request, python=python or kept.python)
+    if not target.python:
+        target = project_python(request.files, folder).applied_to(target)
+    selection = find_stacks(context, wishes, for_a_team(target))
+    selection = with_wheels(context, selection, for_a_lock=True)
+    settling = partial(settle, context, python_for=_python_for, prefer=kept.pins, keep=kept.stack)
+    selection, settled = on_a_python_that_resolves(selection, settling)
     planned = describe(selection, settled.choice, context.indexes)
     planned = planned.also_finding([*settled.findings, *unlocked_settings(wishes)])
 

@@ -10,7 +10,7 @@ from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
-from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
+from xpusetup.commands.steps.choosing import NoNightlyError, find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.diagnosis.causes import root_causes
@@ -18,15 +18,16 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Job
 from xpusetup.model import fixes
-from xpusetup.model.catalog import METADATA_DAMAGED
+from xpusetup.model.catalog import METADATA_DAMAGED, PACKAGE_WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, ids_of, without_fixes
 from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
-from xpusetup.model.request import Request, Wishes
+from xpusetup.model.request import Line, Request, Target, Wishes
 from xpusetup.model.stack import Recipe
+from xpusetup.model.text import listing
 from xpusetup.planning.faults import (
     faults_among,
     leftovers_removal,
@@ -38,11 +39,13 @@ from xpusetup.planning.faults import (
     user_site_in_the_way,
 )
 from xpusetup.planning.hooks import hook_for, with_user_site_last
+from xpusetup.planning.neighbours import Mending, mending
 from xpusetup.planning.recipes import displaced, installed_recipe
 from xpusetup.planning.repair import (
     as_meant,
     as_repair,
     evident_choice,
+    evident_nightly,
     has_own_core,
     lacks_sign_of_a_gpu,
     members_to_keep,
@@ -50,7 +53,7 @@ from xpusetup.planning.repair import (
     reasons_for_changes,
 )
 from xpusetup.planning.summary import describe
-from xpusetup.protection.hook import hook_fittings
+from xpusetup.selection.choose import Selection
 from xpusetup.selection.clash import ClashError
 
 
@@ -81,11 +84,11 @@ def repair(
         recipe, planned = _stack(
             context, request, now, later, moving=moving, drop_extension=bool(dropped)
         )
-        plan, job = (
-            _packages(context, later.environment, recipe, later.faults)
-            if recipe
-            else (Plan(), Job())
-        )
+        plan, job = Plan(), Job()
+        if recipe:
+            context.reporter.progress("Resolving")
+            around = mending(later.environment, recipe, context.matrix)
+            plan, job = _packages(context, later.environment, recipe, later.faults, around)
         hook = hook_for(later.environment, later.faults, new_stack=bool(planned.stack))
         fit = partial(_with_fittings, context, environment, hook, later.faults, guard=guard)
         if not fit(plan):
@@ -93,7 +96,7 @@ def repair(
 
         require_changeable(context, environment)
         proposal = with_plan(context, planned, fit(plan), environment)
-        causes = root_causes(without_fixes(faults_among(known, context.matrix)))
+        causes = root_causes(without_fixes(faults_among(known)))
         proposal = dataclasses.replace(proposal, findings=(*causes, *(proposal.findings or ())))
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
@@ -126,7 +129,7 @@ def _look_at(context: Context, request: Request, interpreter: Interpreter, *, de
     environment = observe_environment(context, interpreter, deep=deep)
     findings = diagnose(environment, context.host, context.machine, context.matrix)
     findings = as_meant(findings, request)
-    faults = faults_among(findings, context.matrix)
+    faults = faults_among(findings)
     return _Look(environment=environment, findings=findings, faults=faults)
 
 
@@ -165,13 +168,11 @@ def _new_stack(
         message = f"No stack has wheels for this Python: {interpreter.unsuitable}"
         raise RequestError(message, "Use `xpusetup create`.")
     request = as_repair(request, inventory)
-    wishes = read_wishes(
-        context, request, members_to_keep(inventory, drop_extension=drop_extension)
-    )
+    members = members_to_keep(inventory, drop_extension=drop_extension)
     need_gpu = lacks_sign_of_a_gpu(inventory, faults)
     target = find_target(context, request, python=interpreter.version, need_gpu=need_gpu)
     try:
-        selection = find_stacks(context, wishes, target)
+        selection = _stacks(context, request, members, target, nightly=evident_nightly(environment))
     except ClashError as clash:
         extension = frameworks.extension_to_drop(inventory)
         if extension and extension.name in clash.packages and not drop_extension:
@@ -182,19 +183,53 @@ def _new_stack(
     return choice.recipe(interpreter.platform), describe(selection, choice, context.indexes)
 
 
+def _stacks(
+    context: Context,
+    request: Request,
+    members: Sequence[Line],
+    target: Target,
+    *,
+    nightly: str | None,
+) -> Selection:
+    """An environment that was on a nightly stays on it or, if that is gone, on the newest."""
+
+    def stacks_for(request: Request) -> Selection:
+        return find_stacks(context, read_wishes(context, request, members), target)
+
+    if not nightly or frameworks.option_lines(request):
+        return stacks_for(request)
+    try:
+        return stacks_for(frameworks.DEFAULT.with_release(request, nightly))
+    except NoNightlyError:
+        return stacks_for(frameworks.DEFAULT.with_release(request, "nightly"))
+
+
 def _packages(
-    context: Context, environment: Environment, recipe: Recipe, faults: Sequence[Finding]
+    context: Context,
+    environment: Environment,
+    recipe: Recipe,
+    faults: Sequence[Finding],
+    around: Mending,
 ) -> tuple[Plan, Job]:
     """The plan, and the job that stages its packages."""
     inventory, matrix = environment.inventory, context.matrix
+    resolver = Resolver(context, environment, reinstall={*to_reinstall(faults), *around.reinstall})
     try:
-        plan, resolution = Resolver(context, environment, reinstall=to_reinstall(faults)).plan(
-            context.installer.job(recipe, Wishes()),
-            remove=displaced(recipe, inventory),
-            reasons=reasons_for_changes(faults, recipe, inventory, matrix),
+        plan, resolution = resolver.plan(
+            context.installer.job(recipe, Wishes(others=around.lines)),
+            remove={**displaced(recipe, inventory), **around.remove},
+            reasons={**reasons_for_changes(faults, recipe, inventory, matrix), **around.reinstall},
         )
     except ConflictError as conflict:
-        raise objection(recipe, environment, matrix) or conflict from None
+        stuck = conflict.failure.mentioned.intersection(around.reinstall)
+        if not stuck:
+            raise objection(recipe, environment, matrix) or conflict from None
+        # The rest is still worth mending, and the check afterwards reports these.
+        context.reporter.progress(
+            f"No release of {listing(sorted(stuck))} fits here: left as it is"
+        )
+        others = [each for each in faults if stuck.isdisjoint(each.packages)]
+        return _packages(context, environment, recipe, others, around.without(stuck))
     return plan, resolution.exactly()
 
 
@@ -208,15 +243,14 @@ def _with_fittings(
     guard: bool | None,
 ) -> Plan:
     """An environment that needs no repair gets no guard unasked."""
-    fittings = hook_fittings(environment.interpreter, hook) | leftovers_removal(environment)
-    plan = dataclasses.replace(plan, fittings=fittings)
-    if plan or needs_fittings(faults) or guard is not None:
-        return fitted(context, environment, plan, guard=guard)
+    plan = dataclasses.replace(plan, fittings=leftovers_removal(environment))
+    if plan or hook != environment.interpreter.hook or needs_fittings(faults) or guard is not None:
+        return fitted(context, environment, plan, guard=guard, hook=hook)
     return plan
 
 
 def _nothing_to_do(context: Context, environment: Environment) -> Outcome:
     outcome = dataclasses.replace(examine(context, environment), changes=())
-    if outcome.status or METADATA_DAMAGED in ids_of(outcome.findings or ()):
+    if outcome.status or ids_of(outcome.findings or ()) & {METADATA_DAMAGED, PACKAGE_WRONG_BUILD}:
         return outcome.closing_with("`repair` has no remedy for this. The fix is given above.")
     return outcome.closing_with("Nothing to repair.")

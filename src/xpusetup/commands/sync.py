@@ -2,10 +2,11 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
@@ -16,12 +17,13 @@ from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.diagnosis.verdict import completed
 from xpusetup.environment.files import shared_files
 from xpusetup.installer.jobs import Job
+from xpusetup.installer.lending import Loan
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock, render
 from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.lock import Entry, Lock, direct_of
+from xpusetup.model.lock import Entry, Lock, direct_of, version_of
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
@@ -116,5 +118,28 @@ def _install(
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
     direct = {str(entry.name): source for entry in placed if (source := direct_of(entry))}
-    job = Job(sources=installer.sources(), pylock=render(lock.table, placed), direct=direct)
+    job = Job(
+        sources=installer.sources(),
+        pylock=render(lock.table, placed),
+        direct=direct,
+        asked=tuple(entry.name for entry in placed),
+    )
+    if not all(entry.wheels for entry in placed):
+        job = _for_builds(context, job, lock, interpreter, changing=job.asked)
     installer.install(job, interpreter, prefix=stage, files=remote_files(placed))
+
+
+def _for_builds(
+    context: Context, job: Job, lock: Lock, interpreter: Interpreter, *, changing: Collection[str]
+) -> Job:
+    """The job, with the lock's core for the packages that are built with it."""
+    entries = share(lock, interpreter.platform)
+    loan = Loan.of({name: version_of(entry) for name, entry in entries.items()})
+    if not loan.version:
+        return job
+    if frameworks.DEFAULT.name not in changing:
+        return dataclasses.replace(job, loan=loan.from_lender(interpreter))
+    wheels = [entry for entry in entries.values() if entry.wheels]
+    placed = located(context.installer, lock, wheels, context.mirrors)
+    core_job = Job(sources=job.sources, pylock=render(lock.table, placed))
+    return dataclasses.replace(job, loan=loan, core_job=core_job)

@@ -32,6 +32,7 @@ def create(
     driver: options.Driver = None,
     allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
     allow_untested: options.AllowUntested = False,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -56,7 +57,8 @@ def create(
     )
     command = partial(create, request=request, folder=path, dry_run=dry_run, guard=guard)
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def add(
@@ -90,6 +92,7 @@ def add(
     files: options.Files = None,
     allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
     allow_untested: options.AllowUntested = False,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -120,7 +123,8 @@ def add(
         guard=guard,
     )
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def run(

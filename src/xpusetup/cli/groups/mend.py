@@ -54,6 +54,7 @@ def repair(
     allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
     allow_untested: options.AllowUntested = False,
     yes: options.Yes = False,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -80,7 +81,8 @@ def repair(
         guard=guard,
     )
     console = Console(as_json=as_json, verbose=verbose, yes=yes)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def undo(

@@ -57,6 +57,7 @@ def lock(
     driver: options.Driver = None,
     allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
     allow_untested: options.AllowUntested = False,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -91,7 +92,8 @@ def lock(
         dry_run=dry_run,
     )
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def sync(
@@ -104,6 +106,7 @@ def sync(
     dry_run: options.DryRun = False,
     guard: options.Guard = None,
     python: options.Python = None,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -122,7 +125,8 @@ def sync(
             sync, folder=path, lock_path=lock, python=python, dry_run=dry_run, guard=guard
         )
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def bundle(
@@ -140,6 +144,7 @@ def bundle(
     ] = None,
     dry_run: options.DryRun = False,
     driver: options.Driver = None,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -153,7 +158,8 @@ def bundle(
         bundle, folder=folder, lock_path=lock, system=platform, driver=driver, dry_run=dry_run
     )
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)
 
 
 def init(
@@ -169,6 +175,7 @@ def init(
     driver: options.Driver = None,
     allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
     allow_untested: options.AllowUntested = False,
+    indexes: options.Indexes = None,
     index_pytorch: options.IndexPytorch = None,
     index_intel: options.IndexIntel = None,
     matrix: options.MatrixFolder = None,
@@ -189,4 +196,5 @@ def init(
     )
     command = partial(init, request=request, folder=folder, dry_run=dry_run)
     console = Console(as_json=as_json, verbose=verbose)
-    execute(command, console, matrix=matrix, index_pytorch=index_pytorch, index_intel=index_intel)
+    mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
+    execute(command, console, matrix=matrix, mirrors=mirrors)

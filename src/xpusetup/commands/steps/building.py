@@ -1,12 +1,12 @@
 """Make a new environment, for `create` and `sync`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context, meanwhile
 from xpusetup.commands.steps.checking import examine, observe_result
-from xpusetup.diagnosis.verdict import completed
+from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.interpreter import query
@@ -16,6 +16,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import Command, quote
+from xpusetup.planning.hooks import with_preloads
 from xpusetup.planning.overlaps import overlap_warnings
 from xpusetup.protection.fittings import fittings_for
 from xpusetup.transaction import fresh
@@ -31,8 +32,9 @@ def build(
     python: Python,
     install: Callable[[Interpreter], None],
     guard: bool | None,
+    asked: Collection[str] = (),
 ) -> Outcome:
-    """Make the environment, fit it out and check it."""
+    """Make the environment, fit it out, and check it and the packages that were `asked` for."""
 
     def fill() -> Environment:
         context.installer.make_venv(folder, python)
@@ -42,7 +44,9 @@ def build(
         inventory = take_inventory(interpreter, context.host.variables)
         fittings = fittings_for(interpreter, inventory, context.host, context.matrix, guard=guard)
         write_fittings(fittings, interpreter.root, interpreter.root)
-        return observe_result(context, interpreter)
+        if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
+            interpreter = query(interpreter.executable)  # It now starts with a hook.
+        return observe_result(context, interpreter, asked)
 
     with meanwhile(lambda: context.machine), fresh.building(folder, command):
         environment = fill()
@@ -57,7 +61,12 @@ def build(
     if outcome.status:
         return outcome.closing_with(f"Created {folder}, but it has the error above.")
     path = quote(folder, context.host.shell)
+    but = (
+        ", but a package may not work: see the warning above"
+        if leaves_a_package_unusable(outcome)
+        else ""
+    )
     return outcome.closing_with(
-        f"Created {folder} with {frameworks.main(environment.inventory).name}. To use it:",
+        f"Created {folder} with {frameworks.main(environment.inventory).name}{but}. To use it:",
         Command(f"  xpusetup run --env {path} -- python"),
     )

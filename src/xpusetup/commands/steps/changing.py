@@ -1,20 +1,21 @@
 """What `repair`, `add` and `sync` share: complete a plan, and carry it out."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.checking import examine, observe_result
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.layout import stale_guard
-from xpusetup.diagnosis.verdict import completed, new_errors
+from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable, new_errors
 from xpusetup.environment.files import conda_owners, shared_files
 from xpusetup.environment.interpreter import query
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RolledBackError
 from xpusetup.model.findings import Finding
+from xpusetup.model.interpreter import Hook
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.plan import Plan
 from xpusetup.model.text import Command, size
@@ -26,8 +27,15 @@ from xpusetup.transaction.apply import apply
 from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged_versions
 
 
-def fitted(context: Context, environment: Environment, plan: Plan, *, guard: bool | None) -> Plan:
-    """The plan with the guard and the links that its result needs. `guard` is the option."""
+def fitted(
+    context: Context,
+    environment: Environment,
+    plan: Plan,
+    *,
+    guard: bool | None,
+    hook: Hook | None = None,
+) -> Plan:
+    """The plan with the guard, the hook and the links that its result needs. `guard` is the option."""
     is_stale = any(stale_guard(environment, context.host, context.matrix))
     fittings = fittings_for(
         environment.interpreter,
@@ -36,6 +44,7 @@ def fitted(context: Context, environment: Environment, plan: Plan, *, guard: boo
         context.matrix,
         changes=plan.changes,
         guard=guard,
+        hook=hook,
         keep_guard=bool(environment.guard and guard is None and not plan.changes and not is_stale),
     )
     return dataclasses.replace(plan, fittings=plan.fittings | fittings)
@@ -61,10 +70,11 @@ def carry_out(
     install: Callable[[Path], None],
     fit: Callable[[Plan], Plan],
     known: Sequence[Finding],
+    asked: Collection[str] = (),
 ) -> Outcome:
     """`install` fills a stage, and `fit` adds the fittings once every version is known.
 
-    `known` are the findings from before: no reason to roll back.
+    `known` are the findings from before: no reason to roll back. `asked` are the user's packages.
     """
     interpreter, matrix = environment.interpreter, context.matrix
     result, final, verify_seconds = environment, plan, 0.0
@@ -82,7 +92,7 @@ def carry_out(
 
     def check() -> None:
         nonlocal result
-        result = observe_result(context, query(interpreter.executable))
+        result = observe_result(context, query(interpreter.executable), asked)
         if new := new_errors(diagnose(result, context.host, None, matrix), known=known):
             message = "The change brought a new error, so it was taken back"
             hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
@@ -95,8 +105,13 @@ def carry_out(
     )
     outcome = completed(planned, examine(context, result))
     figures = {"backup_bytes": applied.backup, "verify_seconds": round(verify_seconds, 3)}
+    done = "Done."
+    if outcome.status:
+        done = "The change is made, but the error above remains."
+    elif leaves_a_package_unusable(outcome):
+        done = "The change is made, but a package may not work: see the warning above."
     return dataclasses.replace(outcome, data={**outcome.data, **figures}).closing_with(
-        f"Done. The backup takes {size(applied.backup)}." if applied.backup else "Done.",
+        f"{done} The backup takes {size(applied.backup)}." if applied.backup else done,
         Command(f"  To go back:  {fixes.command('undo', interpreter)}"),
         Command(f"  To drop it:  {fixes.command('undo', interpreter, '--discard')}"),
     )

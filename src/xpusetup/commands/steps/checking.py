@@ -1,6 +1,7 @@
 """The look that `doctor` takes, and with which the other commands begin and end."""
 
 import dataclasses
+from collections.abc import Collection
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
@@ -22,10 +23,10 @@ from xpusetup.transaction import fresh, journal
 
 
 def observe_environment(
-    context: Context, interpreter: Interpreter, *, deep: bool = False
+    context: Context, interpreter: Interpreter, *, deep: bool = False, asked: Collection[str] = ()
 ) -> Environment:
     """Its packages and libraries, and what xpusetup itself has left in it."""
-    environment = observe(interpreter, context.host, context.matrix, deep=deep)
+    environment = observe(interpreter, context.host, context.matrix, deep=deep, asked=asked)
     attempts = Attempts()
     guard = attempts.read(
         "the pip guard", lambda: observe_guard(interpreter, context.host.variables)
@@ -39,9 +40,13 @@ def observe_environment(
     )
 
 
-def observe_result(context: Context, interpreter: Interpreter) -> Environment:
+def observe_result(
+    context: Context, interpreter: Interpreter, asked: Collection[str]
+) -> Environment:
     """What a change has made. The change itself is under way, and was not cut off."""
-    return dataclasses.replace(observe_environment(context, interpreter), unfinished=None)
+    return dataclasses.replace(
+        observe_environment(context, interpreter, asked=asked), unfinished=None
+    )
 
 
 def examine(
@@ -63,7 +68,8 @@ def examine(
     if live:
         from xpusetup.diagnosis.text.explain import explain
 
-        found = with_severity(found, WRONG_BUILD, "error")  # Asking for the test means a GPU.
+        if not frameworks.on_xpu(inventory):  # Asking for the test means a GPU.
+            found = with_severity(found, WRONG_BUILD, "error")
         # What was seen on disk beats what can be read from a message.
         explained = () if errors(found) else explain(live.output, load_signatures(), matrix)
         found += live_findings(live, explained)

@@ -8,10 +8,22 @@ from xpusetup.commands.context import Context
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Release
 from xpusetup.model.request import Line, Request, Target, Wishes
-from xpusetup.selection.choose import Selection, beyond_the_matrix, select
+from xpusetup.model.text import listing, unique
+from xpusetup.model.versions import SYSTEM_NAMES, minor, platform_of
+from xpusetup.selection.choose import (
+    Selection,
+    beyond_the_matrix,
+    nightly_wanted,
+    pythons_by_preference,
+    select,
+)
 from xpusetup.selection.clash import ClashError
 from xpusetup.selection.target import needs_adapters, target_of
 from xpusetup.selection.triage import triage
+
+
+class NoNightlyError(RequestError):
+    """The index has no complete nightly of those that are wished for."""
 
 
 def read_wishes(context: Context, request: Request, more: Sequence[Line] = ()) -> Wishes:
@@ -30,13 +42,45 @@ def find_target(
 
 def find_stacks(context: Context, wishes: Wishes, target: Target) -> Selection:
     """Only a release that the matrix lacks takes a network."""
-    untested = _untested_releases(context, wishes) if wishes.allow_untested else []
+    untested: list[Release] = []
+    if (wanted := nightly_wanted(wishes)) is not None:
+        untested = [_nightly(context, wanted, target)]
+        wishes = wishes.at_release(untested[0].version)
+    elif wishes.channel:
+        wishes = wishes.at_release(context.matrix.latest(frameworks.DEFAULT.name))
+    elif wishes.allow_untested:
+        untested = _untested_releases(context, wishes)
     try:
         return select(wishes, target, context.matrix, untested=untested)
     except ClashError as error:
         if context.prefix and error.needs_other_python:  # An environment cannot change its Python.
             error.hint = "Build a new environment on another Python with `xpusetup create`."
+        for row in filter(None, map(context.matrix.packages.row, error.packages)):
+            if row.advice and not any(map(frameworks.is_ordinary, row.names)):
+                error.hint += f" {row.advice}"
         raise
+
+
+def _nightly(context: Context, wanted: str, target: Target) -> Release:
+    from xpusetup.installer.discovery import newest_nightly  # It loads httpx.
+
+    framework, matrix = frameworks.DEFAULT, context.matrix
+    context.reporter.progress("Looking for the nightly on its index")
+    likely = matrix.products[framework.name].newest.python
+    pythons = [minor(each) for each in pythons_by_preference(likely, target, matrix)]
+    platforms = unique(map(platform_of, target.systems))
+    client = context.installer.client
+    release = newest_nightly(
+        client, context.indexes, matrix, wanted=wanted, platforms=platforms, pythons=pythons
+    )
+    if not release:
+        where = f"Python {listing(pythons, word='or')} on {listing(SYSTEM_NAMES[each] for each in platforms)}"
+        message = f"The index has no nightly {framework.name}{wanted} with all that goes with it, for {where}"
+        option = framework.release_option
+        other = f"Nightlies stay for about two months. `{option} nightly` takes the newest"
+        hint = other if wanted else f"Try another Python, or `{option} latest`"
+        raise NoNightlyError(message, f"{hint}.")
+    return release
 
 
 def _untested_releases(context: Context, wishes: Wishes) -> list[Release]:

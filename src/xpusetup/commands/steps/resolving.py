@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.environment.direct_urls import source_changed
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.installed import offered
 from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.lending import Loan
 from xpusetup.model.catalog import METADATA_DAMAGED
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
@@ -47,9 +49,12 @@ class Resolver:
             job.excluding(remove),
             recipe=needing_index(job.recipe, inventory, reinstall=self.reinstall),
             installed=tuple(self._staying.values()),
+            loan=self._loan(job.loan),
         )
-        self.context.reporter.progress("Resolving")
-        first = resolution = self._without_an_index(job) or self._resolve(job)
+        first = resolution = self._without_an_index(job) or self.resolve(job)
+        for name, replacement in first.job.replaced.items():
+            if name in self._staying:
+                remove[name] = f"{replacement} replaces it"
         while True:
             plan = package_plan(resolution.packages, remove, inventory, {})
             seen = {*resolution.kept, *resolution.job.lines, *resolution.job.recipe.versions}
@@ -62,7 +67,7 @@ class Resolver:
                 remove |= dict.fromkeys(at_risk, "it belongs to the old runtime")
                 continue
             try:
-                resolution = self._resolve(self._sparing(users, resolution.job, first))
+                resolution = self.resolve(self._sparing(users, resolution.job, first))
             except ConflictError:
                 if not insist:
                     raise
@@ -78,7 +83,7 @@ class Resolver:
 
     def alone(self, job: Job) -> Sequence[Package]:
         """What the job's lines would bring if there were no stack."""
-        return self._resolve(job.without_stack(self.context.matrix)).packages
+        return self.resolve(job.without_stack(self.context.matrix)).packages
 
     @cached_property
     def _staying(self) -> dict[str, Distribution]:
@@ -87,7 +92,14 @@ class Resolver:
             environment.inventory, environment.interpreter, reinstall=self.reinstall
         )
 
-    def _resolve(self, job: Job) -> Resolution:
+    def _loan(self, loan: Loan) -> Loan:
+        """The environment lends its own core, unless that is about to be replaced."""
+        core = self._staying.get(frameworks.DEFAULT.name)
+        if core and core.version == loan.version:
+            return loan.from_lender(self.environment.interpreter)
+        return loan
+
+    def resolve(self, job: Job) -> Resolution:
         versions = installed.versions_to_restore(self.environment.inventory, staying=self._staying)
         return self.context.installer.resolve(
             job,
@@ -109,7 +121,7 @@ class Resolver:
             return None
         local = dataclasses.replace(job.sources, no_index=True, links=())
         try:
-            found = self._resolve(dataclasses.replace(job, sources=local))
+            found = self.resolve(dataclasses.replace(job, sources=local))
         except XpusetupError:  # It proves nothing: a build, too, can need an index.
             return None
         return dataclasses.replace(found, job=dataclasses.replace(found.job, sources=job.sources))

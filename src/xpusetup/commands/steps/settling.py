@@ -1,11 +1,13 @@
 """Let uv try the possible stacks, until the user's own packages accept one."""
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xpusetup.commands.context import Context
+from xpusetup.commands.steps.remarks import remarks
+from xpusetup.commands.steps.weighing import Weighing
 from xpusetup.installer.failures import ConflictError, no_xpu_build
 from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model.findings import Finding
@@ -24,7 +26,6 @@ from xpusetup.planning.held_back import (
 )
 from xpusetup.planning.recipes import unpinned_extension
 from xpusetup.selection.choose import Selection
-from xpusetup.selection.triage import left_out_note
 
 # The Python to resolve a choice for, on one of its platforms.
 PythonFor = Callable[[Choice, Platform], Python]
@@ -36,7 +37,7 @@ class Settled:
     choice: Choice
     resolutions: Mapping[Platform, Resolution]
     held_back: Sequence[HeldBack]
-    indexes_left_out: Sequence[str]
+    findings: Sequence[Finding] = ()
 
     @property
     def loss(self) -> Loss:
@@ -47,16 +48,6 @@ class Settled:
         """An extension that the user's packages brought in, and that the stack does not pin."""
         *_, last = self.resolutions.values()
         return unpinned_extension(last.packages, last.job.recipe)
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        left_out = itertools.chain.from_iterable(
-            each.left_out for each in self.resolutions.values()
-        )
-        return (
-            *held_back_warning(self.held_back),
-            *left_out_note(unique([*self.indexes_left_out, *left_out])),
-        )
 
 
 def settle(
@@ -93,7 +84,7 @@ def settle(
     if not best:
         raise trials.conflicts[0]
     choice = explained(best.choice, preferred=trials.tried[0], objectors=trials.objectors)
-    return dataclasses.replace(best, choice=choice)
+    return dataclasses.replace(best, choice=choice, findings=unique(trials.findings(best)))
 
 
 class _Trials:
@@ -148,9 +139,19 @@ class _Trials:
                 recipe=resolution.job.recipe,
                 wishes=wishes,
             )
-        return Settled(
-            choice=choice,
-            resolutions=resolutions,
-            held_back=found,
-            indexes_left_out=installer.left_out(wishes.sources),
-        )
+        return Settled(choice=choice, resolutions=resolutions, held_back=found)
+
+    def findings(self, settled: Settled) -> Iterator[Finding]:
+        installer = self.context.installer
+        yield from held_back_warning(settled.held_back)
+        left_out = installer.left_out(self.wishes.sources)
+        yield from remarks(settled.resolutions.values(), left_out, self.context.matrix)
+        for platform, resolution in settled.resolutions.items():
+            python = self.python_for(settled.choice, platform)
+            resolve = partial(installer.resolve, python=python)
+            weighing = Weighing(
+                installer=installer, python=python, resolution=resolution, resolve=resolve
+            )
+            kept = {pin.partition("==")[0] for pin in self.prefer.get(platform, ())}
+            new = tuple(line for line in self.wishes.others if line.name not in kept)
+            yield from weighing.findings(dataclasses.replace(self.wishes, others=new))
