@@ -129,6 +129,21 @@ def xpu_release(release: dict[str, Any]) -> Iterator[Wheel]:
             yield Wheel(triton, triton_version, [], triton_files(triton_version, "intel"), tag)
 
 
+def nightly(day: str, *, vision_day: str = "", without: str = "") -> Iterator[Wheel]:
+    """One night's builds. They are named as the real ones, and require the smallest runtime."""
+    base = PUBLISHED["torch"][2]
+    torch, triton = f"2.17.0.dev{day}", f"3.10.0+git{day}"
+    release = {
+        **base,
+        "version": f"{torch}+xpu",
+        "torchvision": [f"0.31.0.dev{vision_day or day}+xpu", f"torch=={torch}"],
+        "torchaudio": [f"2.11.0.dev{day}+xpu", ""],
+        "triton": ["triton-xpu", triton],
+        "requires": [*base["requires"][:-1], f"triton-xpu=={triton}"],
+    }
+    return (wheel for wheel in xpu_release(release) if not without or without not in wheel.filename)
+
+
 def intel_release(release: dict[str, Any]) -> Iterator[Wheel]:
     """IPEX, and Intel's own torch where it needs one, as on Intel's index."""
     version, torch, sycl = release["version"], release["torch"], release["sycl"]

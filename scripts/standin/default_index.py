@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from standin import catalog, runtime
+from standin.download import download
 from standin.native import CACHE
 from standin.server import Index
 from standin.wheels import RealWheel, Wheel
@@ -41,7 +41,7 @@ EMPTY = {
 
 def default_index() -> Index:
     """A running index whose `default` section has all that the stand-in stacks require."""
-    real = [_download(requirement) for requirement in (*REAL, *OLD_PIPS)]
+    real = [_real_wheel(requirement) for requirement in (*REAL, *OLD_PIPS)]
     index = Index()
     index.publish("default", real)
     index.publish("default", runtime.wheels())
@@ -61,17 +61,14 @@ def _cuda_stacks() -> Iterator[Wheel]:
                 yield wheel
 
 
-def _download(requirement: str) -> RealWheel:
+def _real_wheel(requirement: str) -> RealWheel:
     """The file that pip chooses on the real default index, fetched once."""
     key = hashlib.sha256(f"{requirement} {sys.version_info[:2]}".encode()).hexdigest()[:12]
     folder = CACHE / "downloads" / key
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            options = ["--quiet", "--no-deps", "--no-cache-dir", "--dest", scratch]
-            pip = [sys.executable, "-m", "pip", "download", *options]
-            subprocess.run([*pip, requirement], check=True)
-            (fetched,) = Path(scratch).iterdir()
+            fetched = download(requirement, Path(scratch))
             fetched.replace(folder / fetched.name)
     path = max(folder.iterdir())
     return RealWheel(Requirement(requirement).name, path.name, path.read_bytes())

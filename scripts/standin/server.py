@@ -21,6 +21,7 @@ from standin.wheels import RealWheel, Wheel
 SECTIONS = {
     "pytorch": ("/whl/xpu/", "/whl/xpu/"),
     "intel": ("/release-whl/stable/xpu/us/", "/ipex_stable/xpu/./"),
+    "nightly": ("/whl/nightly/xpu/", "/whl/nightly/xpu/"),
     "cpu": ("/whl/cpu/", "/whl/cpu/"),
     "cuda": ("/whl/cu128/", "/whl/cu128/"),
     "private": ("/simple/", "/packages/"),
