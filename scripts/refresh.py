@@ -1,9 +1,10 @@
-"""Compare the matrix with the indexes, and propose the torch releases that it lacks.
+"""Compare the matrix with the indexes, and propose the torch releases and the fits that it lacks.
 
 Only project pages and metadata are read. GPU support and driver minimums are left to a person.
 """
 
 import argparse
+import dataclasses
 import datetime
 import difflib
 import json
@@ -14,6 +15,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from refresh_packages import Fits
+
 from xpusetup import frameworks
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
@@ -21,8 +24,10 @@ from xpusetup.commands.context import Context
 from xpusetup.installer.discovery import accepted_core, requirements_of, unknown_releases
 from xpusetup.matrix.load import SHIPPED
 from xpusetup.model.errors import XpusetupError
-from xpusetup.model.matrix import IndexName, Release, on_platform
+from xpusetup.model.matrix import Release, on_platform
+from xpusetup.model.packages import Fit
 from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.terms import IndexName
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
@@ -45,21 +50,38 @@ def as_toml(release: Release) -> str:
     return "\n".join(lines) + "\n"
 
 
+def fit_as_toml(fit: Fit) -> str:
+    lines = [f"{key} = {inline(value)}" for key, value in vars(fit).items() if value]
+    return "\n".join(["", "[[fit]]", *lines, ""])
+
+
 def proposal(context: Context, folder: Path) -> dict[Path, str]:
     """New releases are appended, so that everything a person wrote stays as it is."""
     found = list(unknown_releases(context.installer.client, context.indexes, context.matrix))
-    if not found:
+    core = frameworks.DEFAULT.name
+    products = {**context.matrix.products, core: context.matrix.products[core].including(found)}
+    rows = list(Fits(context, dataclasses.replace(context.matrix, products=products)).new_rows())
+    appended = {
+        "torch.toml": "".join(map(as_toml, found)),
+        "packages.toml": "".join(map(fit_as_toml, rows)),
+    }
+    if not (found or rows):
         return {}
     today = datetime.date.today()
     revision, old = f"{today:%Y.%m.%d}", context.matrix.header.revision
     if old.startswith(revision):
         revision += f".{int(old.removeprefix(revision).lstrip('.') or 0) + 1}"
-    header, torch = folder / "matrix.toml", folder / "torch.toml"
+    header = folder / "matrix.toml"
     dated = re.sub(r"(?m)^date = .*", f"date = {today}", header.read_text(encoding="utf-8"))
-    return {
-        header: re.sub(r"(?m)^revision = .*", f'revision = "{revision}"', dated),
-        torch: torch.read_text(encoding="utf-8") + "".join(map(as_toml, found)),
+    edits = {header: re.sub(r"(?m)^revision = .*", f'revision = "{revision}"', dated)}
+    return edits | {
+        folder / name: present(folder / name) + text for name, text in appended.items() if text
     }
+
+
+def present(path: Path) -> str:
+    """A file that a team's matrix lacks starts as the shipped one."""
+    return (path if path.exists() else SHIPPED / path.name).read_text(encoding="utf-8")
 
 
 class Audit:
@@ -128,12 +150,14 @@ def main() -> int:
     )
 
     if options.check:
-        problems = dict.fromkeys(Audit(context).problems())
+        problems = dict.fromkeys(
+            [*Audit(context).problems(), *Fits(context, context.matrix).problems()]
+        )
         print("\n".join(problems) or "The matrix agrees with the indexes.")
         return 1 if problems else 0
     edits = proposal(context, options.matrix)
     for path, text in edits.items():
-        before = path.read_text(encoding="utf-8").splitlines(keepends=True)
+        before = present(path).splitlines(keepends=True)
         sys.stdout.writelines(
             difflib.unified_diff(before, text.splitlines(True), path.name, path.name)
         )

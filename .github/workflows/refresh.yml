@@ -28,7 +28,7 @@ jobs:
           git config user.name "github-actions[bot]"
           git config user.email "41898282+github-actions[bot]@users.noreply.github.com"
           git switch -c refresh-matrix
-          git commit -am "Add new torch releases to the matrix"
+          git commit -am "Add new torch releases, and what fits them, to the matrix"
           git push --force origin refresh-matrix
           if [ -z "$(gh pr list --head refresh-matrix --json number --jq '.[].number')" ]; then
             gh pr create --fill --body "Read from the index. Add each release's Windows driver minimum and GPU support by hand."

@@ -4,8 +4,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import survey
 
-from standin import catalog
+from standin import Wheel, catalog
 from support.machines import fake_level_zero
 from support.shell import Env, run, snapshot, xpusetup
 from support.tools import PYTHON, ROOT, linux
@@ -62,6 +63,7 @@ def test_check_finds_what_the_index_does_not_bear_out(index, own_matrix):
     (own_matrix / "ipex.toml").write_text(
         'package = "intel-extension-for-pytorch"\ntitle = "IPEX"\n'
     )
+    (own_matrix / "packages.toml").write_text("")
     script("refresh", "--check")
     for old, new in {
         '"0.22.1+xpu"': '"0.23.0+xpu"',
@@ -76,6 +78,57 @@ def test_check_finds_what_the_index_does_not_bear_out(index, own_matrix):
     assert "torchaudio-2.7.1+xpu-cp312-cp312-win_amd64.whl answers 403" in problems
     assert "torchvision==0.23.0+xpu does not accept torch 2.7.1+xpu" in problems
     assert "needs intel-pti==0.10.1, not 0.10.9" in problems
+
+
+FIT = """
+[[fit]]
+package = "kernels"
+beside = { torch = "==2.14.*" }
+take = "==1.0.*"
+confidence = "verified"
+source = "its README"
+"""
+
+
+def test_the_refresh_keeps_the_table_of_packages_current(private, own_matrix):
+    table = own_matrix / "packages.toml"
+    table.write_text(FIT)
+    private(
+        Wheel("kernels", "1.1.2", ["intel-sycl-rt>=2026.1"]),
+        Wheel("kernels", "1.2", ["intel-sycl-rt>=2027"]),
+    )
+    problems = script("refresh", "--check", status=1).out
+    assert "No row says which kernels fits torch 2.15.0" in problems
+    assert "kernels==1.0.* has no release for linux" in problems
+
+    script("refresh", "--write")
+    assert table.read_text().startswith(FIT)
+    new = tomllib.loads(table.read_text())["fit"][-1]
+    assert (new["beside"], new["take"], new["confidence"]) == (
+        {"torch": "==2.15.*"},
+        "==1.1.*",
+        "inferred",
+    )
+    assert "no release that the matrix lacks" in script("refresh").out
+
+
+def test_the_survey_counts_only_a_warning_about_the_package_as_having_said_so():
+    def result(failure, *findings):
+        answer = {"changes": [{"name": "app", "to": "1"}], "findings": findings}
+        return survey.judged("app", answer, failure).result
+
+    def found(id, severity, summary):
+        return {"id": id, "severity": severity, "summary": summary, "scope": "environment"}
+
+    assert result(None) == "imports"
+    assert (
+        result("No", found("package-wrong-build", "error", "app 1 is for CUDA"))
+        == "fails, and `add` says so"
+    )
+    assert result("No") == survey.SILENT
+    assert result("No", found("package-advice", "note", "About app")) == survey.SILENT
+    assert result("No", found("package-downgraded", "warning", "app is old")) == survey.SILENT
+    assert result("No", found("package-wrong-build", "error", "lib is for CUDA")) == survey.SILENT
 
 
 def test_a_release_newer_than_the_matrix_needs_its_flag(index):
