@@ -64,7 +64,7 @@ def test_what_needs_another_torch_is_refused_with_the_command(env, private, aske
 
 def test_an_old_release_is_not_taken_silently(env, private):
     private(Wheel("picky", "5", ["torch>=2.9"]), Wheel("picky", "0.1"))
-    assert env.add("picky").ids() == ["package-held-back"]
+    assert env.add("picky").ids() == ["package-held-back", "package-downgraded"]
 
 
 def test_it_does_not_break_what_is_there(env, private):

@@ -54,8 +54,8 @@ def test_a_torch_newer_than_the_matrix_is_judged_by_its_own_metadata(index):
     release = {**catalog.PUBLISHED["torch"][2], "version": "9.0.0+xpu"}
     index.publish("pytorch", catalog.xpu_release(release))
     by_hand(env := Env.empty(), index, "torch==9.0.0+xpu", "torchaudio==2.11.0+xpu")
-    assert (env.doctor().ids(), env.doctor().ids("note")) == ([], ["stack-untested"])
-    env.uninstall("intel-sycl-rt")
+    assert (env.doctor().ids("error"), env.doctor().ids("note")) == ([], ["stack-untested"])
+    env.uninstall("intel-sycl-rt", "torchaudio")
     assert env.doctor().ids() == ["runtime-missing"]
     assert env.repair().changes.keys() == {"intel-sycl-rt"}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from support.in_process import Env
 from support.messes import Mess
@@ -42,6 +43,13 @@ def unmet(env):
     }
 
 
+def downgraded(env, had):
+    now = packages(env)
+    return {
+        name for name in now.keys() & had.keys() if Version(now[name][0]) < Version(had[name][0])
+    }
+
+
 def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_property):
     monkeypatch.setenv("UV_CACHE_DIR", str(Path("cache").absolute()))
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url("private"))
@@ -51,7 +59,7 @@ def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_p
     arguments, named = mess.request()
     upgraded = named if mess.chance.random() < 0.25 and len(named) == len(arguments) else []
     print(*mess.history, packages(env), arguments, upgraded, sep="\n")
-    before, unmet_before = snapshot(env), unmet(env)
+    before, unmet_before, had = snapshot(env), unmet(env), packages(env)
 
     by_uv = twin.install(*arguments, *(f"-P{name}" for name in upgraded), status=None)
     arguments += ["--upgrade"] * bool(upgraded)
@@ -64,9 +72,10 @@ def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_p
     added = env.add(*arguments)
     if packages(env) == packages(twin):
         record_property("outcome", "same" if added.changes else "same, with nothing to do")
-    else:  # The one difference that is meant: uv breaks a bystander, where that can be avoided.
-        record_property("outcome", "spared a bystander")
-        assert unmet(twin) - unmet_before, (packages(env), packages(twin))
+    else:  # The differences that are meant: uv breaks or downgrades, where that can be avoided.
+        kept = downgraded(twin, had) - downgraded(env, had)
+        record_property("outcome", "kept a version" if kept else "spared a bystander")
+        assert kept or unmet(twin) - unmet_before, (packages(env), packages(twin))
         assert not unmet(env) - unmet_before
         from_no_index = {name: each for name, each in packages(twin).items() if each[1]}
         assert from_no_index.items() <= packages(env).items()

@@ -96,7 +96,6 @@ def test_an_sdist_builds_with_a_tool_that_is_installed_too(private):
 def test_a_build_can_use_the_environments_torch(env, private):
     check = "import torch\nassert torch.__version__ == '2.7.1+xpu'\n"
     private(sdist("torch-sparse", requires=["torch"], dynamic=True, first=check))
-    env.add("torch-sparse", status=3)
     assert env.add("torch-sparse", "--no-build-isolation").changes.keys() == {"torch-sparse"}
 
 

@@ -17,7 +17,7 @@ from support.machines import write
 from support.projects import project, saved, sdist
 from support.shell import SMALL, TINY, XPUSETUP, run, snapshot
 from support.tools import PYTHON, linux, need, program
-from xpusetup.installer import installer, output
+from xpusetup.installer import installer, lenders, output
 
 pytestmark = linux
 CASES = []
@@ -69,7 +69,7 @@ def two_files_of_one_package(scene):
     return scene.add(saved(Wheel("mine", "1")), saved(Wheel("mine", "2")))
 
 
-@case("build-failed", 3, "could not be built", "build's own words")
+@case("build-failed", 3, "with torch, and this stack has none", "xpusetup add torch")
 def torch_sparse_does_not_build(scene):
     scene.publish(sdist("torch-sparse", dynamic=True, first="import torch\n"))
     result = scene.add("torch-sparse")
@@ -206,7 +206,8 @@ def test_it_is_named_and_changes_nothing(index, monkeypatch, provoke, kind, stat
         seen.append(output.read_failure(*arguments))
         return seen[-1]
 
-    monkeypatch.setattr(installer, "read_failure", spying)
+    for module in (installer, lenders):
+        monkeypatch.setattr(module, "read_failure", spying)
     scene = Scene(index, Env.empty())
     before = snapshot(scene.env)
     result = provoke(scene)
