@@ -18,7 +18,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      # The system tier imports real packages on a real CPU torch, which only PyTorch's index has.
+      - run: pip download --no-deps --dest /tmp/wheels --index-url https://download.pytorch.org/whl/cpu torch==2.13.0
       - run: bash .ci/run
+        env:
+          PIP_FIND_LINKS: /tmp/wheels
 
   windows:
     runs-on: windows-latest

@@ -10,6 +10,7 @@ from standin.native import library
 from support import shell
 from support import wine as windows
 from support.machines import write
+from support.projects import project, saved
 from support.shell import installed, replace, snapshot
 from support.tools import linux, wait_for
 from support.wine import BASE, uv, windows_path, wine, xpusetup
@@ -175,6 +176,27 @@ def test_thread_125109_real_torch_installed_for_the_user():
     assert "needs torch_cpu.dll, which needs mkl_intel_thread.1.dll" in result.out
     assert r"Python\\Library\\bin" in result.out
     env.mend("import torch; assert (torch.ones(2, 2) @ torch.ones(2, 2)).sum() == 8")
+
+
+def test_other_packages_are_checked_and_built_with_the_environments_torch():
+    def extension(name, needed):
+        files = {
+            f"{name}/__init__.py": "from . import _C",
+            f"{name}/_C.pyd": library("_C.pyd", needs=needed),
+        }
+        return saved(Wheel(name, files=files))
+
+    env = Env.create("--torch", "2.7")
+    built = project("kernels", first="import torch\nassert torch.__version__ == '2.7.1+xpu'\n")
+    assert xpusetup("add", "--env", "env", "--json", windows_path(built)).changes.keys() == {
+        "kernels"
+    }
+
+    fitting = extension("fitting", {"sycl8.dll": [catalog.GET_PLATFORMS["windows"]]})
+    env.install(fitting, extension("foreign", {"cudart64_12.dll": ["cudaMalloc"]}))
+    assert "DLL load failed" in env.execute("import torch, foreign", status=1).err
+    (found,) = env.doctor().json["findings"]
+    assert found["summary"] == "foreign 1.0 was built for CUDA, and cannot be imported"
 
 
 def test_a_missing_export_and_a_runtime_in_the_per_user_folder(user_base):
