@@ -4,7 +4,7 @@
     python scripts/run.py test [--system] [PYTEST PATHS AND OPTIONS]
     python scripts/run.py measure COMMAND      its time, disk, memory and processes
     python scripts/run.py lint
-    python scripts/run.py demo | benchmark | refresh | hardware | generate-docs
+    python scripts/run.py demo | benchmark | refresh | hardware | survey | generate-docs
 
 Put `--oldest` first to use the oldest dependencies that pyproject.toml allows.
 What it installs goes into .tools/, so that .venv stays free for `xpusetup create`.
@@ -18,7 +18,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "generate-docs", "measure")
+SCRIPTS = ("demo", "benchmark", "refresh", "hardware", "survey", "generate-docs", "measure")
 LINTERS = (
     ["ruff", "check"],
     ["ruff", "format", "--check"],
