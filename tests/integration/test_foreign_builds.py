@@ -32,6 +32,17 @@ def load(name):
 
 load("libops")
 """
+STRICT = """
+def load(name, optional=False):
+    try:
+        ctypes.CDLL(os.path.join(here, name + ".so"))
+    except OSError:
+        if {}:
+            raise
+
+for name in ["libops"]:
+    load(name)
+"""
 
 
 def package(name, code, **files):
@@ -73,6 +84,7 @@ def wrong():
             package("checking", OPEN + CHECKING, libops=another_torch, libfine={}),
         ),
         ("warning", "CUDA", package("variants", OPEN + VARIANTS, libops1=CUDA, libops2=CUDA)),
+        ("warning", "CUDA", package("strict", OPEN + STRICT.format("not optional"), libops=CUDA)),
     ]
 
 
@@ -97,6 +109,7 @@ def healthy():
             f"{OPEN}def f():\n    try:\n        {LOAD}\n    except OSError:\n        return\nf()",
             libops=CUDA,
         ),
+        package("lenient", OPEN + STRICT.format("os.getenv('DEBUG_OPS')"), libops=CUDA),
         package("choosy", OPEN + VARIANTS, libops1={}, libops2=CUDA),
         package("backends", "", cuda="from . import _cuda", _cuda=CUDA),
     ]
@@ -169,6 +182,26 @@ def test_the_source_of_a_compiled_module_is_not_taken_for_it(env, private):
 def test_add_notices_an_import_that_nothing_supplies(env, private):
     private(Wheel("forgetful", files={"forgetful.py": "import os, six"}))
     assert "lacks six" in env.add("forgetful").finding("package-broken")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("start", "ids"),
+    [
+        ("", ["package-broken"]),
+        ("Setup().run()", []),
+        ("from plugins.paths import extend as other\nother()", []),
+    ],
+)
+def test_a_change_of_the_search_path_counts_only_if_the_import_makes_it(env, private, start, ids):
+    paths = (
+        "import os, sys\n"
+        "def extend():\n    sys.path.append(os.path.dirname(__file__))\n"
+        "class Setup:\n    def run(self):\n        extend()\n"
+    )
+    code = f"from plugins.paths import Setup\n{start}\nimport inner"
+    private(package("plugins", code, paths=paths, inner=""))
+    assert env.add("plugins").ids() == ids
+    env.execute("import plugins", status=len(ids))
 
 
 def test_add_notices_a_submodule_that_another_package_has_dropped(env, private):

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,10 +48,11 @@ class ImportTrace:
         self._site = site
         self._sources = {module_name(file): file for file in sources}
         self._functions: dict[str, _Function] = {}
+        self._statements: list[ast.stmt] = []  # At the top level of every module that it imports.
+        self._mentions_the_search = False
         self.imported: set[str] = set()  # The modules that are certain to be.
         self.required: set[str] = set()  # Less what follows `from ... import`: it may be no module.
         self.openings: list[Opening] = []
-        self.changes_the_search = False  # So it may import what is not on the path.
         self.made_up: set[str] = set()  # The modules that it may put in place by itself.
 
     @classmethod
@@ -66,6 +68,12 @@ class ImportTrace:
             trace.follow(name)
         return trace
 
+    @property
+    def changes_the_search(self) -> bool:
+        """If so, it may import what is not on the path."""
+        running = _may_run(self._statements) if self._mentions_the_search else ()
+        return any(_OWN_SEARCH.search(ast.unparse(statement)) for statement in running)
+
     def follow(self, name: str) -> None:
         if name in self.imported:
             return
@@ -74,7 +82,8 @@ class ImportTrace:
             self.follow(parent)
         if file := self._sources.get(name):
             source, statements = _parsed(self._site / file)
-            self.changes_the_search |= bool(_OWN_SEARCH.search(source))
+            self._statements += statements
+            self._mentions_the_search |= bool(_OWN_SEARCH.search(source))
             self.made_up.update(_QUOTED.findall(source) if "sys.modules" in source else ())
             module = _Module(package=tuple(file.split("/")[:-1]), source=source)
             self._run(statements, module, certain=True)
@@ -102,7 +111,7 @@ class ImportTrace:
                 case ast.Try():
                     if all(isinstance(each.body[-1], ast.Raise) for each in statement.handlers):
                         self._run(statement.body, module, certain=certain, raises=raises)
-                    elif raises:
+                    elif raises or any(map(_may_give_up, statement.handlers)):
                         self._run(statement.body, module, certain=False)
                 case ast.If():
                     if not _contains(statement.test, ast.Call):
@@ -124,7 +133,7 @@ class ImportTrace:
         for node in ast.walk(statement):
             if not isinstance(node, ast.Call):
                 continue
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+            name = _name_of(node.func)
             if isinstance(node.func, ast.Name) and name in self._functions:
                 function, home = self._functions.pop(name)  # Once is enough, and ends a recursion.
                 raises = isinstance(function.body[-1], ast.Raise)
@@ -157,6 +166,34 @@ def _imported_by(
     start = module.package[: len(module.package) + 1 - statement.level] if statement.level else ()
     parent = ".".join([*start, *filter(None, [statement.module])])
     return [parent], [f"{parent}.{each.name}" for each in statement.names]
+
+
+def _may_run(statements: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """All but the functions and classes that nothing which runs refers to."""
+    waiting: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+    running = []
+    for statement in statements:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            waiting[statement.name].append(statement)
+        else:
+            running.append(statement)
+    for statement in running:
+        yield statement
+        for node in ast.walk(statement):
+            renamed = node.name if isinstance(node, ast.alias) and node.asname else ""
+            running += waiting.pop(renamed or _name_of(node), ())
+
+
+def _name_of(node: ast.AST) -> str:
+    """The last part of `a` or `a.b`."""
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def _may_give_up(handler: ast.ExceptHandler) -> bool:
+    """It ends with `if flag: raise`, and that flag is no question to the machine."""
+    last = handler.body[-1]
+    is_flag = isinstance(last, ast.If) and not _contains(last.test, ast.Call)
+    return is_flag and _contains(last, ast.Raise)
 
 
 def _looks_for_a_file(test: ast.expr) -> bool:
