@@ -4,7 +4,9 @@ import pytest
 
 from standin import Wheel, catalog
 from standin.native import library
+from support.in_process import Env
 from support.projects import saved
+from support.shell import SMALL, snapshot
 from support.tools import linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -182,6 +184,22 @@ def test_the_source_of_a_compiled_module_is_not_taken_for_it(env, private):
 def test_add_notices_an_import_that_nothing_supplies(env, private):
     private(Wheel("forgetful", files={"forgetful.py": "import os, six"}))
     assert "lacks six" in env.add("forgetful").finding("package-broken")["summary"]
+
+
+def test_doctor_goes_on_reporting_it_until_it_is_mended(env, private):
+    private(Wheel("forgetful", files={"forgetful.py": "import six"}))
+    before = snapshot(env)
+    env.add("forgetful")
+    env.undo()
+    assert snapshot(env) == before
+    env.add("forgetful")
+    assert env.doctor().ids() == ["package-broken"]
+    assert env.add("six").ids() == env.doctor().ids() == []
+    env.undo()
+    assert env.doctor().ids() == ["package-broken"]
+    assert Env.create(*SMALL, "--with", "forgetful", path="new").doctor().ids() == [
+        "package-broken"
+    ]
 
 
 @pytest.mark.parametrize(

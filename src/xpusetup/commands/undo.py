@@ -9,7 +9,7 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.text import size
-from xpusetup.transaction import journal
+from xpusetup.transaction import doubts, journal
 from xpusetup.transaction.journal import tree
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.undo import require_reversible
@@ -45,6 +45,8 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
             return proposal.closing_with(NOTHING_CHANGED)
         context.reporter.confirm(proposal)
         require_unused((interpreter.root / name for name in done.files), interpreter)
+        leaving = {change.name for change in done.reversal if not change.new}
+        doubts.write(interpreter.root, doubts.read(interpreter.root) - leaving)
         journal.reopen(interpreter.root, folder)
         return proposal.closing_with("Undone.")
 

@@ -43,9 +43,9 @@ def observe(
     matrix: Matrix,
     *,
     deep: bool = False,
-    asked: Collection[str] = (),
+    doubted: Collection[str] = (),
 ) -> Environment:
-    """The packages that the user has just `asked` for get a closer look."""
+    """The `doubted` packages get a closer look."""
     attempts = Attempts()
     inventory = take_inventory(interpreter, host.variables)
     damage = attempts.read("the files", lambda: _damage(interpreter, inventory, matrix, deep=deep))
@@ -53,7 +53,7 @@ def observe(
         "the libraries", lambda: follow_libraries(interpreter, inventory, host, matrix)
     )
     native = native or Followed()
-    unmet = unmet_imports(interpreter, inventory, matrix, also=asked)
+    unmet = unmet_imports(interpreter, inventory, matrix, also=doubted)
     imports = (
         attempts.read("the imports", lambda: tuple(unmet)) if frameworks.on_xpu(inventory) else ()
     )

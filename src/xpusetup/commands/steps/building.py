@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context, meanwhile
-from xpusetup.commands.steps.checking import examine, observe_result
+from xpusetup.commands.steps.checking import examine, observe_result, remember_doubts
 from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
@@ -54,6 +54,7 @@ def build(
             context.installer.forget(list(environment.damage))
             fresh.start_over(folder)
             environment = fill()
+    remember_doubts(environment)
     own = environment.inventory.own
     shared = shared_files(own, involving={each.name for each in own})
     planned = planned.also_finding(overlap_warnings(shared))

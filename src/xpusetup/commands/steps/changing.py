@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.checking import examine, observe_result
+from xpusetup.commands.steps.checking import examine, observe_result, remember_doubts
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.layout import stale_guard
 from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable, new_errors
@@ -99,6 +99,7 @@ def carry_out(
             raise RolledBackError(message, hint, findings=(*new, *_overlaps(plan, result)))
 
     applied = apply(environment, command=command, fill=fill, check=check)
+    remember_doubts(result)
     planned = with_plan(context, planned, final, environment)
     planned = planned.also_finding(
         [*conda_overlap(applied.conda_packages), *_overlaps(plan, result)]

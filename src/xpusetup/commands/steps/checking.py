@@ -19,14 +19,15 @@ from xpusetup.model.findings import errors, with_severity
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
 from xpusetup.protection.guard import observe_guard
-from xpusetup.transaction import fresh, journal
+from xpusetup.transaction import doubts, fresh, journal
 
 
 def observe_environment(
     context: Context, interpreter: Interpreter, *, deep: bool = False, asked: Collection[str] = ()
 ) -> Environment:
     """Its packages and libraries, and what xpusetup itself has left in it."""
-    environment = observe(interpreter, context.host, context.matrix, deep=deep, asked=asked)
+    doubted = {*asked, *doubts.read(interpreter.root)}
+    environment = observe(interpreter, context.host, context.matrix, deep=deep, doubted=doubted)
     attempts = Attempts()
     guard = attempts.read(
         "the pip guard", lambda: observe_guard(interpreter, context.host.variables)
@@ -47,6 +48,13 @@ def observe_result(
     return dataclasses.replace(
         observe_environment(context, interpreter, asked=asked), unfinished=None
     )
+
+
+def remember_doubts(result: Environment) -> None:
+    """A package stays in doubt while it is installed, as `undo` can take back what mended it."""
+    root = result.interpreter.root
+    earlier = doubts.read(root).intersection(result.inventory.by_name)
+    doubts.write(root, earlier.union(each.package for each in result.unmet_imports))
 
 
 def examine(
