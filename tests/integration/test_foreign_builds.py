@@ -186,6 +186,19 @@ def test_add_notices_an_import_that_nothing_supplies(env, private):
     assert "lacks six" in env.add("forgetful").finding("package-broken")["summary"]
 
 
+@pytest.mark.parametrize(
+    ("modules", "fix"),
+    [
+        ("pkg_resources, yaml", "xpusetup add 'setuptools<81' pyyaml --env env"),
+        ("rare", "It does not ask for that. Add the package that has rare."),
+    ],
+)
+def test_the_package_to_add_is_named_only_where_it_is_known(env, private, modules, fix):
+    private(Wheel("forgetful", files={"forgetful.py": f"import {modules}"}))
+    env.uninstall("setuptools")
+    assert env.add("forgetful").finding("package-broken")["fix"] == fix
+
+
 def test_doctor_goes_on_reporting_it_until_it_is_mended(env, private):
     private(Wheel("forgetful", files={"forgetful.py": "import six"}))
     before = snapshot(env)

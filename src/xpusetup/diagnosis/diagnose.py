@@ -70,7 +70,7 @@ def _with_fix(found: Finding, interpreter: Interpreter) -> Finding:
         return found
     fix: str
     if found.id == "no-stack":
-        fix = fixes.add(frameworks.DEFAULT.name, interpreter)
+        fix = fixes.add([frameworks.DEFAULT.name], interpreter)
     elif found.scope != "environment" or not cause.repairs:
         fix = f"{cause.remedy}."
     elif interpreter.externally_managed:

@@ -85,7 +85,7 @@ def undeclared(environment: Environment, host: Host, matrix: Matrix) -> Iterator
         need = row and row.undeclared
         if need and allows(need.releases, each.version) and need.package not in inventory.by_name:
             summary = f"{each} needs {need.package} for {need.purpose}, and it is not installed"
-            fix = fixes.add(need.package, environment.interpreter)
+            fix = fixes.add([need.package], environment.interpreter)
             yield finding(UNDECLARED_MISSING, "warning", summary, fix=fix)
 
 
@@ -99,11 +99,11 @@ def unmet_imports(environment: Environment, host: Host, matrix: Matrix) -> Itera
         if not unmet.modules:
             fix = _for_a_dropped_submodule(unmet, matrix)
         elif not absent:
-            fix = f"It does not ask for that. Add the package that has {listing(unmet.modules)}."
+            fix = _for_undeclared_modules(unmet, environment, matrix)
         elif all(map(matrix.is_cuda_only, absent)):
             id, fix = "cuda-only-package", f"What it lacks works only with CUDA. Do without {name}."
         else:
-            fix = fixes.add(name, environment.interpreter)
+            fix = fixes.add([name], environment.interpreter)
         yield finding(id, "warning", summary, evidence=evidence, fix=[fix], packages=[name])
 
 
@@ -118,6 +118,14 @@ def system_libraries(environment: Environment, host: Host, matrix: Matrix) -> It
         )
         fix = library.install.get(inventory.platform, ())
         yield finding("library-missing", "warning", summary, fix=fix, packages=[name])
+
+
+def _for_undeclared_modules(unmet: UnmetImport, environment: Environment, matrix: Matrix) -> str:
+    """A module's name is no safe guess at a package's."""
+    providers = matrix.packages.providers
+    if all(module in providers for module in unmet.modules):
+        return fixes.add([providers[module] for module in unmet.modules], environment.interpreter)
+    return f"It does not ask for that. Add the package that has {listing(unmet.modules)}."
 
 
 def _for_a_dropped_submodule(unmet: UnmetImport, matrix: Matrix) -> str:

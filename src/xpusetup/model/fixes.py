@@ -14,8 +14,9 @@ def command(verb: str, interpreter: Interpreter, *options: str) -> Command:
     return Command(" ".join(["xpusetup", verb, _address(interpreter), *options]))
 
 
-def add(package: str, interpreter: Interpreter) -> Command:
-    return Command(f"xpusetup add {package} --env {_address(interpreter)}")
+def add(requirements: list[str], interpreter: Interpreter) -> Command:
+    quoted = " ".join(quote(each, interpreter.shell) for each in requirements)
+    return Command(f"xpusetup add {quoted} --env {_address(interpreter)}")
 
 
 def run(interpreter: Interpreter) -> Command:

@@ -65,6 +65,7 @@ class Fit:
 @dataclass(frozen=True, kw_only=True)
 class PackageTable:
     cuda_libraries: tuple[str, ...] = ()  # Patterns.
+    providers: dict[str, RequirementText] = field(default_factory=dict)  # By module.
     package: tuple[Neighbour, ...] = ()
     fit: tuple[Fit, ...] = ()
 
