@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import html
 import re
 import ssl
 import sys
@@ -96,6 +97,8 @@ class Index:
                 if self.metadata and wheel.metadata and section != "intel":
                     digest = hashlib.sha256(wheel.metadata).hexdigest()
                     extra = f' data-core-metadata="sha256={digest}"'
+                if python := getattr(wheel, "python", ""):
+                    extra += f' data-requires-python="{html.escape(python)}"'
                 links.append(f'<a href="{href}"{extra}>{filename}</a><br/>')
         return "\n".join(["<html><body>", *links, "</body></html>"]).encode() if links else None
 

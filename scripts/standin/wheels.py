@@ -19,6 +19,7 @@ class Wheel:
     files: Files | Callable[[], Files] | None = None
     tag: str = "py3-none-any"
     entry_points: str = ""
+    python: str = ""
 
     @property
     def stem(self) -> str:
@@ -31,6 +32,7 @@ class Wheel:
     @property
     def metadata(self) -> bytes:
         lines = ["Metadata-Version: 2.1", f"Name: {self.name}", f"Version: {self.version}"]
+        lines += [f"Requires-Python: {self.python}"] if self.python else []
         lines += [f"Requires-Dist: {requirement}" for requirement in self.requires]
         return "".join(f"{line}\n" for line in lines).encode()
 

@@ -1,5 +1,7 @@
 """Nothing goes down, or lands far behind, without a word."""
 
+import sys
+
 import pytest
 
 from standin import Wheel
@@ -72,6 +74,44 @@ def test_the_stack_that_would_avoid_it_is_named_and_create_chooses_it(env, publi
     created = Env.create(*GPU, "--with", "picky", path="new")
     assert (created.installed["torch"], created.installed["picky"]) == ("2.12.1+xpu", "5")
     assert created.created.ids() == []
+
+
+def test_an_installed_package_that_holds_another_back_is_blamed_and_not_the_stack(
+    env, publish, private
+):
+    publish("fsspec 2025.5.1", "fsspec 2024.1", "viewer 4 fsspec")
+    publish("viewer 5 fsspec>=2025;python_version>='3.9'")
+    # As with numpy under opencv: after five releases that it cannot use, uv settles fsspec first.
+    private(*(Wheel("fsspec", f"2026.{month}", python=">=4") for month in range(1, 8)))
+    env.add("fsspec<2025")
+    added = env.add("viewer")
+    assert added.changes == {"viewer": (None, "4")}
+    assert added.finding("package-downgraded")["evidence"] == ["viewer 5 needs fsspec>=2025"]
+    held_back = added.finding("package-held-back")
+    assert held_back["summary"].endswith("would change one that is installed")
+    assert held_back["fix"].endswith("xpusetup add 'viewer>=5' --env env")
+    assert env.add("viewer>=5").changes == {"viewer": ("4", "5"), "fsspec": ("2024.1", "2025.5.1")}
+
+
+def test_the_stack_is_named_for_a_package_that_is_only_a_little_behind(env, publish):
+    publish("picky 5.1 torch>=2.9,<2.13", "picky 5.0")
+    fix = env.add("picky").finding("package-held-back")["fix"]
+    assert fix.endswith("xpusetup repair env --torch 2.12.1")
+
+
+def test_a_requirement_with_a_marker_is_quoted_without_it(env, private):
+    needs = ["hub<1.22; python_version >= '3.9' and sys_platform != 'darwin'"]
+    private(Wheel("hub", "1.33"), Wheel("hub", "1.21"), Wheel("optimum", "2.2", needs))
+    env.add("hub")
+    (cause,) = env.add("optimum").finding("package-downgraded")["evidence"]
+    assert cause.endswith(" needs hub<1.22")
+
+
+def test_a_release_that_only_a_newer_python_has_is_named(env, private):
+    private(Wheel("metric", "2.9"), Wheel("metric", "3.0", python=">=3.14"))
+    found = env.add("metric").finding("package-downgraded")
+    assert found["evidence"] == [f"metric 3.0 is not for Python 3.{sys.version_info.minor}"]
+    assert "--python" in found["fix"]
 
 
 def test_create_tells_of_a_package_that_another_holds_far_back(publish):

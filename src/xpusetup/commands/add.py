@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -30,7 +30,6 @@ from xpusetup.model.plan import Plan
 from xpusetup.model.request import Line, Request, Target, Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe, Stack
 from xpusetup.model.text import listing
-from xpusetup.model.versions import public
 from xpusetup.planning.add import (
     command_to_move,
     holding,
@@ -42,8 +41,8 @@ from xpusetup.planning.add import (
     to_replace,
     without_ordinary,
 )
-from xpusetup.planning.held_back import held_back, held_back_warning, sparing_warning
-from xpusetup.planning.losses import Loss, downgrades
+from xpusetup.planning.held_back import held_back, sparing_warning
+from xpusetup.planning.losses import Loss, downgrades, no_older
 from xpusetup.planning.recipes import displaced, from_the_wrong_index, installed_recipe
 from xpusetup.planning.summary import describe
 from xpusetup.selection.choose import Selection
@@ -164,7 +163,7 @@ class _Addition:
             python=Python.of(self.environment.interpreter),
             resolution=resolution,
             resolve=resolver.resolve,
-            other_stack=partial(self._stack_that_avoids, wishes, resolution),
+            other_stack=cache(partial(self._stack_that_avoids, wishes, resolution)),
         )
         yield from weighing.findings(wishes, downgrades(resolution.packages, inventory, wishes))
         from_an_index = {package.name for package in resolution.packages if not package.direct}
@@ -175,14 +174,13 @@ class _Addition:
                 recipe=resolution.job.recipe,
                 wishes=wishes,
             )
-            yield from held_back_warning(older)
+            yield from weighing.held_back_findings(older, self.environment.interpreter)
 
     def _stack_that_avoids(
         self, wishes: Wishes, resolution: Resolution, loss: Loss
     ) -> Sequence[str]:
         """With none of the user's packages any older for it."""
-        named = [each for each in resolution.packages if each.name in asked_for(wishes.others)]
-        floors = [f"{each.name}>={public(each.version)}" for each in named if each.version]
+        floors = no_older(resolution.packages, asked_for(wishes.others))
         wishes = dataclasses.replace(
             wishes, others=(*wishes.others, *map(Line.of, [*floors, loss.floor]))
         )

@@ -43,6 +43,7 @@ from xpusetup.model.stack import Recipe
 from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
+from xpusetup.model.versions import version
 from xpusetup.planning.neighbours import with_fits
 from xpusetup.planning.wheels import fits
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
@@ -169,6 +170,17 @@ class Installer:
             return self._uv.find(
                 Job(lines=tuple(lines), sources=like.sources, loan=like.loan), python
             )
+        except UvError:
+            return []
+
+    def newest_on_a_newer(self, python: Python, lines: Sequence[str], like: Job) -> list[Package]:
+        """The same for the newest Python that a stack has, if that is not this one."""
+        newest = max(self.matrix.products[frameworks.DEFAULT.name].newest.python, key=version)
+        if version(newest) <= version(python.version):
+            return []
+        job = Job(lines=tuple(lines), sources=like.sources)
+        try:
+            return self._uv.find(job, Python(newest, platform=python.platform), wheels_only=True)
         except UvError:
             return []
 

@@ -76,6 +76,7 @@ _UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
 _DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
+_MARKER = re.compile(r"\{[^{}]*\}")  # uv puts it between a name and its range.
 _OTHER_ABIS = re.compile(r"(?m)^hint: .* only found wheels for `(.+?)` .* Python \w+ tags?: (.*)")
 _NO_MODULE = re.compile(r"(?m)^\s*ModuleNotFoundError: No module named '(\w+)")
 _FIRST_LINES, _LAST_LINES = 5, 30
@@ -225,7 +226,7 @@ def _unsolved(failure: Failure, report: str, routed: Iterable[str]) -> Failure:
 def _requirements_in(report: str) -> Iterator[str]:
     """uv's conclusions have the same form as its premises, and only follow from them."""
     for sentence in re.findall(r"(?i)because (.*?), we can conclude", report):
-        for needer, needed in _DEPENDS.findall(sentence):
+        for needer, needed in _DEPENDS.findall(_MARKER.sub("", sentence)):
             if PROJECT not in needer:
                 yield f"{_as_a_release(needer)} needs {needed}"
 

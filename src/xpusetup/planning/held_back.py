@@ -4,14 +4,17 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import version
+from xpusetup.planning import losses
 
 Loss = tuple[int, list[tuple[int, ...]]]
 
@@ -21,6 +24,10 @@ class HeldBack:
     name: str
     taken: str
     newest: str
+
+    @property
+    def as_loss(self) -> losses.Loss:
+        return losses.Loss(name=self.name, taken=self.taken, better=self.newest, installed=False)
 
 
 def held_back(
@@ -49,14 +56,16 @@ def loss(packages: Sequence[HeldBack]) -> Loss:
     return len(packages), ages
 
 
-def held_back_warning(packages: Sequence[HeldBack]) -> tuple[Finding, ...]:
-    if not packages:
-        return ()
-    summary = "The newest release of a package does not accept this stack"
-    evidence = [
-        f"{each.name} {each.taken} is taken, although {each.newest} exists" for each in packages
+def held_back_warning(packages: Sequence[HeldBack], fix: Sequence[str] = ()) -> tuple[Finding, ...]:
+    return _warning("does not accept this stack", packages, fix)
+
+
+def keeping_warning(packages: Sequence[HeldBack], interpreter: Interpreter) -> tuple[Finding, ...]:
+    fix = [
+        "To take it all the same:",
+        fixes.add([each.as_loss.floor for each in packages], interpreter),
     ]
-    return (finding("package-held-back", "warning", summary, evidence=evidence),)
+    return _warning("would change one that is installed", packages, fix)
 
 
 def sparing_warning(
@@ -66,8 +75,19 @@ def sparing_warning(
     staying = {each.name for each in wanted} - {each.name for each in resolved}
     kept = [Package(name=name, version=inventory.version(name)) for name in sorted(staying)]
     older = held_back([*resolved, *kept], without_stack=wanted, recipe=Recipe(), wishes=wishes)
-    summary = "The newest release of a package would break or downgrade one that is installed"
-    return tuple(dataclasses.replace(each, summary=summary) for each in held_back_warning(older))
+    return _warning("would break or downgrade one that is installed", older)
+
+
+def _warning(
+    why: str, packages: Sequence[HeldBack], fix: Sequence[str] = ()
+) -> tuple[Finding, ...]:
+    if not packages:
+        return ()
+    summary = f"The newest release of a package {why}"
+    evidence = unique(
+        f"{each.name} {each.taken} is taken, although {each.newest} exists" for each in packages
+    )
+    return (finding("package-held-back", "warning", summary, evidence=evidence, fix=fix),)
 
 
 def explained(choice: Choice, *, preferred: Choice, objectors: Sequence[str]) -> Choice:

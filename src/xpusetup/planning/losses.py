@@ -1,6 +1,6 @@
 """Packages that go down, or that land far behind their newest release."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xpusetup.model.catalog import PACKAGE_DOWNGRADED, finding
@@ -20,6 +20,7 @@ class Loss:
     taken: str
     better: str
     installed: bool  # `better` is what is installed now, and otherwise the newest release.
+    for_this_python: bool = False  # `better` is only for a newer one.
 
     @property
     def gap(self) -> Gap:
@@ -54,6 +55,12 @@ def far_behind(packages: Iterable[Package], newest: Iterable[Package]) -> list[L
     return [loss for loss in _below(packages, versions, installed=False) if loss.gap >= FAR]
 
 
+def no_older(packages: Iterable[Package], names: Collection[str]) -> list[str]:
+    """The requirements that keep these of them from falling."""
+    named = [each for each in packages if each.name in names]
+    return [f"{each.name}>={public(each.version)}" for each in named if each.version]
+
+
 def is_worth_avoiding(
     loss: Loss, *, new_downgrades: Sequence[Loss], set_back: Sequence[Loss]
 ) -> bool:
@@ -68,9 +75,10 @@ def loss_warning(loss: Loss, *, forced_by: Sequence[str], fix: Sequence[str] = (
         summary = f"{loss.name} goes down from {loss.better} to {loss.taken}"
     else:
         summary = f"{loss.name} {loss.taken} is taken, far behind its newest release, {loss.better}"
-    fix = fix or [
-        f"Check that {loss.name} {loss.taken} suits you. If not, loosen or drop what forces it."
-    ]
+    otherwise = "loosen or drop what forces it"
+    if loss.for_this_python:
+        otherwise = "choose a newer Python, with the `--python` of `create` or `lock`"
+    fix = fix or [f"Check that {loss.name} {loss.taken} suits you. If not, {otherwise}."]
     return finding(PACKAGE_DOWNGRADED, "warning", summary, evidence=forced_by, fix=fix)
 
 

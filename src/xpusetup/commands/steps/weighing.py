@@ -9,12 +9,14 @@ from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package, Plan
 from xpusetup.model.request import Wishes
 from xpusetup.model.text import listing
-from xpusetup.model.versions import exact_pin, public
+from xpusetup.model.versions import exact_pin, minor, public
 from xpusetup.planning.changes import broken_by
+from xpusetup.planning.held_back import HeldBack, held_back_warning, keeping_warning
 from xpusetup.planning.losses import (
     Loss,
     downgrades,
@@ -22,6 +24,7 @@ from xpusetup.planning.losses import (
     fit_note,
     is_worth_avoiding,
     loss_warning,
+    no_older,
 )
 
 Planned = tuple[Plan, Resolution]
@@ -91,6 +94,9 @@ class Weighing:
         for loss in (*going_down, *behind):
             if any(pin.within for pin in recipe.pins if pin.name == loss.name):
                 yield fit_note(loss)
+            elif loss.for_this_python:
+                cause = f"{loss.name} {loss.better} is not for Python {minor(self.python.version)}"
+                yield loss_warning(loss, forced_by=[cause])
             elif proof := self._proof(loss, free=down):
                 concerns_the_stack = proof.concerns([*recipe.versions, *recipe.runtime])
                 fix = self.other_stack(loss) if concerns_the_stack else ()
@@ -98,6 +104,29 @@ class Weighing:
                 yield loss_warning(loss, forced_by=[*chain, *self._last_link(loss, chain)], fix=fix)
             else:
                 yield loss_warning(loss, forced_by=self._last_link(loss, ()))
+
+    def held_back_findings(
+        self, older: Sequence[HeldBack], interpreter: Interpreter
+    ) -> Iterator[Finding]:
+        """It may be the stack that holds a package back, or uv's liking for what is installed."""
+        by_the_stack = [each for each in older if not self._can_avoid(each.as_loss)]
+        named = [each for each in by_the_stack if each.name in self.resolution.job.asked]
+        yield from held_back_warning(
+            by_the_stack, self.other_stack(named[0].as_loss) if named else ()
+        )
+        yield from keeping_warning(
+            [each for each in older if each not in by_the_stack], interpreter
+        )
+
+    def _can_avoid(self, loss: Loss) -> bool:
+        """Beside this stack, if the packages that nobody named may change."""
+        job = self.resolution.job
+        floors = [*no_older(self.resolution.packages, job.asked), loss.floor]
+        try:
+            self.resolve(dataclasses.replace(job, lines=(*job.lines, *floors)))
+        except XpusetupError:
+            return False
+        return True
 
     def _last_link(self, loss: Loss, chain: Sequence[str]) -> list[str]:
         """uv's proof may give it only as a table of versions."""
@@ -118,7 +147,14 @@ class Weighing:
         if not named:
             return []
         texts = [line.text for line in lines if line.name in named]
-        return far_behind(packages, self.installer.newest(texts, self.resolution.job, self.python))
+        job = self.resolution.job
+        here = self.installer.newest(texts, job, self.python)
+        losses = far_behind(packages, here)
+        others = [each for each in packages if not far_behind([each], here)]
+        newer = self.installer.newest_on_a_newer(self.python, texts, job) if here else []
+        for loss in far_behind(others, newer):
+            losses.append(dataclasses.replace(loss, for_this_python=True))
+        return losses
 
     def _proof(self, loss: Loss, *, free: set[str]) -> ConflictError | None:
         """Why uv cannot do better. The more that is held as it came out, the shorter its answer."""
@@ -127,7 +163,8 @@ class Weighing:
         new = [each.line for each in others if not each.direct]
         kept = [each for each in resolution.job.installed if each.name in resolution.kept]
         staying = [f"{each.name}>={public(each.version)}" for each in kept]
-        for held in [new] if loss.installed else [[], staying, new]:
+        unchanged = [f"{each.name}=={public(each.version)}" for each in kept]
+        for held in [new] if loss.installed else [[], staying, new, unchanged]:
             # As constraints, uv would quote these as if they were the packages' own requirements.
             lines = (*resolution.job.lines, *held, loss.floor)
             try:
