@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from standin import Wheel
 from support.in_process import Env, xpusetup
 from support.machines import write
 from support.projects import project, sdist
@@ -117,6 +118,22 @@ def test_a_build_that_cannot_work_says_what_is_missing(env, private, no_cuda_tor
     assert failed.ids() == ["build-needs-torch"]
     assert said in failed.json["error"]["message"]
     assert snapshot(env) == before
+
+
+def test_a_build_gets_no_torchaudio_from_the_default_index(env, private, no_cuda_torch):
+    private(Wheel("torchaudio", "2.7.1", files={"torchaudio.py": "raise OSError('libcudart')"}))
+    private(sdist("listing", dynamic=True, needs=["torchaudio"]))
+    private(sdist("sound", dynamic=True, needs=["torchaudio"], first="import torchaudio\n"))
+    assert env.add("listing").changes == {"listing": (None, "1.0")}
+    said = env.xpusetup("add", "sound", "--env", env, status=3).err
+    assert "and lacks torchaudio. [build-needs-torch]" in said
+    assert "`xpusetup add torchaudio` first" in said
+    env.add("torchaudio")
+    assert env.add("sound").changes == {"sound": (None, "1.0")}
+    assert (
+        "sound"
+        in Env.create(*SMALL, "--with", "sound", "--with", "torchaudio", path="new").installed
+    )
 
 
 def test_with_no_stack_no_torch_is_fetched_for_a_build(private, no_cuda_torch):

@@ -43,7 +43,10 @@ def show_error(page: Page, error: XpusetupError) -> None:
     if not error.states_its_findings:
         show_findings(page, error.findings)
     page.gap()
-    page.write(error.message, label="error: ", tone="error", indent=2)
+    headline, _, rest = error.message.partition("\n")
+    if error.states_its_findings:
+        headline += "".join(f" [{found.id}]" for found in error.findings)
+    page.write(f"{headline}\n{rest}".rstrip(), label="error: ", tone="error", indent=2)
     page.write(error.hint, label="hint: ", tone="hint", indent=2)
 
 

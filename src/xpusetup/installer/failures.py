@@ -124,12 +124,16 @@ def build_needs_core(failure: Failure | None, loan: Loan) -> OperationError:
     elif failure and failure.refuses_the_loan:
         summary = f"A package's build requires another {core.name} than {loan.version}"
         option = frameworks.DEFAULT.release_option
-        hint = f"Choose that release with `{option}`, or take another release of the package."
+        hint = f"Choose that release with the `{option}` of `create` or `repair`, or take another release of the package."
     elif modules:
         summary = (
             f"A package's build was given {core.name} {loan.version}, and lacks {listing(modules)}"
         )
         hint = f"Add the package that has {listing(modules)} to the environment first."
+        if all(map(frameworks.member, modules)):
+            hint = (
+                f"Run `xpusetup add {' '.join(modules)}` first. A new environment takes `--with`."
+            )
     else:
         summary = f"A package's build was given {core.name} {loan.version}, and still failed"
         hint = (

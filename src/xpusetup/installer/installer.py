@@ -113,7 +113,7 @@ class Installer:
         return Job(
             recipe=with_fits(recipe, self.matrix),
             asked=tuple(line.name for line in asked if line.is_for_an_index),
-            loan=Loan.of(recipe.versions),
+            loan=Loan.of({**{pin.name: pin.version for pin in recipe.spares}, **recipe.versions}),
             core_job=Job(
                 recipe=Recipe(pins=tuple(for_builds), overrides=recipe.overrides), sources=sources
             ),

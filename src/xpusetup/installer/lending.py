@@ -30,7 +30,10 @@ class Loan:
 
     @classmethod
     def of(cls, stack: Mapping[str, str | None]) -> "Loan":
-        """A companion with no label is an index's own, which a lent one could be taken for."""
+        """A companion with no label is an index's own, which a lent one could be taken for.
+
+        One that the lender lacks is promised all the same: a build then fails only if it imports it.
+        """
         lent = [each.name for each in _LENT if each is _CORE or label(stack.get(each.name) or "")]
         return cls(versions={name: version for name in lent if (version := stack.get(name))})
 
