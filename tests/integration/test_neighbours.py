@@ -178,7 +178,9 @@ def test_onnxruntime_gpu_is_replaced_and_only_one_build_is_ever_there(env, priva
         "onnxruntime": ("1.0", None),
         "onnxruntime-openvino": (None, "1.0"),
     }
-    assert env.add("faces", "onnxruntime-gpu").changes.keys() == {"faces"}
+    added = env.add("faces", "onnxruntime-gpu")
+    assert added.changes.keys() == {"faces"}
+    assert "add onnxruntime-directml" not in added.out
     assert (
         env.execute("import onnxruntime; print(onnxruntime.build)").out == "onnxruntime-openvino\n"
     )
@@ -227,7 +229,9 @@ def test_advice_and_build_settings_come_from_the_table(env, private):
 
 
 def test_oneccl_is_refused_with_what_replaces_it():
-    hint = Env.create(*GPU).add("oneccl_bind_pt", status=2).json["error"]["hint"]
+    env = Env.create(*GPU, "--torch", "2.13")
+    hint = env.add("oneccl_bind_pt", status=2).json["error"]["hint"]
+    assert "2.15" not in hint
     assert ("drop `oneccl_bind_pt`" in hint, "`xccl`" in hint) == (True, True)
 
 

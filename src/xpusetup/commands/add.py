@@ -46,6 +46,7 @@ from xpusetup.planning.losses import Loss, downgrades, no_older
 from xpusetup.planning.recipes import displaced, from_the_wrong_index, installed_recipe
 from xpusetup.planning.summary import describe
 from xpusetup.selection.choose import Selection
+from xpusetup.selection.clash import ClashError
 
 
 def add(
@@ -219,7 +220,7 @@ class _Addition:
         """Say which core the wishes need, if another one would do."""
         try:
             return needs_another_core(self._any_stack(wishes), self.environment)
-        except ConflictError:  # No other core would do.
+        except (ConflictError, ClashError):  # No other core would do.
             return None
 
     def _any_stack(self, wishes: Wishes) -> Stack:

@@ -76,13 +76,13 @@ def superseded(new: Collection[str], present: Collection[str], matrix: Matrix) -
 
 def replaced_notes(replaced: Mapping[str, str], matrix: Matrix) -> Iterator[Finding]:
     for name, replacement in replaced.items():
-        if replacement in replaced:  # It gave way in its turn.
-            replacement = replaced[replacement]
+        gave_way = replacement in replaced  # To a build for the GPU, which the advice is about.
+        replacement = replaced.get(replacement, replacement)
         row = matrix.packages.row(name)
         is_cuda_only = matrix.is_cuda_only(name)
         why = "works only with CUDA" if is_cuda_only else "writes the same folder"
         summary = f"{replacement} takes the place of {name}, which {why}"
-        advice = row.advice if row and is_cuda_only else ""
+        advice = row.advice if row and is_cuda_only and not gave_way else ""
         yield finding("package-replaced", "note", summary, fix=advice or ())
 
 
