@@ -123,6 +123,37 @@ def test_init_routes_torchcodec_and_advises_on_the_rest(codecs, private):
     assert Env(".venv").installed["torchcodec"] == "0.17.0+cpu"
 
 
+def test_init_reads_uvs_lock_for_what_the_dependencies_bring(codecs, private):
+    private(*runtimes("onnxruntime", "onnxruntime-gpu"), Wheel("cupy"))
+    private(Wheel("speech", requires=["torchcodec"]), Wheel("arrays", requires=["cupy"]))
+    private(Wheel("rembg", requires=["onnxruntime-gpu; extra == 'gpu'"]))
+    path = Path("pyproject.toml")
+    path.write_text(
+        '[project]\nname = "App"\nversion = "1"\ndependencies = ["speech", "rembg[gpu]"]\n'
+        'optional-dependencies.nvidia = ["arrays"]\n'
+        '[tool.uv]\nconstraint-dependencies = ["torchcodec!=0.16"]\n'
+    )
+    assert "uv.lock" in xpusetup("init", *GPU).out
+    uv("lock", "--python", PYTHON)
+    again = xpusetup("init", *GPU, "--json")
+    found = [each for each in again.json["findings"] if each["id"] == "cuda-only-package"]
+    assert [each["summary"] for each in found] == [
+        "rembg brings onnxruntime-gpu, which works only with CUDA"
+    ]
+    assert "uv add onnxruntime" in found[0]["fix"]
+    uv("sync", "--python", PYTHON)
+    assert Env(".venv").installed["torchcodec"] == "0.17.0+cpu"
+    assert not xpusetup("init", *GPU, "--json").json["changed"]
+
+    Path("uv.lock").write_text("<<<<<<< a merge conflict")
+    xpusetup("init", *GPU, "--torch", "2.9")
+    limits = tomllib.loads(path.read_text())["tool"]["uv"]["constraint-dependencies"]
+    assert [each for each in limits if "codec" in each] == [
+        "torchcodec!=0.16",
+        "torchcodec>=0.8,<0.10",
+    ]
+
+
 def test_dpctl_matches_the_runtime_for_add_pip_and_repair(env, private, index):
     private(*(Wheel("dpctl", each) for each in ("0.18.3", "0.20.2")))
     env.pip("install", "dpctl", "--extra-index-url", index.url("private"))

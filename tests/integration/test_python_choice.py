@@ -7,6 +7,7 @@ import pytest
 
 from standin import Wheel
 from support.in_process import Env, xpusetup
+from support.machines import write
 from support.projects import saved, sdist
 from support.tools import MINOR
 
@@ -91,3 +92,12 @@ def test_a_python_that_no_stack_has_is_refused_by_its_file(pinned, required, sai
     assert said in error["message"]
     assert hint in error["hint"]
     xpusetup("create", *GPU, "--dry-run", "--python", "3.12")
+
+
+@pytest.mark.parametrize(
+    ("required", "pinned", "taken"), [("==3.11.*", "", "3.11"), (">=3.10", "3.13\n", "3.13")]
+)
+def test_init_names_a_python_that_the_project_allows(required, pinned, taken):
+    text = f'[project]\nname = "app"\nversion = "1"\nrequires-python = "{required}"\n'
+    write(Path.cwd(), {"pyproject.toml": text, ".python-version": pinned})
+    assert xpusetup("init", "--gpu", "arc-a770", "--json").json["stack"]["python"] == taken

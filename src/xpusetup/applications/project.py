@@ -28,7 +28,15 @@ _ON_MACOS_ALONE = re.compile(r"(sys_platform|platform_system) == .[Dd]arwin.( an
 _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 
 
-def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url], matrix: Matrix) -> str:
+def routed(
+    text: str,
+    choice: Choice,
+    indexes: Mapping[IndexName, Url],
+    matrix: Matrix,
+    *,
+    locked: Collection[str] = (),
+) -> str:
+    """`locked` are the packages that the project is known to get, if only through others."""
     editor = _Editor(text, indexes)
     recipe = choice.recipe(choice.platforms[0])
     pins: defaultdict[Pin, set[Platform]] = defaultdict(set)
@@ -43,10 +51,11 @@ def routed(text: str, choice: Choice, indexes: Mapping[IndexName, Url], matrix: 
     for line in recipe.requires:
         if Requirement(line).specifier:
             editor.limit(line, choice.stack.title)
+    ours = [Requirement(row.package + row.take) for row in matrix.packages.fit if row.take]
     for platform in choice.platforms:
         for pin in with_fits(choice.recipe(platform), matrix).spares:
-            if pin.within:
-                editor.fit(pin, _MARKERS[frozenset([platform])], choice.stack.title)
+            if pin.within and (pin.name in locked or editor.lines_for(pin.name)):
+                editor.fit(pin, _MARKERS[frozenset([platform])], choice.stack.title, ours=ours)
     for line in recipe.overrides:
         _put(editor.array("override-dependencies"), line)
     for name in frameworks.rivals(recipe.versions):
@@ -102,23 +111,29 @@ class _Editor:
             if cap not in map(Requirement, constraints):
                 constraints.append(line)
 
-    def fit(self, pin: Pin, marker: str, stack: str) -> None:
-        """A package that has to match the stack, if the project asks for it anywhere."""
-        groups = {
-            **self.project.get("optional-dependencies", {}),
-            **self.document.get("dependency-groups", {}),
-        }
-        lines = [
-            line
-            for each in (self.dependencies, *groups.values())
-            for line in each
-            if isinstance(line, str)
+    def lines_for(self, package: str) -> list[Requirement]:
+        """Wherever the project asks for it or limits it."""
+        arrays = [
+            self.dependencies,
+            *self.project.get("optional-dependencies", {}).values(),
+            *self.document.get("dependency-groups", {}).values(),
+            self.uv.get("constraint-dependencies", ()),
         ]
-        own = [Requirement(line) for line in lines if _name(line) == pin.name]
-        if not own or any(each.url for each in own):
+        lines = [line for array in arrays for line in array if isinstance(line, str)]
+        return [Requirement(line) for line in lines if _name(line) == package]
+
+    def fit(self, pin: Pin, marker: str, stack: str, *, ours: Collection[Requirement]) -> None:
+        """A package that has to match the stack. `ours` are the limits that any stack would set."""
+        if any(each.url for each in self.lines_for(pin.name)):
             return
-        _require_room(own, str(pin), stack)
-        _put(self.array("constraint-dependencies"), str(pin))
+        limit, constraints = Requirement(str(pin)), self.array("constraint-dependencies")
+        for line in list(constraints):
+            is_ours = _name(line) == pin.name and Requirement(line) in ours
+            if is_ours and Requirement(line) != limit:
+                constraints.remove(line)
+        _require_room(self.lines_for(pin.name), str(pin), stack)
+        if limit not in map(Requirement, constraints):
+            constraints.append(str(pin))
         if pin.index:
             self._route(pin.name, self._index_name(pin.index), marker)
 

@@ -1,5 +1,6 @@
 """What a uv project's pyproject.toml asks for, and what stands in the way of routing it."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.applications.requirements import parse_line
+from xpusetup.applications.uv_lock import Locked, read_uv_lock
 from xpusetup.files import parse_toml, peek, read_utf8, well_formed
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
@@ -39,6 +41,7 @@ class Project:
     lines: list[Line]  # The dependencies that steer the choice of a stack.
     cuda_only: list[Line]  # These stay, as the project may also run on other machines.
     requires_python: str
+    locked: Locked | None
 
 
 def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -> Project:
@@ -75,6 +78,7 @@ def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -
         lines=[line for line in steering if line not in cuda_only],
         cuda_only=cuda_only,
         requires_python=requires_python,
+        locked=read_uv_lock(path.with_name("uv.lock"), str(project.get("name", ""))),
     )
 
 
@@ -95,6 +99,19 @@ def choice_for(project: Project, choices: Iterable[Choice]) -> Choice:
     return choice
 
 
+def on_its_python(project: Project, choice: Choice) -> Choice:
+    """With a Python that uv would take for this project."""
+    usable = [each for each in choice.stack.pythons if allows_minor(project.requires_python, each)]
+    wishes = (_pinned_python(project), choice.python)
+    wished = (minor(each) for each in wishes if each and minor(each) in usable)
+    return dataclasses.replace(choice, python=next(wished, usable[-1]))
+
+
+def _pinned_python(project: Project) -> str:
+    text = peek(project.path.with_name(".python-version")).strip()
+    return text if text[:1].isdigit() else ""
+
+
 def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator[Finding]:
     """What in and around a project works against what we wrote."""
     if project.cuda_only:
@@ -109,6 +126,7 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
             evidence=evidence,
             fix=tuple(filter(None, steps)),
         )
+    yield from _brought_for_cuda(project, matrix)
     yield from advice_notes(
         [line.name for line in project.lines if not matrix.in_stack(line.name)], matrix
     )
@@ -127,12 +145,29 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
         )
         fix = "Copy the `exclude-dependencies` and `constraint-dependencies` lines there."
         yield finding("index-misconfigured", "warning", summary, fix=fix)
-    python = peek(folder / ".python-version").strip()
-    if python[:1].isdigit() and minor(python) not in choice.stack.pythons:
+    python = _pinned_python(project)
+    if python and minor(python) not in choice.stack.pythons:
         summary = f".python-version asks for {python}, which {choice.stack.title} has no wheels for"
         yield finding(
             "python-unsupported", "warning", summary, fix=Command(f"uv python pin {choice.python}")
         )
+
+
+def _brought_for_cuda(project: Project, matrix: Matrix) -> Iterator[Finding]:
+    excluded = project.data.get("tool", {}).get("uv", {}).get("exclude-dependencies", ())
+    told = {*(line.name for line in project.cuda_only), *map(canonicalize_name, map(str, excluded))}
+    for name, needer in project.locked.brought.items() if project.locked else ():
+        row = matrix.packages.row(name)
+        goes_with_the_cuda_core = row and row.libraries == ()
+        if name in told or goes_with_the_cuda_core or not _needs_cuda(name, matrix):
+            continue
+        fix = [f'Unless other machines need it, put "{name}" in `tool.uv.exclude-dependencies`.']
+        if row and row.replacement:
+            fix.append(Command(f"uv add {row.replacement}"))
+        if row and row.advice:
+            fix.append(row.advice)
+        summary = f"{needer} brings {name}, which works only with CUDA"
+        yield finding("cuda-only-package", "warning", summary, fix=fix)
 
 
 def _needs_cuda(name: str, matrix: Matrix) -> bool:
