@@ -95,7 +95,8 @@ def test_a_python_that_no_stack_has_is_refused_by_its_file(pinned, required, sai
 
 
 @pytest.mark.parametrize(
-    ("required", "pinned", "taken"), [("==3.11.*", "", "3.11"), (">=3.10", "3.13\n", "3.13")]
+    ("required", "pinned", "taken"),
+    [("==3.11.*", "", "3.11"), (">=3.10", "# ours\n3.13\n3.12\n", "3.13")],
 )
 def test_init_names_a_python_that_the_project_allows(required, pinned, taken):
     text = f'[project]\nname = "app"\nversion = "1"\nrequires-python = "{required}"\n'

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
+from xpusetup.applications.pythons import read_python_version
 from xpusetup.applications.requirements import parse_line
 from xpusetup.applications.uv_lock import Locked, read_uv_lock
 from xpusetup.files import parse_toml, peek, read_utf8, well_formed
@@ -108,8 +109,8 @@ def on_its_python(project: Project, choice: Choice) -> Choice:
 
 
 def _pinned_python(project: Project) -> str:
-    text = peek(project.path.with_name(".python-version")).strip()
-    return text if text[:1].isdigit() else ""
+    path = project.path.with_name(".python-version")
+    return (path.is_file() and read_python_version(path).version) or ""
 
 
 def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator[Finding]:

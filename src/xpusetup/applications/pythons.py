@@ -65,7 +65,7 @@ def project_python(requirements: Iterable[Path], folder: Path) -> ProjectPython:
     for start in (*(file.parent for file in requirements), folder, Path()):
         folders = list(_up_to_the_project(Path(os.path.normpath(start.absolute()))))
         pinning, project = _nearest(".python-version", folders), _nearest("pyproject.toml", folders)
-        found = _pinned(pinning) if pinning else ProjectPython()
+        found = read_python_version(pinning) if pinning else ProjectPython()
         if project and (required := _required(project)):
             found = dataclasses.replace(found, ranges=(*found.ranges, required))
         if found != ProjectPython():
@@ -91,7 +91,7 @@ def _shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _pinned(path: Path) -> ProjectPython:
+def read_python_version(path: Path) -> ProjectPython:
     for line in read_text(path, _HINT).splitlines():
         text = line.partition("#")[0].strip().strip("\"'")
         if exact := _VERSION.fullmatch(text):
