@@ -166,6 +166,15 @@ def test_dpctl_matches_the_runtime_for_add_pip_and_repair(env, private, index):
     assert env.add("-U", "dpctl").changes == {}
 
 
+def test_what_was_written_for_the_older_torchaudio_gets_a_stack_that_has_it(private):
+    private(Wheel("pyannote-audio", "3.4.0"), Wheel("pyannote-audio", "4.2.0"))
+    private(Wheel("whisperx", "3.4.2", ["pyannote-audio"]))
+    private(Wheel("whisperx", "3.8.6", ["pyannote-audio>=4", "torch~=2.8.0"]))
+    assert "--torch 2.8.0" in Env.create(*GPU).add("whisperx", status=2).json["error"]["hint"]
+    pinned = Env.create(*GPU, "--with", "pyannote.audio==3.4.0", path="pinned")
+    assert pinned.installed["torch"] == "2.8.0+xpu"
+
+
 def test_a_release_that_only_lacks_the_gpu_may_be_asked_for(private):
     private(
         Wheel("bitsandbytes", "0.45.5"),
