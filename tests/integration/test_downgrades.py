@@ -70,7 +70,7 @@ def test_the_stack_that_would_avoid_it_is_named_and_create_chooses_it(env, publi
     found = env.add("picky").finding("package-downgraded")
     assert found["summary"] == "picky 0.1 is taken, far behind its newest release, 5"
     assert any("torch>=2.9,<2.13" in line for line in found["evidence"])
-    assert found["fix"].endswith("xpusetup repair env --torch 2.12.1")
+    assert found["fix"].splitlines()[1] == "xpusetup repair env --torch 2.12.1"
     created = Env.create(*GPU, "--with", "picky", path="new")
     assert (created.installed["torch"], created.installed["picky"]) == ("2.12.1+xpu", "5")
     assert created.created.ids() == []
@@ -89,14 +89,21 @@ def test_an_installed_package_that_holds_another_back_is_blamed_and_not_the_stac
     assert added.finding("package-downgraded")["evidence"] == ["viewer 5 needs fsspec>=2025"]
     held_back = added.finding("package-held-back")
     assert held_back["summary"].endswith("would change one that is installed")
+    assert held_back["evidence"][-1] == "That would change fsspec 2024.1"
     assert held_back["fix"].endswith("xpusetup add 'viewer>=5' --env env")
+    assert env.add("-U", "viewer").finding("package-held-back") == held_back
     assert env.add("viewer>=5").changes == {"viewer": ("4", "5"), "fsspec": ("2024.1", "2025.5.1")}
 
 
 def test_the_stack_is_named_for_a_package_that_is_only_a_little_behind(env, publish):
     publish("picky 5.1 torch>=2.9,<2.13", "picky 5.0")
     fix = env.add("picky").finding("package-held-back")["fix"]
-    assert fix.endswith("xpusetup repair env --torch 2.12.1")
+    assert fix.splitlines()[1:] == [
+        "xpusetup repair env --torch 2.12.1",
+        "xpusetup add 'picky>=5.1' --env env",
+    ]
+    env.repair("--torch", "2.12.1")
+    assert env.add("picky>=5.1").changes == {"picky": ("5.0", "5.1")}
 
 
 def test_a_requirement_with_a_marker_is_quoted_without_it(env, private):

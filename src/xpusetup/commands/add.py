@@ -21,12 +21,13 @@ from xpusetup.commands.steps.weighing import Weighing, keeping
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Python, Resolution
+from xpusetup.model import fixes
 from xpusetup.model.catalog import PACKAGE_DOWNGRADED
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding, with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
-from xpusetup.model.plan import Plan
+from xpusetup.model.plan import Package, Plan
 from xpusetup.model.request import Line, Request, Target, Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe, Stack
 from xpusetup.model.text import listing
@@ -167,15 +168,21 @@ class _Addition:
             other_stack=cache(partial(self._stack_that_avoids, wishes, resolution)),
         )
         yield from weighing.findings(wishes, downgrades(resolution.packages, inventory, wishes))
-        from_an_index = {package.name for package in resolution.packages if not package.direct}
+        packages = [*resolution.packages, *self._not_upgraded(resolution)]
+        from_an_index = {package.name for package in packages if not package.direct}
         if frameworks.on_xpu(inventory) and from_an_index.intersection(asked_for(wishes.others)):
             older = held_back(
-                resolution.packages,
+                packages,
                 without_stack=resolver.alone(resolution.job),
                 recipe=resolution.job.recipe,
                 wishes=wishes,
             )
             yield from weighing.held_back_findings(older, self.environment.interpreter)
+
+    def _not_upgraded(self, resolution: Resolution) -> list[Package]:
+        names = sorted(resolution.kept.intersection(resolution.job.asked)) if self.upgrade else []
+        inventory = self.environment.inventory
+        return [Package(name=name, version=inventory.version(name)) for name in names]
 
     def _stack_that_avoids(
         self, wishes: Wishes, resolution: Resolution, loss: Loss
@@ -190,7 +197,10 @@ class _Addition:
         except XpusetupError:  # None would, or there is no telling.
             return ()
         command = command_to_move(stack, self.environment)
-        return [f"{stack.title} would allow {loss.name} {loss.better}:", command] if command else ()
+        if not command:
+            return ()
+        then = fixes.add([loss.floor], self.environment.interpreter)
+        return [f"{stack.title} would allow {loss.name} {loss.better}:", command, then]
 
     def _stack(self, wishes: Wishes) -> tuple[Recipe, Outcome]:
         """The stack to hold: the installed one, that one with more members, or a first one."""

@@ -8,7 +8,7 @@ from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.inventory import Inventory
+from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
@@ -60,12 +60,15 @@ def held_back_warning(packages: Sequence[HeldBack], fix: Sequence[str] = ()) -> 
     return _warning("does not accept this stack", packages, fix)
 
 
-def keeping_warning(packages: Sequence[HeldBack], interpreter: Interpreter) -> tuple[Finding, ...]:
+def keeping_warning(
+    packages: Sequence[HeldBack], in_the_way: Sequence[Distribution], interpreter: Interpreter
+) -> tuple[Finding, ...]:
     fix = [
         "To take it all the same:",
         fixes.add([each.as_loss.floor for each in packages], interpreter),
     ]
-    return _warning("would change one that is installed", packages, fix)
+    cause = [f"That would change {listing(map(str, in_the_way))}"] if in_the_way else []
+    return _warning("would change one that is installed", packages, fix, cause=cause)
 
 
 def sparing_warning(
@@ -79,7 +82,7 @@ def sparing_warning(
 
 
 def _warning(
-    why: str, packages: Sequence[HeldBack], fix: Sequence[str] = ()
+    why: str, packages: Sequence[HeldBack], fix: Sequence[str] = (), *, cause: Sequence[str] = ()
 ) -> tuple[Finding, ...]:
     if not packages:
         return ()
@@ -87,7 +90,9 @@ def _warning(
     evidence = unique(
         f"{each.name} {each.taken} is taken, although {each.newest} exists" for each in packages
     )
-    return (finding("package-held-back", "warning", summary, evidence=evidence, fix=fix),)
+    return (
+        finding("package-held-back", "warning", summary, evidence=[*evidence, *cause], fix=fix),
+    )
 
 
 def explained(choice: Choice, *, preferred: Choice, objectors: Sequence[str]) -> Choice:

@@ -84,7 +84,7 @@ class Weighing:
     installer: Installer
     python: Python
     resolution: Resolution
-    resolve: Callable[[Job], object]
+    resolve: Callable[[Job], Resolution]
     other_stack: Callable[[Loss], Sequence[str]] = lambda _: ()  # The fix, if one would avoid it.
 
     def findings(self, wishes: Wishes, going_down: Sequence[Loss] = ()) -> Iterator[Finding]:
@@ -109,24 +109,25 @@ class Weighing:
         self, older: Sequence[HeldBack], interpreter: Interpreter
     ) -> Iterator[Finding]:
         """It may be the stack that holds a package back, or uv's liking for what is installed."""
-        by_the_stack = [each for each in older if not self._can_avoid(each.as_loss)]
+        ways_out = {each: self._without(each.as_loss) for each in older}
+        by_the_stack = [each for each in older if not ways_out[each]]
         named = [each for each in by_the_stack if each.name in self.resolution.job.asked]
-        yield from held_back_warning(
-            by_the_stack, self.other_stack(named[0].as_loss) if named else ()
-        )
-        yield from keeping_warning(
-            [each for each in older if each not in by_the_stack], interpreter
-        )
+        fix = self.other_stack(named[0].as_loss) if named else ()
+        yield from held_back_warning(by_the_stack, fix)
+        by_others = [each for each in older if ways_out[each]]
+        changing = {new.name for way in ways_out.values() if way for new in way.packages}
+        changing -= {each.name for each in older} | {each.name for each in self.resolution.packages}
+        in_the_way = [each for each in self.resolution.job.installed if each.name in changing]
+        yield from keeping_warning(by_others, in_the_way, interpreter)
 
-    def _can_avoid(self, loss: Loss) -> bool:
-        """Beside this stack, if the packages that nobody named may change."""
+    def _without(self, loss: Loss) -> Resolution | None:
+        """The resolution that avoids it beside this stack, if packages that nobody named may change."""
         job = self.resolution.job
         floors = [*no_older(self.resolution.packages, job.asked), loss.floor]
         try:
-            self.resolve(dataclasses.replace(job, lines=(*job.lines, *floors)))
+            return self.resolve(dataclasses.replace(job, lines=(*job.lines, *floors)))
         except XpusetupError:
-            return False
-        return True
+            return None
 
     def _last_link(self, loss: Loss, chain: Sequence[str]) -> list[str]:
         """uv's proof may give it only as a table of versions."""
