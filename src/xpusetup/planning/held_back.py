@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
@@ -14,25 +13,14 @@ from xpusetup.model.request import Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import version
-from xpusetup.planning import losses
+from xpusetup.planning.losses import Loss
 
-Loss = tuple[int, list[tuple[int, ...]]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class HeldBack:
-    name: str
-    taken: str
-    newest: str
-
-    @property
-    def as_loss(self) -> losses.Loss:
-        return losses.Loss(name=self.name, taken=self.taken, better=self.newest, installed=False)
+Cost = tuple[int, list[tuple[int, ...]]]
 
 
 def held_back(
     resolved: Sequence[Package], *, without_stack: Sequence[Package], recipe: Recipe, wishes: Wishes
-) -> list[HeldBack]:
+) -> list[Loss]:
     """Compare two resolutions of one request: around this recipe, and with no stack."""
     stack = recipe.versions.keys()
     watched = set(asked_for(wishes.others))
@@ -46,26 +34,26 @@ def held_back(
     for package in resolved:
         taken, best = package.version, newest.get(package.name)
         if package.name in watched and taken and best and version(taken) < version(best):
-            found.append(HeldBack(name=package.name, taken=taken, newest=best))
+            found.append(Loss(name=package.name, taken=taken, better=best, installed=False))
     return found
 
 
-def loss(packages: Sequence[HeldBack]) -> Loss:
+def cost(packages: Sequence[Loss]) -> Cost:
     """Less is better: fewer packages held back, and then newer ones."""
     ages = [tuple(-part for part in version(each.taken).release) for each in packages]
     return len(packages), ages
 
 
-def held_back_warning(packages: Sequence[HeldBack], fix: Sequence[str] = ()) -> tuple[Finding, ...]:
+def held_back_warning(packages: Sequence[Loss], fix: Sequence[str] = ()) -> tuple[Finding, ...]:
     return _warning("does not accept this stack", packages, fix)
 
 
 def keeping_warning(
-    packages: Sequence[HeldBack], in_the_way: Sequence[Distribution], interpreter: Interpreter
+    packages: Sequence[Loss], in_the_way: Sequence[Distribution], interpreter: Interpreter
 ) -> tuple[Finding, ...]:
     fix = [
         "To take it all the same:",
-        fixes.add([each.as_loss.floor for each in packages], interpreter),
+        fixes.add([each.floor for each in packages], interpreter),
     ]
     cause = [f"That would change {listing(map(str, in_the_way))}"] if in_the_way else []
     return _warning("would change one that is installed", packages, fix, cause=cause)
@@ -82,13 +70,13 @@ def sparing_warning(
 
 
 def _warning(
-    why: str, packages: Sequence[HeldBack], fix: Sequence[str] = (), *, cause: Sequence[str] = ()
+    why: str, packages: Sequence[Loss], fix: Sequence[str] = (), *, cause: Sequence[str] = ()
 ) -> tuple[Finding, ...]:
     if not packages:
         return ()
     summary = f"The newest release of a package {why}"
     evidence = unique(
-        f"{each.name} {each.taken} is taken, although {each.newest} exists" for each in packages
+        f"{each.name} {each.taken} is taken, although {each.better} exists" for each in packages
     )
     return (
         finding("package-held-back", "warning", summary, evidence=[*evidence, *cause], fix=fix),

@@ -17,13 +17,13 @@ from xpusetup.model.stack import Choice
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform
 from xpusetup.planning.held_back import (
-    HeldBack,
-    Loss,
+    Cost,
+    cost,
     explained,
     held_back,
     held_back_warning,
-    loss,
 )
+from xpusetup.planning.losses import Loss
 from xpusetup.planning.recipes import unpinned_extension
 from xpusetup.selection.choose import Selection
 
@@ -36,12 +36,12 @@ Pins = Mapping[Platform, Sequence[str]]
 class Settled:
     choice: Choice
     resolutions: Mapping[Platform, Resolution]
-    held_back: Sequence[HeldBack]
+    held_back: Sequence[Loss]
     findings: Sequence[Finding] = ()
 
     @property
-    def loss(self) -> Loss:
-        return loss(self.held_back)
+    def cost(self) -> Cost:
+        return cost(self.held_back)
 
     @property
     def stray_extension(self) -> Line | None:
@@ -75,9 +75,9 @@ def settle(
         if extension := trial.stray_extension:  # It has to take part in the choice: start again.
             wider = selection.also(extension)
             return settle(context, wider, python_for, prefer=prefer, keep=keep)
-        if best and trial.loss > best.loss:  # Still older stacks would only do worse.
+        if best and trial.cost > best.cost:  # Still older stacks would only do worse.
             break
-        if not best or trial.loss < best.loss:
+        if not best or trial.cost < best.cost:
             best = trial
         if not trial.held_back or trial.choice.stack.title == keep:
             break

@@ -16,7 +16,7 @@ from xpusetup.model.request import Wishes
 from xpusetup.model.text import listing
 from xpusetup.model.versions import exact_pin, minor, public
 from xpusetup.planning.changes import broken_by
-from xpusetup.planning.held_back import HeldBack, held_back_warning, keeping_warning
+from xpusetup.planning.held_back import held_back_warning, keeping_warning
 from xpusetup.planning.losses import (
     Loss,
     downgrades,
@@ -106,13 +106,13 @@ class Weighing:
                 yield loss_warning(loss, forced_by=self._last_link(loss, ()))
 
     def held_back_findings(
-        self, older: Sequence[HeldBack], interpreter: Interpreter
+        self, older: Sequence[Loss], interpreter: Interpreter
     ) -> Iterator[Finding]:
         """It may be the stack that holds a package back, or uv's liking for what is installed."""
-        ways_out = {each: self._without(each.as_loss) for each in older}
+        ways_out = {each: self._without(each) for each in older}
         by_the_stack = [each for each in older if not ways_out[each]]
         named = [each for each in by_the_stack if each.name in self.resolution.job.asked]
-        fix = self.other_stack(named[0].as_loss) if named else ()
+        fix = self.other_stack(named[0]) if named else ()
         yield from held_back_warning(by_the_stack, fix)
         by_others = [each for each in older if ways_out[each]]
         changing = {new.name for way in ways_out.values() if way for new in way.packages}
