@@ -163,3 +163,7 @@ class Target:
     systems_named: bool = False
     python_named: bool = False
     driver_named: bool = False
+
+    def within_limits(self, pythons: Iterable[str]) -> list[str]:
+        limits = self.python_limits
+        return [each for each in pythons if all(each in limit.allowed for limit in limits)]

@@ -80,9 +80,7 @@ def nightly_wanted(wishes: Wishes) -> str | None:
 def pythons_by_preference(pythons: Iterable[str], target: Target, matrix: Matrix) -> list[str]:
     if target.python:
         return [target.python]
-    suitable = [
-        each for each in pythons if all(each in limit.allowed for limit in target.python_limits)
-    ]
+    suitable = target.within_limits(pythons)
     installed = {minor(each) for each in target.installed_pythons}
     prefer = matrix.header.python.prefer
 

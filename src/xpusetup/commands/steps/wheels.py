@@ -21,10 +21,9 @@ def with_wheels(context: Context, selection: Selection, *, for_a_lock: bool = Fa
     wheels = _Wheels(context, selection.wishes.sources, selection.best.platforms, for_a_lock)
     while line := wheels.lacking(lines, selection.best.python):
         lines.remove(line)
-        others = [each for each in _possible_pythons(selection) if each != selection.best.python]
+        others = _other_pythons(selection)
         if having := tuple(each for each in others if not wheels.lacking([line], each)):
-            why = f"{line} has a wheel for it, and none for {selection.best.python}"
-            selection = selection.within(PythonLimit(allowed=having, text=str(line), why=why))
+            selection = _moved(selection, str(line), having)
     return selection
 
 
@@ -38,24 +37,22 @@ def on_a_python_that_resolves(
         if selection.target.python or not conflict.failure.wheels_for:
             raise
         name, pythons = conflict.failure.wheels_for
-        tried = selection.best.python
-        having = tuple(
-            each for each in _possible_pythons(selection) if each in pythons and each != tried
-        )
+        having = tuple(each for each in _other_pythons(selection) if each in pythons)
         if not having:
             raise
-    why = f"{name} has a wheel for it, and none for {tried}"
-    return on_a_python_that_resolves(
-        selection.within(PythonLimit(allowed=having, text=name, why=why)), settle
-    )
+    return on_a_python_that_resolves(_moved(selection, name, having), settle)
 
 
-def _possible_pythons(selection: Selection) -> list[str]:
-    limits = selection.target.python_limits
+def _moved(selection: Selection, package: str, having: tuple[str, ...]) -> Selection:
+    """To one of the Pythons that this package has wheels for."""
+    why = f"{package} has a wheel for it, and none for {selection.best.python}"
+    return selection.within(PythonLimit(allowed=having, text=package, why=why))
+
+
+def _other_pythons(selection: Selection) -> list[str]:
     offered = unique(each for choice in selection.choices() for each in choice.stack.pythons)
-    return sorted(
-        (each for each in offered if all(each in limit.allowed for limit in limits)), key=version
-    )
+    others = [each for each in offered if each != selection.best.python]
+    return sorted(selection.target.within_limits(others), key=version)
 
 
 @dataclass(frozen=True)
