@@ -4,7 +4,6 @@ Only project pages and metadata are read. GPU support and driver minimums are le
 """
 
 import argparse
-import dataclasses
 import datetime
 import difflib
 import json
@@ -58,9 +57,7 @@ def fit_as_toml(fit: Fit) -> str:
 def proposal(context: Context, folder: Path) -> dict[Path, str]:
     """New releases are appended, so that everything a person wrote stays as it is."""
     found = list(unknown_releases(context.installer.client, context.indexes, context.matrix))
-    core = frameworks.DEFAULT.name
-    products = {**context.matrix.products, core: context.matrix.products[core].including(found)}
-    rows = list(Fits(context, dataclasses.replace(context.matrix, products=products)).new_rows())
+    rows = list(Fits(context, context.matrix.including(frameworks.DEFAULT.name, found)).new_rows())
     appended = {
         "torch.toml": "".join(map(as_toml, found)),
         "packages.toml": "".join(map(fit_as_toml, rows)),

@@ -280,6 +280,10 @@ class Matrix:
         """Oldest first. A package that is no product has none."""
         return self.products[package].release if package in self.products else ()
 
+    def including(self, package: str, releases: Iterable[Release]) -> "Matrix":
+        products = {**self.products, package: self.products[package].including(releases)}
+        return dataclasses.replace(self, products=products)
+
     def latest(self, package: str) -> str:
         return [each for each in self.releases(package) if not each.unavailable][-1].version
 

@@ -48,9 +48,7 @@ def select(
 ) -> Selection:
     """`untested` are releases of the default framework's core, to be added to the matrix's."""
     if untested:
-        core = frameworks.DEFAULT.name
-        products = {**matrix.products, core: matrix.products[core].including(untested)}
-        matrix = dataclasses.replace(matrix, products=products)
+        matrix = matrix.including(frameworks.DEFAULT.name, untested)
     wishes = override_pins(wishes, target, matrix)
     best = next(choose(wishes, target, matrix))
     return Selection(
