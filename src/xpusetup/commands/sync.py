@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -125,19 +125,17 @@ def _install(
         asked=tuple(entry.name for entry in placed),
     )
     if not all(entry.wheels for entry in placed):
-        job = _for_builds(context, job, lock, interpreter, changing=job.asked)
+        job = _for_builds(context, job, lock, interpreter)
     installer.install(job, interpreter, prefix=stage, files=remote_files(placed))
 
 
-def _for_builds(
-    context: Context, job: Job, lock: Lock, interpreter: Interpreter, *, changing: Collection[str]
-) -> Job:
+def _for_builds(context: Context, job: Job, lock: Lock, interpreter: Interpreter) -> Job:
     """The job, with the lock's core for the packages that are built with it."""
     entries = share(lock, interpreter.platform)
     loan = Loan.of({name: version_of(entry) for name, entry in entries.items()})
     if not loan.version:
         return job
-    if frameworks.DEFAULT.name not in changing:
+    if frameworks.DEFAULT.name not in job.asked:
         return dataclasses.replace(job, loan=loan.from_lender(interpreter))
     wheels = [entry for entry in entries.values() if entry.wheels]
     placed = located(context.installer, lock, wheels, context.mirrors)

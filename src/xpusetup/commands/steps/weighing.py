@@ -151,7 +151,8 @@ class Weighing:
         job = self.resolution.job
         here = self.installer.newest(texts, job, self.python)
         losses = far_behind(packages, here)
-        others = [each for each in packages if not far_behind([each], here)]
+        told = {loss.name for loss in losses}
+        others = [each for each in packages if each.name not in told]
         newer = self.installer.newest_on_a_newer(self.python, texts, job) if here else []
         for loss in far_behind(others, newer):
             losses.append(dataclasses.replace(loss, for_this_python=True))
