@@ -1,19 +1,40 @@
 """Ask an interpreter about itself."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
 from xpusetup.environment.launchers import start_options
+from xpusetup.files import peek, shortened
 from xpusetup.machine import process
 from xpusetup.machine.host import find_shell
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Hook, Interpreter, Kind, is_store
+from xpusetup.model.text import quote
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
-BROKEN_HINT = (
-    "If its Python was removed or upgraded, install that Python again, "
-    "or move the environment away and build a new one with `xpusetup create`."
-)
+
+
+def broken_hint(executable: Path) -> str:
+    folder = shortened(executable.parent.parent)
+    if not os.path.isfile(folder / "pyvenv.cfg"):  # noqa: PTH113
+        return (
+            "If its Python was removed or upgraded, install that Python again, "
+            "or move the environment away and build a new one with `xpusetup create`."
+        )
+    path = quote(folder, find_shell())
+    sees_base = re.search(
+        r"(?im)^include-system-site-packages *= *true", peek(folder / "pyvenv.cfg")
+    )
+    options = "--without-pip --system-site-packages" if sees_base else "--without-pip"
+    relink = f"rm {path}/bin/python* && python3 -m venv {options} {path}"
+    if executable.suffix == ".exe":
+        relink = f"py -m venv --upgrade {options} {path}"
+    return (
+        "If its Python was removed or upgraded, install that Python again. Or keep the packages "
+        f"and move to the Python that you have: `{relink}`, and then `xpusetup repair {path}`."
+    )
 
 
 def query(executable: Path, *, timeout: float = 60) -> Interpreter:
@@ -21,13 +42,17 @@ def query(executable: Path, *, timeout: float = 60) -> Interpreter:
     try:
         finished = process.run([executable, *options, "-B", _SCRIPT], timeout=timeout)
     except OSError as error:
-        raise RequestError(f"Cannot start {executable}: {error.strerror}", BROKEN_HINT) from None
+        raise RequestError(
+            f"Cannot start {executable}: {error.strerror}", broken_hint(executable)
+        ) from None
     if finished.status is None and not finished.answer:
         hint = "Look for a .pth file or a sitecustomize.py in it that waits for something."
         raise RequestError(f"{executable} did not answer within {timeout:g} seconds", hint)
     if not (answer := finished.answer):
         said = finished.noise[-400:] or "it gave no answer"
-        raise RequestError(f"{executable} is not a working Python 3: {said}", BROKEN_HINT)
+        raise RequestError(
+            f"{executable} is not a working Python 3: {said}", broken_hint(executable)
+        )
     paths, hook = answer["paths"], answer["hook"]
     kind = _kind(answer)
     sites = (Path(paths[name]).resolve() for name in ("purelib", "platlib"))
@@ -71,7 +96,7 @@ def _kind(answer: dict[str, Any]) -> Kind:
 
 
 def _unsuitable(answer: dict[str, Any]) -> str | None:
-    if answer["implementation"] != "CPython":
+    if answer["implementation"] != "cpython":
         return f"it is {answer['implementation']}, not CPython"
     if answer["bits"] != 64 or answer["architecture"] not in ("linux-x86_64", "win-amd64"):
         return f"it is a {answer['bits']}-bit {answer['architecture']} build"

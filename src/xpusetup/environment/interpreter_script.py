@@ -1,8 +1,6 @@
 """Runs inside the inspected Python, from 3.8 on, and imports nothing from its environment."""
 
-import json
 import os
-import platform
 import site
 import sys
 import sysconfig
@@ -12,7 +10,7 @@ here = os.path.dirname(os.path.abspath(__file__))
 answer = {
     "executable": sys.executable,
     "version": "{}.{}.{}".format(*sys.version_info),
-    "implementation": platform.python_implementation(),
+    "implementation": sys.implementation.name,
     "architecture": sysconfig.get_platform(),
     "bits": 64 if sys.maxsize > 2**32 else 32,
     "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
@@ -25,4 +23,4 @@ answer = {
     "user_site": site.getusersitepackages() if site.ENABLE_USER_SITE else None,
     "hook": getattr(sys.modules.get("xpusetup_hook"), "SETTINGS", {}),
 }
-print("@xpusetup " + json.dumps(answer))
+print("@xpusetup " + ascii(answer))

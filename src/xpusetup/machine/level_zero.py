@@ -16,8 +16,9 @@ def probe(variables: Mapping[str, str], *, timeout: float = 15) -> LevelZero:
     )
     answer = finished.answer
     return LevelZero(
-        answer.get("outcome", "hung" if finished.status is None else "crashed"),
-        detail="\n".join(filter(None, [answer.get("detail"), finished.noise[-500:]])),
+        finished.outcome,
+        detail=finished.detail,
         loader=answer.get("loader"),
         devices=tuple(Device(**device) for device in answer.get("devices", ())),
+        libraries=tuple(map(Path, answer.get("libraries", ()))),
     )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import struct
 import sys
-from typing import Any
+
+TYPE_CHECKING = False  # Importing typing would double the time that this takes to start.
+if TYPE_CHECKING:
+    from typing import Any
 
 GPU, INTEGRATED, INTEL = 1, 1, 0x8086
 DRIVER_PROPERTIES, DEVICE_PROPERTIES = 0x1, 0x3
@@ -14,7 +16,7 @@ FIRST_BUILD = 0x01030000
 
 
 def answer(**values: object) -> None:
-    print("@xpusetup " + json.dumps(values), flush=True)
+    print("@xpusetup " + ascii(values), flush=True)
 
 
 def handles(function: Any, *owner: ctypes.c_void_p) -> list[ctypes.c_void_p]:
@@ -43,7 +45,16 @@ def loader_version(loader: ctypes.CDLL) -> str | None:
     return None
 
 
+def mapped_libraries() -> set[str]:
+    try:
+        with open("/proc/self/maps", errors="surrogateescape") as maps:
+            return {line[line.index("/") :].rstrip() for line in maps if ".so" in line}
+    except OSError:  # Only Linux has it.
+        return set()
+
+
 def main() -> None:
+    pythons_own = mapped_libraries()
     try:
         loader = ctypes.CDLL("ze_loader.dll" if sys.platform == "win32" else "libze_loader.so.1")
     except OSError as error:
@@ -67,9 +78,10 @@ def main() -> None:
                         "name": about[112:].split(b"\0")[0].decode(errors="replace"),
                         "integrated": bool(flags & INTEGRATED),
                         "driver": f"1.3.{build}",
+                        "largest_allocation": struct.unpack_from("<Q", about, 40)[0],
                     }
                 )
-    return answer(outcome="ok", devices=devices)
+    return answer(outcome="ok", devices=devices, libraries=sorted(mapped_libraries() - pythons_own))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Running a child process that may crash or hang."""
 
-import json
+import ast
 import os
 import subprocess
 import tempfile
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 # Our scripts mark their answers, as libraries and start-up hooks print to the same stream.
+# An answer is a Python literal, as importing json would take a script longer than its work.
 _MARK = "@xpusetup "
 _MOST_OUTPUT = 1_000_000  # Bytes, from the end.
 
@@ -26,8 +27,18 @@ class Finished:
         answer = {}
         for line in self.output.splitlines():
             if _MARK + "{" in line:
-                answer.update(json.loads(line.partition(_MARK)[2]))
+                answer.update(ast.literal_eval(line.partition(_MARK)[2]))
         return answer
+
+    @property
+    def outcome(self) -> Any:
+        """What a probe said that it came to or, if it did not get that far, how it ended."""
+        return self.answer.get("outcome", "hung" if self.status is None else "crashed")
+
+    @property
+    def detail(self) -> str:
+        """What a probe said of that, and the end of what its libraries printed."""
+        return "\n".join(filter(None, [self.answer.get("detail"), self.noise[-500:]]))
 
     @property
     def noise(self) -> str:

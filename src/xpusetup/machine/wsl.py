@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from xpusetup.machine import level_zero, process
-from xpusetup.machine.windows import intel_pci_id
+from xpusetup.machine.windows import DISABLED, intel_pci_id
 from xpusetup.model.machine import Adapter, Host
 
 _QUERY = (
@@ -45,6 +45,7 @@ def parse_adapters(text: str) -> Iterator[Adapter]:
                 name=row.get("Name") or "",
                 windows_driver=row.get("DriverVersion"),
                 stopped=bool(row.get("ConfigManagerErrorCode")),
+                withheld="disabled" if row.get("ConfigManagerErrorCode") == DISABLED else None,
             )
 
 
