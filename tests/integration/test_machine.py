@@ -6,11 +6,14 @@ from pathlib import Path
 import pytest
 
 from support.facts import INTERPRETER, judge, with_torch
-from support.machines import card, fake_level_zero, lay_out, system, write
+from support.machines import card, fake_level_zero, fake_runtime, lay_out, system, write
+from support.shell import Env
 from support.tools import linux
 from xpusetup.cli.console import Console
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import find_target
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine import level_zero, wsl
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.observe import observe_machine
@@ -71,6 +74,7 @@ def test_without_interop_wsl_asks_level_zero():
             "",
         ),
         (None, system() | card("7d55", bar=256 << 20), "7d55:1", {}, ""),
+        (None, system() | A770 | card("4905", slot=4), "56a0:0,4905:0", {}, ""),
         (None, system() | WSL | DXG, "56a0:0", {}, ""),
         ("gpu-not-found", system() | NVIDIA, "none", {}, ""),
         ("gpu-unsupported", system() | card("a780"), "a780:1", {}, "xpusetup gpus"),
@@ -162,6 +166,55 @@ def test_the_first_finding_is_the_cause(matrix, cause, files, gpus, variables, f
     assert not cause or fix in "\n".join(found[cause].fix)
 
 
+def virtual_function(slot, driver):
+    files = card("56c0", slot=slot, driver=driver, bar=256 << 20, node=driver == "i915")
+    return files | {f"sys/bus/pci/devices/0000:0{slot}:00.0/physfn/vendor": "0x8086\n"}
+
+
+CONTAINER = {".dockerenv": ""}
+BY_PATH = {"dev/dri/by-path/pci-0000:03:00.0-render": ""}
+
+
+@linux
+@pytest.mark.parametrize(
+    ("files", "gpus", "words"),
+    [
+        (A770 | card("56a0", slot=4, node=False) | CONTAINER, "56a0:0", "no render node"),
+        (A770 | card("56a0", slot=4, node=False), "56a0:0", "no render node"),
+        (A770 | card("56a0", slot=4) | BY_PATH | CONTAINER, "56a0:0", "no render node"),
+        (A770 | card("e20b", slot=4, driver="vfio-pci", node=False), "56a0:0", "B580 is kept"),
+        (card("7d55") | card("56a0", slot=4, driver="vfio-pci", node=False), "7d55:1", "A770"),
+        (A770 | virtual_function(4, "vfio-pci") | virtual_function(5, None), "56a0:0", "SR-IOV"),
+        (A770 | virtual_function(4, "xe-vfio-pci"), "56a0:0", "SR-IOV"),
+    ],
+)
+def test_a_gpu_that_is_unavailable_on_purpose_is_a_note(matrix, files, gpus, words):
+    found = judge(recorded(system() | files, gpus), matrix, notes=True)
+    assert [(each.id, each.severity) for each in found.values()] == [("gpu-unavailable", "note")]
+    assert words in found["gpu-unavailable"].summary
+
+
+@linux
+def test_a_container_that_is_given_a_virtual_function_alone(matrix):
+    files = card("56c0", node=False) | virtual_function(4, "i915") | CONTAINER
+    found = judge(recorded(system() | files, "56c0:0"), matrix)
+    assert found.keys() <= {"gpu-untested"}
+
+
+@linux
+@pytest.mark.parametrize(
+    ("files", "gpus", "expected"),
+    [
+        # The GPU that is left is of no use to torch, so the wrong one was passed.
+        (card("56a0", node=False) | card("a780", slot=2), "a780:1", ("gpu-not-passed", "error")),
+        (A770 | card("e20b", slot=4, driver=None, node=False), "56a0:0", ("gpu-driver-missing", "warning")),
+    ],
+)  # fmt: skip
+def test_a_gpu_that_is_unavailable_by_mistake(matrix, files, gpus, expected):
+    (found,) = judge(recorded(system() | files | CONTAINER, gpus), matrix).values()
+    assert (found.id, found.severity) == expected
+
+
 @linux
 def test_a_render_node_that_may_not_be_opened(matrix, monkeypatch):
     monkeypatch.setattr(
@@ -210,3 +263,28 @@ def test_the_probe_reads_devices_and_survives_a_hang():
     )
     assert level_zero.probe(variables) == LevelZero("ok", loader="1.32.0", devices=devices)
     assert level_zero.probe(variables | {"FAKE_GPUS": "hang"}, timeout=1).outcome == "hung"
+
+
+def with_runtime(machine, matrix, **options):
+    fake_runtime((env := Env.empty()).path / "lib")
+    return as_seen_from(query(env.python), machine, matrix, **options)
+
+
+@linux
+@pytest.mark.parametrize(
+    ("answer", "words"), [("0", "does not"), ("crash", "crashes"), ("hang", "hangs")]
+)
+def test_a_runtime_that_does_not_list_the_drivers_gpu(matrix, answer, words):
+    machine = recorded(system() | A770, FAKE_RUNTIME=answer)
+    seconds = 1 if answer == "hang" else 60
+    (found,) = judge(with_runtime(machine, matrix, timeout=seconds), matrix).values()
+    assert (found.id, found.severity, found.scope) == ("runtime-sees-no-gpu", "error", "machine")
+    assert f"the environment's runtime {words}" in found.summary
+
+
+@linux
+@pytest.mark.parametrize("gpus", [None, "none", "crash"])
+def test_the_environments_runtime_outweighs_what_xpusetups_own_python_sees(matrix, gpus):
+    machine = recorded(system() | A770, gpus, FAKE_RUNTIME="1")
+    assert judge(machine, matrix)
+    assert not judge(with_runtime(machine, matrix), matrix)

@@ -29,8 +29,8 @@ def with_torch(version):
     return Inventory(platform="linux", python=INTERPRETER.version, cores=(torch,))
 
 
-def judge(machine, matrix, torch="2.15.0+xpu"):
+def judge(machine, matrix, torch="2.15.0+xpu", *, notes=False):
     """The errors and warnings for an XPU torch on this machine, by id."""
     environment = Environment(interpreter=INTERPRETER, inventory=with_torch(torch))
     found = root_causes(diagnose(environment, machine.host, machine, matrix))
-    return {each.id: each for each in found if each.severity != "note"}
+    return {each.id: each for each in found if notes or each.severity != "note"}

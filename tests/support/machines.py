@@ -2,6 +2,7 @@
 
 import subprocess
 
+from standin.native import compiler
 from support.tools import program
 
 # FAKE_GPUS lists devices as "pci id:integrated", or says how to misbehave.
@@ -40,11 +41,15 @@ uint32_t zeDeviceGetProperties(unsigned *device, uint32_t *p) {
 """
 
 
+def _compile(source, path, gcc):
+    command = [gcc, "-shared", "-fPIC", "-xc", "-", "-o", path]
+    subprocess.run(command, input=source.encode(), check=True)
+
+
 def fake_level_zero(folder, gpus="56a0:0"):
     """The variables under which the loader is the fake one."""
     folder.mkdir(exist_ok=True)
-    command = [program("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", folder / "libze_loader.so.1"]
-    subprocess.run(command, input=LEVEL_ZERO.encode(), check=True)
+    _compile(LEVEL_ZERO, folder / "libze_loader.so.1", program("gcc"))
     return {"LD_LIBRARY_PATH": str(folder), "FAKE_GPUS": gpus}
 
 
@@ -92,3 +97,73 @@ def lay_out(root, files):
     for library in root.glob("usr/lib/*/libze_intel_gpu.so.1.*"):
         library.with_name("libze_intel_gpu.so.1").symlink_to(library.name)
     return root
+
+
+# FAKE_RUNTIME is the number of GPUs, or says how to misbehave.
+UNIFIED_RUNTIME = r"""
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+static int some(uint32_t count, void **handles, uint32_t *n) {
+    if (n) *n = count;
+    for (uint32_t i = 0; handles && i < count; i++) handles[i] = handles;
+    return 0;
+}
+int urLoaderInit(int flags, void *config) {
+    if (!strcmp(getenv("FAKE_RUNTIME"), "crash")) abort();
+    if (!strcmp(getenv("FAKE_RUNTIME"), "hang")) sleep(600);
+    return 0;
+}
+int urAdapterGet(uint32_t room, void **handles, uint32_t *n) { return some(1, handles, n); }
+int urAdapterGetInfo(void *adapter, int key, size_t size, int *value, void *n) { return !(*value = 1); }
+int urPlatformGet(void *adapter, uint32_t room, void **handles, uint32_t *n) { return some(1, handles, n); }
+int urDeviceGet(void *platform, int kind, uint32_t room, void **handles, uint32_t *n) {
+    return some(atoi(getenv("FAKE_RUNTIME")), handles, n);
+}
+int urDeviceGetInfo(void *device, int key, size_t size, void *value, void *n) {
+    if (key == 2) *(uint32_t *)value = 0x56a0;
+    if (key == 28) *(uint64_t *)value = 4ull << 30;
+    if (key == 68) strcpy(value, "1.17.39395+3");
+    return 0;
+}
+"""
+
+
+def fake_runtime(folder):
+    """A SYCL library in `folder` that answers as the Unified Runtime would."""
+    _compile(UNIFIED_RUNTIME, folder / "libsycl.so.9", program("gcc"))
+
+
+# What Intel's real adapter has to be told before it lists a GPU. The offsets are those of ze_api.h.
+_WINDOWS_LEVEL_ZERO = r"""
+#include <stdint.h>
+#include <string.h>
+static int gpu;
+static int one(uint32_t *n, void **handles) { *n = 1; if (handles) *handles = &gpu; return 0; }
+int zelLoaderGetVersions(size_t *n, char *table) {
+    *n = 1;
+    if (table) { strcpy(table, "loader"); memcpy(table + 68, (uint32_t[]){1, 32, 0}, 12); }
+    return 0;
+}
+int zeDriverGet(uint32_t *n, void **drivers) { return one(n, drivers); }
+int zeDriverGetProperties(void *driver, uint32_t *p) { p[8] = 0x01030000 + 39395; return 0; }
+int zeDeviceGet(void *driver, uint32_t *n, void **devices) { return one(n, devices); }
+int zeDeviceGetProperties(void *device, uint32_t *p) {
+    p[4] = 1; p[5] = 0x8086; p[6] = 0x56a0; p[11] = 1;
+    strcpy((char *)(p + 28), "Fake GPU");
+    return 0;
+}
+int zeDeviceGetCommandQueueGroupProperties(void *device, uint32_t *n, uint32_t *p) {
+    *n = 1;
+    if (p) { p[4] = 3; p[8] = 1; }
+    return 0;
+}
+"""
+
+
+def fake_windows_level_zero(path, functions):
+    """Those of the functions that it does not define succeed, and do nothing."""
+    idle = [name for name in {"zeInit", *functions} if f" {name}(" not in _WINDOWS_LEVEL_ZERO]
+    source = _WINDOWS_LEVEL_ZERO + "".join(f"int {name}() {{ return 0; }}\n" for name in idle)
+    _compile(source, path, compiler("windows"))

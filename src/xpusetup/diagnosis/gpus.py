@@ -1,5 +1,6 @@
 """Is there a GPU, does the stack support it, and can this user reach it?"""
 
+import dataclasses
 from collections.abc import Iterator
 
 from xpusetup import frameworks
@@ -8,14 +9,19 @@ from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
-from xpusetup.model.machine import Adapter, Host, Machine
+from xpusetup.model.machine import KERNEL_DRIVERS, Adapter, Host, Machine, Withheld
 from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.text import Command
 from xpusetup.model.versions import minor, numbers, platform_of, version
-from xpusetup.selection.gpus import main_adapters
+from xpusetup.selection.gpus import main_adapters, withheld_adapters, working_adapters
 from xpusetup.selection.support import support_findings
 
-_KERNEL_DRIVERS = ("i915", "xe")
+_WITHHELD: dict[Withheld, str] = {
+    "virtual machine": "One {} is kept for a virtual machine",
+    "virtual function": "The {} has virtual functions (SR-IOV) that are kept for virtual machines",
+    "no node": "One {} has no render node here, as when a container is not given it",
+    "disabled": "One {} is disabled in Device Manager",
+}
 
 
 def presence(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
@@ -32,7 +38,7 @@ def presence(environment: Environment, machine: Machine, matrix: Matrix) -> Iter
         yield finding("gpu-not-passed", "error", summary, evidence=evidence, fix=fix)
     elif host.system == "wsl" and not machine.linux_drivers:
         return  # There a missing driver looks the same as a missing GPU.
-    elif not machine.adapters and not machine.level_zero.devices:
+    elif not (machine.adapters or machine.level_zero.devices or machine.hiding_variables):
         yield finding("gpu-not-found", "error", "This machine shows no Intel GPU")
 
 
@@ -64,23 +70,33 @@ def support(environment: Environment, machine: Machine, matrix: Matrix) -> Itera
 
 
 def access(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
+    for adapter, gpu in withheld_adapters(machine.adapters, matrix):
+        assert adapter.withheld
+        yield finding("gpu-unavailable", "note", _WITHHELD[adapter.withheld].format(gpu.name))
+    one_works = machine.level_zero.devices and working_adapters(machine.adapters, matrix)
     for adapter, gpu in main_adapters(machine.adapters, matrix):
-        if machine.host.system == "linux":
-            yield from _linux_access(adapter, gpu, machine)
-        elif adapter.stopped:
-            summary = f"The {gpu.name} is disabled, or is waiting for a restart"
-            fix = "Restart, and enable it in Device Manager if it is still off."
-            yield finding("gpu-driver-missing", "error", summary, fix=fix)
-        elif machine.host.system == "windows" and not adapter.windows_driver:
-            summary = f"The {gpu.name} has no Intel driver"
-            yield finding("gpu-driver-missing", "error", summary, fix=fixes.windows_driver(matrix))
+        for found in _access(adapter, gpu, machine, matrix):
+            is_excused = one_works and found.severity == "error"
+            yield dataclasses.replace(found, severity="warning") if is_excused else found
+
+
+def _access(adapter: Adapter, gpu: Gpu, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
+    if machine.host.system == "linux":
+        yield from _linux_access(adapter, gpu, machine)
+    elif adapter.stopped:
+        summary = f"The {gpu.name} is disabled, or is waiting for a restart"
+        fix = "Restart, and enable it in Device Manager if it is still off."
+        yield finding("gpu-driver-missing", "error", summary, fix=fix)
+    elif machine.host.system == "windows" and not adapter.windows_driver:
+        summary = f"The {gpu.name} has no Intel driver"
+        yield finding("gpu-driver-missing", "error", summary, fix=fixes.windows_driver(matrix))
 
 
 def _linux_access(adapter: Adapter, gpu: Gpu, machine: Machine) -> Iterator[Finding]:
     host = machine.host
     old_kernel = gpu.min_kernel and numbers(host.kernel) < numbers(gpu.min_kernel)
     update = f"Update the kernel to {gpu.min_kernel} or later."
-    if adapter.kernel_driver not in _KERNEL_DRIVERS:
+    if adapter.kernel_driver not in KERNEL_DRIVERS:
         summary = f"No kernel driver has taken the {gpu.name}"
         fix = "Check `sudo dmesg` for i915 or xe, and the firmware package."
         if adapter.kernel_driver:

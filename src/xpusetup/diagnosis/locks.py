@@ -1,6 +1,6 @@
 """Does a lock suit the machine that will install it?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
@@ -14,7 +14,7 @@ from xpusetup.selection.gpus import main_adapters
 
 
 def machine_against_lock(
-    adapters: Iterable[Adapter], table: LockTable, matrix: Matrix
+    adapters: Sequence[Adapter], table: LockTable, matrix: Matrix
 ) -> Iterator[Finding]:
     families = {gpu.family for gpu in matrix.gpus.gpu if gpu.slug in table.gpus}
     for adapter, gpu in main_adapters(adapters, matrix):

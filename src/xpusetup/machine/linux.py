@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from xpusetup.files import children, peek
-from xpusetup.model.machine import Adapter
+from xpusetup.model.machine import KERNEL_DRIVERS, Adapter, Withheld
+from xpusetup.model.text import matches
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
 # No discrete card has this little memory, so a window of this size cannot cover it.
 _SMALL_BAR = 2 * 1024**3
+_PASSING_THROUGH = ("*vfio*", "pci-stub", "pciback")
 _DEFAULT_FOLDERS = ("lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu", "lib64", "usr/lib64")
 
 
@@ -40,14 +42,26 @@ def _adapter(root: Path, device: Path) -> Adapter:
     if children(by_path := root / "dev/dri/by-path"):
         nodes = [by_path / f"pci-{device.name}-render"]
     node = next((node.resolve() for node in nodes if node.exists()), None)
+    kernel_driver = driver[1] if driver else None
+    is_virtual = os.path.lexists(device / "physfn")  # SR-IOV gives it a small part of the card.
     return Adapter(
         pci_id=peek(device / "device").strip().removeprefix("0x").lower(),
-        kernel_driver=driver[1] if driver else None,
-        small_bar=0 < bar_size(peek(device / "resource")) < _SMALL_BAR,
+        kernel_driver=kernel_driver,
+        small_bar=not is_virtual and 0 < bar_size(peek(device / "resource")) < _SMALL_BAR,
         node=node,
         node_usable=bool(node and os.access(node, os.R_OK | os.W_OK)),
         node_group=_group(node) if node else None,
+        withheld=None if node else _why_withheld(kernel_driver, is_virtual=is_virtual),
     )
+
+
+def _why_withheld(kernel_driver: str | None, *, is_virtual: bool) -> Withheld | None:
+    if is_virtual:
+        return "virtual function"
+    if matches(kernel_driver or "", _PASSING_THROUGH):
+        return "virtual machine"
+    # The kernel has made a node, so whoever set up this /dev has left it out.
+    return "no node" if kernel_driver in KERNEL_DRIVERS else None
 
 
 def bar_size(resource: str) -> int:

@@ -8,6 +8,7 @@ from xpusetup.model.machine import Adapter
 
 _DISPLAY_CLASS = bytes.fromhex("68e9364d25e3ce11bfc108002be10318")  # {4d36e968-e325-11ce-...}
 _PRESENT, _HAS_PROBLEM, _DEVICE_INFO_SIZE = 0x2, 0x400, 32
+DISABLED = 22  # The problem code of a device that was switched off in Device Manager.
 
 
 def intel_pci_id(instance: str) -> str | None:
@@ -17,7 +18,7 @@ def intel_pci_id(instance: str) -> str | None:
 
 def adapters() -> tuple[Adapter, ...]:
     found = []
-    for instance, stopped in _present_displays():
+    for instance, problem in _present_displays():
         if pci_id := intel_pci_id(instance):
             driver = "Control\\Class\\" + _registry(rf"Enum\{instance}", "Driver")
             # Without Intel's driver, Microsoft's basic one takes the card.
@@ -28,15 +29,16 @@ def adapters() -> tuple[Adapter, ...]:
                     pci_id,
                     name=_registry(driver, "DriverDesc"),
                     windows_driver=version or None,
-                    stopped=stopped,
+                    stopped=problem is not None,
+                    withheld="disabled" if problem == DISABLED else None,
                 )
             )
     return tuple(found)
 
 
-def _present_displays() -> list[tuple[str, bool]]:
-    """The registry alone would not do: the keys of removed cards stay there."""
-    found: list[tuple[str, bool]] = []
+def _present_displays() -> list[tuple[str, int | None]]:
+    """Each with its problem code. The registry would not do: the keys of removed cards stay there."""
+    found: list[tuple[str, int | None]] = []
     if sys.platform == "win32":
         import ctypes
 
@@ -50,7 +52,7 @@ def _present_displays() -> list[tuple[str, bool]]:
             setup.SetupDiGetDeviceInstanceIdW(devices, info, instance, len(instance), None)
             status.value = 0
             setup.CM_Get_DevNode_Status(ctypes.byref(status), ctypes.byref(problem), info[5], 0)
-            found.append((instance.value, bool(status.value & _HAS_PROBLEM)))
+            found.append((instance.value, problem.value if status.value & _HAS_PROBLEM else None))
         setup.SetupDiDestroyDeviceInfoList(devices)
     return found
 

@@ -18,6 +18,7 @@ class Cause:
     explains: tuple[str, ...] = ()  # The ids that follow from this one, and become its evidence.
     repairs: bool = False  # `repair` mends it, where its scope is the environment.
     reinstalls: bool = False  # It does so by installing the finding's packages anew.
+    is_a_fault: bool = True  # Otherwise it is a limit of the GPU, which no reinstalling moves.
 
 
 _LOADING = ("library-missing", "runtime-missing", "runtime-mismatch", "library-off-path")
@@ -44,6 +45,14 @@ CATALOG = {
         area="Python",
         meaning="An environment's Python is gone, does not start or does not answer",
         remedy="Install that Python again, or build a new environment with `xpusetup create`",
+    ),
+    "base-python-changed": Cause(
+        scope="environment",
+        area="Python",
+        meaning="The Python under the environment is now another minor version than its packages were installed for",
+        remedy="`xpusetup repair` installs them again for this one",
+        explains=("no-stack", "application-incomplete", "guard-stale", "guard-missing"),
+        repairs=True,
     ),
     "no-stack": Cause(
         scope="environment",
@@ -75,7 +84,7 @@ CATALOG = {
         scope="environment",
         meaning="A package is installed twice, or half removed",
         remedy="`xpusetup repair` installs it once, whole",
-        explains=("files-damaged",),
+        explains=("files-damaged", "libraries-unchecked"),
         repairs=True,
         reinstalls=True,
     ),
@@ -175,7 +184,7 @@ CATALOG = {
         scope="environment",
         meaning="Installed files are missing or changed",
         remedy="`xpusetup repair` reinstalls the packages that own them",
-        explains=("library-missing",),
+        explains=("library-missing", "libraries-unchecked"),
         repairs=True,
         reinstalls=True,
     ),
@@ -203,6 +212,12 @@ CATALOG = {
         area="Libraries",
         meaning="A library is missing, and no package of the stack ships it",
         remedy="Install it with the system's package manager",
+    ),
+    "libraries-unchecked": Cause(
+        scope="environment",
+        area="Libraries",
+        meaning="The stack's libraries are not where they belong, or do not lead to the oneAPI runtime",
+        remedy="`xpusetup doctor --run` shows whether it works. If not, build a new environment with `xpusetup create`",
     ),
     "numpy-abi": Cause(
         scope="environment",
@@ -341,6 +356,12 @@ CATALOG = {
         remedy="Pass `/dev/dri`, or `/dev/dxg` and `/usr/lib/wsl`, to the container",
         explains=_NO_DEVICE,
     ),
+    "dri-by-path-missing": Cause(
+        scope="machine",
+        area="GPU",
+        meaning="oneCCL needs `/dev/dri/by-path`, which a container does not get with `--device`",
+        remedy="Start the container with `-v /dev/dri/by-path:/dev/dri/by-path` too, or set `CCL_ZE_IPC_EXCHANGE=sockets`",
+    ),
     "render-permission": Cause(
         scope="machine",
         area="GPU",
@@ -427,6 +448,12 @@ CATALOG = {
         meaning="The driver lists no GPU, for a reason that is not visible",
         remedy="Update the loader and the driver together. `SYCL_UR_TRACE=1` shows why an adapter does not load",
     ),
+    "runtime-sees-no-gpu": Cause(
+        scope="machine",
+        area="Driver",
+        meaning="The system's driver lists a GPU, and the environment's own runtime does not",
+        remedy="Update or remove the library that the finding names, or else update the driver and its loader together",
+    ),
     "compile-toolchain-missing": Cause(
         scope="machine",
         area="Driver",
@@ -468,6 +495,12 @@ CATALOG = {
         scope="machine",
         meaning="One of xpusetup's own checks crashed",
         remedy="Report it, with the output of `xpusetup doctor --report`",
+    ),
+    "gpu-unavailable": Cause(
+        scope="machine",
+        area="GPU",
+        meaning="One GPU is kept for a virtual machine, left out of the container or disabled, and another works",
+        remedy="Nothing, unless you meant to use it here",
     ),
     "gpu-untested": Cause(
         scope="machine",
@@ -560,6 +593,43 @@ CATALOG = {
         scope="machine",
         meaning="The driver cannot report this GPU's free memory",
         remedy='Avoid `mem_get_info` and `device_map="auto"`. Reinstalling does not help',
+        is_a_fault=False,
+    ),
+    "allocation-limit": Cause(
+        scope="machine",
+        meaning="One tensor takes 4 GiB or more, which this GPU does not allow however much is free",
+        remedy="Lower the batch size or the resolution, or turn on sliced attention or tiling. `UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS=1` lifts the limit, but not every kernel is right beyond it",
+        is_a_fault=False,
+    ),
+    "out-of-memory": Cause(
+        scope="machine",
+        meaning="The program needs more memory than the GPU has free",
+        remedy="Lower the batch size, the resolution or the context, use a smaller or a quantised model, and close other programs that use the GPU",
+        is_a_fault=False,
+    ),
+    "device-lost": Cause(
+        scope="machine",
+        meaning="The GPU hung or was reset while it worked",
+        remedy="Restart the program, and give it less at a time: full memory and very long kernels are the usual reasons. If it goes on, update the driver",
+        is_a_fault=False,
+    ),
+    "fp64-unsupported": Cause(
+        scope="machine",
+        meaning="The program uses double precision, which this GPU does not have",
+        remedy="Convert the tensor with `.float()`, or do that step on the CPU. Arrays from numpy are float64 unless they are told otherwise",
+        is_a_fault=False,
+    ),
+    "operator-unimplemented": Cause(
+        scope="environment",
+        meaning="An operator has no version for Intel GPUs in this torch",
+        remedy="Set `PYTORCH_ENABLE_XPU_FALLBACK=1` to run it on the CPU, or move that step there. A newer torch may have it",
+        is_a_fault=False,
+    ),
+    "peer-access-unsupported": Cause(
+        scope="machine",
+        meaning="The cards cannot reach each other's memory",
+        remedy="Set `CCL_TOPO_P2P_ACCESS=0`, so that oneCCL copies through the host, or use one card. In a container, also set `CCL_ZE_IPC_EXCHANGE=sockets`",
+        is_a_fault=False,
     ),
     "harmless-output": Cause(
         scope="environment",
@@ -587,12 +657,16 @@ PACKAGE_DOWNGRADED = "package-downgraded"
 UNDECLARED_MISSING = "torchcodec-missing"
 # A source build needs the core, and cannot have it or fails with it.
 BUILD_NEEDS_CORE = "build-needs-torch"
+# The packages were installed for another minor version of Python.
+BASE_PYTHON_CHANGED = "base-python-changed"
 # An application lacks packages. As an error, a part of the stack is among them.
 APPLICATION_INCOMPLETE = "application-incomplete"
 # An application was not written for the environment's Python.
 APPLICATION_PYTHON = "application-python"
 # Source code asks for CUDA by name.
 CUDA_HARD_CODED = "cuda-hard-coded"
+# The system's driver lists a GPU, and the environment's runtime does not.
+RUNTIME_SEES_NO_GPU = "runtime-sees-no-gpu"
 # The core can do without the extension that is installed.
 EXTENSION_NOT_NEEDED = "ipex-not-needed"
 

@@ -6,6 +6,7 @@ from xpusetup.model.matrix import InstallCommands, Matrix
 from xpusetup.model.text import Command, quote
 
 CREATE = Command("xpusetup create")
+DOCTOR = Command("xpusetup doctor")
 LIVE_TEST = Command("xpusetup doctor --run")
 
 

@@ -9,6 +9,10 @@ from typing import Literal
 from xpusetup.model.text import Shell
 from xpusetup.model.versions import System, numbers
 
+KERNEL_DRIVERS = ("i915", "xe")
+# How somebody has kept an adapter from being used here.
+Withheld = Literal["virtual machine", "virtual function", "no node", "disabled"]
+
 
 @dataclass(frozen=True)
 class Adapter:
@@ -24,6 +28,11 @@ class Adapter:
     node: Path | None = None
     node_usable: bool = False
     node_group: str | None = None
+    withheld: Withheld | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.node_usable or (bool(self.windows_driver) and not self.stopped)
 
 
 @dataclass(frozen=True)
@@ -40,12 +49,20 @@ class Host:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
+def gpu_variables(host: Host) -> list[str]:
+    """Those that are set, of the variables that steer the runtime and Level Zero."""
+    starts = ("ZE_", "UR_", "SYCL_", "ONEAPI_DEVICE_")
+    return sorted(name for name in host.variables if name.startswith(starts))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Device:
     pci_id: str
     name: str
     integrated: bool
     driver: str  # Level Zero's own numbering, in which only the build counts.
+    largest_allocation: int = 0  # In bytes.
+    double_precision: bool | None = None  # Only the runtime is asked.
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,21 @@ class LevelZero:
     detail: str = ""
     loader: str | None = None
     devices: tuple[Device, ...] = ()
+    libraries: tuple[Path, ...] = field(default=(), compare=False)  # Linux: those that it loaded.
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What an environment's own oneAPI runtime says when it is asked."""
+
+    outcome: Literal["ok", "not-asked", "failed", "crashed", "hung"]
+    _: dataclasses.KW_ONLY
+    devices: tuple[Device, ...] = ()
+    refused: str | None = None  # A library that does not load.
+    detail: str = ""
+    # With all of these out of the way it lists a GPU, and with any one of them it does not.
+    hiding_variables: tuple[str, ...] = ()
+    hiding_libraries: tuple[tuple[Path, Path], ...] = ()  # Its own copy, and the system's.
 
 
 @dataclass(frozen=True)
@@ -65,6 +97,7 @@ class Machine:
     _: dataclasses.KW_ONLY
     adapters: tuple[Adapter, ...] = ()
     level_zero: LevelZero = LevelZero("no-loader")
+    runtime: Runtime | None = None
     linux_drivers: tuple[Path, ...] = ()  # Level Zero GPU drivers, with links resolved.
     opencl_driver: bool = True
     opencl_hidden: bool = False  # OCL_ICD_VENDORS leads to no GPU driver.
@@ -72,6 +105,20 @@ class Machine:
     compile_missing: tuple[str, ...] = ()
     toolkit_compiler: Path | None = None
     toolkit_startup_files: tuple[Path, ...] = ()
+
+    @property
+    def first_device(self) -> Device | None:
+        """The GPU that a framework takes unless it is told another."""
+        devices = (self.runtime or self.level_zero).devices
+        return min(devices, key=lambda each: each.integrated, default=None)
+
+    @property
+    def only_the_driver_sees_a_gpu(self) -> bool:
+        return bool(self.runtime and not self.runtime.devices and self.level_zero.devices)
+
+    @property
+    def hiding_variables(self) -> tuple[str, ...]:
+        return self.runtime.hiding_variables if self.runtime else ()
 
     @property
     def linux_driver(self) -> str | None:

@@ -12,3 +12,7 @@ STATE_FOLDER = ".xpusetup"
 
 def module_of(name: str) -> str:
     return name.replace("-", "_")
+
+
+# A new venv has some of these. A release that is older than a Python often does not start on it.
+TOOLS = ("pip", "setuptools", "wheel")

@@ -4,10 +4,12 @@ import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Adapter, Device
 from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.text import listing, matches, unique
+from xpusetup.selection.support import REFUSED
 
 _FILLER = {"intel", "r", "tm", "graphics", "gpu", "laptop", "data", "center"}
 # The words that people leave out of a name. A match that needs fewer of them left out wins.
@@ -50,12 +52,40 @@ def with_pci_id(pci_id: str, matrix: Matrix) -> tuple[Gpu, ...]:
     return (Gpu.unknown(pci_id),)
 
 
-def main_adapters(adapters: Iterable[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
+def main_adapters(adapters: Collection[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
     """The adapters that a stack would run on: discrete cards, else unknown ones, else an iGPU."""
-    pairs = [(adapter, _identify(adapter, matrix)) for adapter in adapters]
+    left_out = withheld_adapters(adapters, matrix)
+    pairs = [pair for pair in _identified(adapters, matrix) if pair not in left_out]
     discrete = [(adapter, gpu) for adapter, gpu in pairs if not gpu.integrated]
     known = [(adapter, gpu) for adapter, gpu in discrete if gpu.family]
-    return known or discrete or pairs
+    capable = [(adapter, gpu) for adapter, gpu in known if can_run_a_stack(gpu, matrix)]
+    return capable or known or discrete or pairs
+
+
+def withheld_adapters(adapters: Collection[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
+    """Those that are unavailable on purpose. That is taken for a mistake if it leaves no other."""
+    pairs = _identified(adapters, matrix)
+    remains = any(not adapter.withheld and can_run_a_stack(gpu, matrix) for adapter, gpu in pairs)
+    return [
+        (adapter, gpu)
+        for adapter, gpu in pairs
+        if adapter.withheld and (remains or adapter.withheld == "virtual function")
+    ]
+
+
+def working_adapters(adapters: Collection[Adapter], matrix: Matrix) -> list[Adapter]:
+    pairs = _identified(adapters, matrix)
+    return [adapter for adapter, gpu in pairs if adapter.usable and can_run_a_stack(gpu, matrix)]
+
+
+def can_run_a_stack(gpu: Gpu, matrix: Matrix) -> bool:
+    framework = frameworks.DEFAULT
+    newest = {framework.name: matrix.latest(framework.name)}
+    return framework.gpu_status(gpu, newest, "linux", matrix) not in REFUSED
+
+
+def _identified(adapters: Iterable[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
+    return [(adapter, _identify(adapter, matrix)) for adapter in adapters]
 
 
 def device_name(device: Device, matrix: Matrix) -> str:

@@ -29,7 +29,7 @@ def needs_adapters(request: Request, host: Host) -> bool:
 def target_of(
     request: Request,
     host: Host,
-    adapters: Iterable[Adapter],
+    adapters: Sequence[Adapter],
     matrix: Matrix,
     *,
     python: str | None,
