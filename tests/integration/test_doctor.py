@@ -8,7 +8,7 @@ import pytest
 from standin import Wheel, catalog
 from standin.native import library
 from support.machines import fake_level_zero, write
-from support.shell import XPUSETUP, Env, replace, run, snapshot, uv, xpusetup
+from support.shell import SMALL, XPUSETUP, Env, replace, run, snapshot, uv, xpusetup
 from support.tools import PYTHON, linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -113,7 +113,8 @@ def test_the_live_test_passes_where_there_is_a_device(env):
     assert result.json["areas"][-1] == {
         "name": "Live test",
         "state": "ok",
-        "text": "a matrix product on Stand-in device matches the CPU's",
+        "text": "a matrix product on Stand-in device matches the CPU's. This release lacks what it "
+        "takes to try a plain kernel, an FFT, a backward pass, half precision or attention",
     }
 
 
@@ -128,7 +129,7 @@ def test_the_live_test_passes_where_there_is_a_device(env):
             "needs to work",
         ),
         (
-            "Tensor.to = lambda t, d: Tensor([[x + 1 for x in r] for r in t.rows])",
+            "Tensor.to = lambda t, d: Tensor([[x + (d == 'xpu') for x in r] for r in t.rows])",
             "live-test-failed",
             "differs",
         ),
@@ -249,3 +250,53 @@ def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
     ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
     assert ran.out == "/kept\n"
     assert "off LD_LIBRARY_PATH" in ran.err
+
+
+def zero(path):
+    replace(path, bytes(path.stat().st_size))
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["torch-*/METADATA"], "duplicate-install"),
+        (["torch-*/RECORD"], "files-damaged"),
+        (["torch/__init__.py"], "files-damaged"),
+        (["torch-*/METADATA", "torch-*/RECORD", "torch-*/WHEEL"], "duplicate-install"),
+        (["six-*/METADATA"], "metadata-damaged"),
+        (["six-*/METADATA", "six-*/WHEEL", "six/__init__.py"], "metadata-damaged"),
+    ],
+    ids=str,
+)
+def test_files_that_a_power_cut_filled_with_zeros(files, cause):
+    env = Env.create(*SMALL, "--with", "six")
+    for pattern in files:
+        zero(next(env.site.glob(pattern)))
+    assert env.doctor().ids() == [cause]
+    assert env.repair().ids() == env.doctor("--deep").ids() == []
+    env.execute("import six, torch")
+
+
+@pytest.mark.parametrize(("system", "words"), [("none", "has none"), ("linux", "none of its")])
+def test_an_xpu_torch_that_leaves_nothing_to_follow(index, system, words):
+    files = catalog.torch_files("2.7.1+xpu", system)
+    index.publish("private", [Wheel("torch", "2.7.1+xpu", files=files)])
+    (env := Env.empty()).install("torch", index=index.url("private"))
+    result = env.doctor()
+    assert result.ids() == ["libraries-unchecked"]
+    assert words in result.finding("libraries-unchecked")["summary"]
+    assert {"name": "Libraries", "state": "warning"}.items() <= result.json["areas"][2].items()
+
+
+def test_the_second_of_two_modules_of_one_name_is_followed(env):
+    assert (env.site / "torch/_C.so").exists()
+    second = env.site / "torchvision/_C.so"
+    second.unlink(missing_ok=True)
+    second.write_bytes(library("_C.so", needs={"libgone.so.1": []}))
+    assert (
+        "libgone.so.1"
+        in env.execute(f"import ctypes, torch; ctypes.CDLL('{second}')", status=1).err
+    )
+    result = env.doctor()
+    assert result.status == 1
+    assert "_C.so needs libgone.so.1, which is missing" in result.out

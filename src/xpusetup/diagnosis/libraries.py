@@ -29,6 +29,23 @@ def links(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Find
             yield found
 
 
+def nothing_to_follow(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
+    """No problem was found on the way, as there was no way."""
+    framework = frameworks.with_xpu_core(environment.inventory)
+    if not (framework and environment.leads_to_no_runtime) or environment.link_problems:
+        return
+    core = environment.inventory.core
+    assert core
+    lack = "none of its libraries asks for the oneAPI runtime"
+    if not environment.libraries_read:
+        lack = "it has none of the libraries of one"
+    summary = f"{framework.title} {core.version} calls itself an XPU build, but {lack}"
+    test = fixes.command("doctor", environment.interpreter, "--run")
+    fix = [test, f"If that fails, build a new environment with `{fixes.CREATE}`."]
+    evidence = [f"It is in {core.location}"]
+    yield finding("libraries-unchecked", "warning", summary, evidence=evidence, fix=fix)
+
+
 def visual_cpp(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     minimum = matrix.drivers.minimum.visual_cpp
     for position, (path, found) in enumerate(environment.visual_cpp):
@@ -283,4 +300,4 @@ def _built_for_another_core(
     return finding(member.mismatch, "error", summary, evidence=evidence, packages=[package])
 
 
-CHECKS = (links, visual_cpp)
+CHECKS = (links, nothing_to_follow, visual_cpp)

@@ -85,7 +85,8 @@ def read_distribution(
 
 
 def _lacking(headers: str, files: Collection[str]) -> tuple[str, ...]:
-    present = {"METADATA": bool(_VERSION.search(headers)), "RECORD": "RECORD" in files}
+    is_whole = bool(_VERSION.search(headers)) and "\0" not in headers  # A power cut leaves zeros.
+    present = {"METADATA": is_whole, "RECORD": "RECORD" in files}
     return tuple(name for name in present if not present[name])
 
 

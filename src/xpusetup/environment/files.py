@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
@@ -16,6 +17,8 @@ from xpusetup.files import children, file_sha256, peek
 from xpusetup.model.environment import DamagedFile
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
+
+_TOP_MODULE = re.compile(r"(?m)^\w+/__init__\.py(?=,)")
 
 
 class Row(NamedTuple):
@@ -63,6 +66,15 @@ def damaged(info: Path, *, deep: bool) -> Iterator[DamagedFile]:
             yield DamagedFile(path=path, problem="is missing", missing=True)
         except OSError:
             yield DamagedFile(path=path, problem="is unreadable")
+
+
+def zeroed(info: Path) -> Iterator[DamagedFile]:
+    """A power cut leaves files of the right size, full of zeros. These two show it at little cost."""
+    record = peek(info / "RECORD")
+    paths = [info.parent / each for each in _TOP_MODULE.findall(record)]
+    for path, text in ((info / "RECORD", record), *((each, peek(each)) for each in paths)):
+        if "\0" in text:
+            yield DamagedFile(path=str(path), problem="is filled with zeros")
 
 
 def shared_files(

@@ -9,8 +9,9 @@ import tomli
 
 from xpusetup import frameworks
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.files import conda_owners, damaged
+from xpusetup.environment.files import conda_owners, damaged, zeroed
 from xpusetup.environment.native.follow import Followed, follow_libraries
+from xpusetup.environment.stranded import find_stranded
 from xpusetup.environment.unmet import unmet_imports
 from xpusetup.files import children, peek
 from xpusetup.model import names
@@ -53,6 +54,9 @@ def observe(
         "the libraries", lambda: follow_libraries(interpreter, inventory, host, matrix)
     )
     native = native or Followed()
+    stranded = attempts.read(
+        "another Python's packages", lambda: find_stranded(interpreter, inventory)
+    )
     unmet = unmet_imports(interpreter, inventory, matrix, also=doubted)
     imports = (
         attempts.read("the imports", lambda: tuple(unmet)) if frameworks.on_xpu(inventory) else ()
@@ -67,6 +71,8 @@ def observe(
         lack_a_system_library=native.lack_a_system_library,
         unmet_imports=imports or (),
         libraries_read=native.read,
+        leads_to_no_runtime=native.leads_to_no_runtime,
+        stranded=stranded,
         visual_cpp=native.visual_cpp,
         project=_project(interpreter),
         failures=tuple(attempts.failures),
@@ -88,7 +94,8 @@ def _damage(
     for name, distribution in inventory.by_name.items():
         if not matrix.in_stack(name) or not distribution.info or distribution.conda:
             continue
-        if files := tuple(filter(counts, damaged(distribution.info, deep=deep))):
+        found = [*damaged(distribution.info, deep=deep), *zeroed(distribution.info)]
+        if files := tuple({each.path: each for each in found if counts(each)}.values()):
             damage[name] = files
     return damage
 

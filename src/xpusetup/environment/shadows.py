@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.packages import toolkit_needed
-from xpusetup.environment.native.follow import runtime_folders
+from xpusetup.environment.native.folders import runtime_folders
 from xpusetup.files import children
 from xpusetup.model import names
 from xpusetup.model.interpreter import Interpreter

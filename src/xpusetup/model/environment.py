@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from xpusetup.model.applications import Checkout
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.inventory import Inventory
+from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.native import ForeignBuild, LinkProblem
-from xpusetup.model.request import Line, asked_for
+from xpusetup.model.request import Line, Sources, asked_for
 from xpusetup.model.urls import Url
 
 
@@ -57,10 +57,24 @@ class Needs:
 
     checkout: Checkout
     lines: tuple[Line, ...]
+    constraints: tuple[Line, ...] = ()
+    sources: Sources = field(default_factory=Sources)
     missing: tuple[Line, ...] = ()
     in_another_version: tuple[Line, ...] = ()
     add_ons: Mapping[Path, tuple[Line, ...]] = field(default_factory=dict)  # What each file misses.
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stranded:
+    """The packages that were installed for another minor version of Python."""
+
+    python: str
+    inventory: Inventory  # As that Python had it.
+    packages: tuple[Distribution, ...]  # Those that this one lacks, or cannot load.
+    compiled: frozenset[str]
+    loose: tuple[Path, ...] = ()  # The files beside them that belong to no package.
+    settings: str | None = None  # What pyvenv.cfg has to become, if it still names that Python.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +88,8 @@ class Environment:
     lack_a_system_library: tuple[str, ...] = ()  # Packages.
     unmet_imports: tuple[UnmetImport, ...] = ()
     libraries_read: int = 0
+    leads_to_no_runtime: bool = False  # Nothing that the stack loads asks for SYCL.
+    stranded: Stranded | None = None
     visual_cpp: tuple[
         tuple[Path, str], ...
     ] = ()  # Each copy and its version, the loaded one first.
@@ -87,14 +103,3 @@ class Environment:
     def needed(self) -> list[str]:
         """The packages that the application asks for."""
         return asked_for(self.application.lines) if self.application else []
-
-
-@dataclass(frozen=True, kw_only=True)
-class LiveResult:
-    """How far the framework got when it was really run."""
-
-    outcome: Literal["passed", "no-device", "wrong-result", "failed", "crashed", "hung"]
-    step: str
-    imported: bool = False
-    devices: tuple[str, ...] = ()
-    output: str = ""

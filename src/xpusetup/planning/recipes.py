@@ -114,7 +114,11 @@ def _live_core(inventory: Inventory) -> Distribution:
     core = inventory.core
     assert core
     listed = [each for each in inventory.own if each.name == core.name]
-    return next((each for each in listed if each.version == core.version), listed[0])
+    live = next((each for each in listed if each.version == core.version), listed[0])
+    if "METADATA" not in live.lacks:
+        return live
+    compilers = [each.name for each in inventory.own if frameworks.plays(each.name, "compiler")]
+    return dataclasses.replace(live, requires=tuple(compilers))  # It will have asked for these.
 
 
 def _compilers(

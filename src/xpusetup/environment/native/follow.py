@@ -1,9 +1,7 @@
 """Open what importing the stack would open, in the order that it would."""
 
 import contextlib
-import glob
 import itertools
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +9,10 @@ from typing import Any
 
 from xpusetup import frameworks
 from xpusetup.environment.native.binary import BinaryError
+from xpusetup.environment.native.folders import other_folders, runtime_folders
 from xpusetup.environment.native.foreign import NativeCode, native_code
 from xpusetup.environment.native.linux import LinuxLoader
-from xpusetup.environment.native.loader import Folders, Loader
+from xpusetup.environment.native.loader import Loader
 from xpusetup.environment.native.windows import WindowsLoader
 from xpusetup.files import peek
 from xpusetup.frameworks.interface import EntryPoints
@@ -21,7 +20,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries, Matrix
-from xpusetup.model.native import EntryPoint, ForeignBuild, LinkProblem, Place
+from xpusetup.model.native import EntryPoint, ForeignBuild, LinkProblem
 from xpusetup.model.text import matches
 
 _SYCL_RUNTIMES = ("libur_loader.so*", "libsycl.so*", "sycl[0-9]*.dll")
@@ -35,6 +34,7 @@ class Followed:
     foreign_builds: tuple[ForeignBuild, ...] = ()
     lack_a_system_library: tuple[str, ...] = ()
     read: int = 0
+    leads_to_no_runtime: bool = False
     visual_cpp: tuple[tuple[Path, str], ...] = ()
 
 
@@ -45,7 +45,7 @@ def follow_libraries(
     kind = WindowsLoader if interpreter.windows else LinuxLoader
     own, elsewhere = (
         runtime_folders(interpreter, inventory),
-        _other_folders(interpreter, host, libraries),
+        other_folders(interpreter, host, libraries),
     )
     loader = kind(interpreter, host, libraries, own=own, elsewhere=elsewhere)
     has_stack = inventory.core or frameworks.on_xpu(inventory)
@@ -71,42 +71,9 @@ def follow_libraries(
                 each.name for each in others if each.lacks_a_system_library()
             ),
             read=len(set(loader.loaded.values()) - {None}),
+            leads_to_no_runtime=not any(matches(name, _SYCL_RUNTIMES) for name in loader.loaded),
             visual_cpp=tuple(visual_cpp),
         )
-
-
-def runtime_folders(interpreter: Interpreter, inventory: Inventory) -> list[Path]:
-    """Where the runtime wheels that belong with this stack put their libraries."""
-    per_user = inventory.core and inventory.core.origin == "user-site"
-    return _library_folders(interpreter.user_base if per_user else interpreter.root, interpreter)
-
-
-def _library_folders(root: Path | None, interpreter: Interpreter) -> list[Path]:
-    folders = ("Library/bin", "bin") if interpreter.windows else ("lib",)
-    return [root / folder for folder in folders] if root else []
-
-
-def _other_folders(interpreter: Interpreter, host: Host, libraries: Libraries) -> Folders:
-    roots: list[tuple[Path | None, Place]] = [
-        (interpreter.root, "environment"),
-        (interpreter.user_base if interpreter.user_site else None, "user"),
-        (interpreter.base_prefix if _sees_base(interpreter) else None, "base"),
-    ]
-    found: list[tuple[Path, Place]] = []
-    for base, place in roots:
-        found += [(folder, place) for folder in _library_folders(base, interpreter)]
-    for toolkit in filter(None, [host.variables.get("ONEAPI_ROOT"), *libraries.toolkit_roots]):
-        root = glob.escape(os.path.expanduser(toolkit))  # noqa: PTH111
-        for pattern in libraries.toolkit_folders:
-            folders = glob.glob(f"{root}/{pattern}")  # noqa: PTH207
-            found += [(Path(folder), "toolkit") for folder in sorted(folders)]
-    return found
-
-
-def _sees_base(interpreter: Interpreter) -> bool:
-    """Whether this is a venv that also imports its base interpreter's packages."""
-    sites = [entry for entry in interpreter.path if entry.name.endswith("-packages")]
-    return any(site.is_relative_to(interpreter.base_prefix) for site in sites)
 
 
 def _preload(loader: Loader[Any], interpreter: Interpreter) -> None:

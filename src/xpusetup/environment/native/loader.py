@@ -101,10 +101,10 @@ class Loader(ABC, Generic[B]):
     def open(self, entry_point: EntryPoint, parent: Loaded[B] | None = None) -> None:
         """Open an entry point by its path or, if it is a bare name, through the search path."""
         name = entry_point.path.name
-        if self.key(name) in self.loaded:
-            return
         if entry_point.path.is_absolute():
-            first = self._take([LibraryCopy(entry_point.path, "environment")], parent, entry_point)
+            first = self._take_by_path(entry_point, parent)
+        elif self.key(name) in self.loaded:
+            return
         else:
             first = self._take(
                 self.copies(name, self.search_path(None, entry_point)), parent, entry_point
@@ -162,6 +162,21 @@ class Loader(ABC, Generic[B]):
             return None
         own = next(self.copies(name, [(folder, "environment") for folder in self.own]), None)
         return own.path if own else None
+
+    def _take_by_path(self, entry_point: EntryPoint, parent: Loaded[B] | None) -> Loaded[B] | None:
+        """A file is loaded even if another has its name, as many packages' `_C.so` have."""
+        path, name = entry_point.path, self.key(entry_point.path.name)
+        copy = LibraryCopy(path, "environment")
+        if name not in self.loaded:
+            return self._take([copy], parent, entry_point)
+        seen = [each.copy for each in self.loaded.values() if each]
+        seen += [each.found for each in self.problems if each.kind == "invalid" and each.found]
+        if any(each.path == path for each in seen):
+            return None
+        namesake = self.loaded[name]
+        self.loaded[str(path)] = library = self._take([copy], parent, entry_point)
+        self.loaded[name] = namesake  # The first still serves whoever asks for the name.
+        return library
 
     def _take(
         self, copies: Iterable[LibraryCopy], parent: Loaded[B] | None, entry_point: EntryPoint
