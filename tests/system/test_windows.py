@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import lief
 import pytest
 import uv as uv_module
 
@@ -12,7 +13,7 @@ from standin.native import library
 from support import shell
 from support import wine as windows
 from support.applications import application
-from support.machines import write
+from support.machines import fake_windows_level_zero, write
 from support.projects import project, saved
 from support.shell import installed, replace, snapshot
 from support.tools import linux, wait_for
@@ -241,6 +242,28 @@ def test_a_missing_driver_is_named_in_plain_words():
     assert found["evidence"] == [
         "Could not find module 'ze_loader.dll' (or one of its dependencies)."
     ]
+
+
+@pytest.fixture
+def level_zero():
+    yield (path := windows.DRIVE / "windows/system32/ze_loader.dll")
+    path.unlink(missing_ok=True)
+
+
+def test_the_real_runtime_is_asked_for_its_gpus(level_zero):
+    def doctor(status, **variables):
+        return xpusetup("doctor", "env", "--json", status=status, env=variables)
+
+    env = Env.create("--torch", "2.7")
+    adapter = lief.parse(env.path / "Library/bin/ur_adapter_level_zero.dll")
+    needed = next(each for each in adapter.imports if each.name == level_zero.name)
+    fake_windows_level_zero(level_zero, [each.name for each in needed.entries])
+    assert doctor(0).json["areas"][-1]["text"].endswith("the environment's runtime with 1 GPU")
+    hidden = doctor(1, UR_ADAPTERS_FORCE_LOAD="ur_adapter_opencl.dll")
+    assert hidden.ids("error", machine=True) == ["device-hidden"]
+    doctor(0, ONEAPI_DEVICE_SELECTOR="level_zero:0")
+    filtered = doctor(1, SYCL_DEVICE_ALLOWLIST="DeviceType:cpu")
+    assert filtered.ids("error", machine=True) == ["device-hidden"]
 
 
 def test_files_in_use_are_reported_before_anything_moves():

@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 
 from xpusetup import frameworks
 from xpusetup.applications import checkouts
+from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine.host import find_adapters, observe_host
 from xpusetup.machine.observe import observe_machine
 from xpusetup.matrix.load import load_applications, load_matrix
 from xpusetup.model.applications import Application, Checkout
 from xpusetup.model.errors import RequestError
 from xpusetup.model.indexes import mirrors_beside, variable_for
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Adapter, Host, Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
@@ -69,6 +71,10 @@ class Context:
     @cached_property
     def machine(self) -> Machine:
         return observe_machine(self.host, self.adapters)
+
+    def machine_for(self, interpreter: Interpreter) -> Machine:
+        """As that environment's own runtime sees it now."""
+        return as_seen_from(interpreter, self.machine, self.matrix)
 
     @cached_property
     def mirrors(self) -> dict[IndexName, Url]:

@@ -20,6 +20,7 @@ def doctor(
     *,
     code: Path | None,
     run: bool,
+    compiling: bool,
     deep: bool,
     skip_machine: bool,
     as_report: bool,
@@ -37,17 +38,19 @@ def doctor(
             f"No environment was checked. {error.message}."
         )
     # The interpreter and the driver answer from child processes, while this one loads the checks.
-    with ThreadPoolExecutor(max_workers=1) as background:
+    # The runtime's turn comes after the driver's, or both threads would ask the driver.
+    with ThreadPoolExecutor() as background, ThreadPoolExecutor(max_workers=1) as in_turn:
         asked = background.submit(ask, found)
         if not skip_machine:
-            background.submit(lambda: context.machine)
-        from xpusetup.commands.steps.checking import examine, observe_environment
+            in_turn.submit(lambda: context.machine)
+        from xpusetup.commands.steps.checking import examine, observe_environment, see_machine
 
         matrix, interpreter = context.matrix, asked.result()
+        seen = in_turn.submit(see_machine, context, interpreter, skip=skip_machine)
         if not as_report:
             announce(context, interpreter, found)
         environment = observe_environment(context, interpreter, deep=deep)
-    outcome = examine(context, environment, run=run, skip_machine=skip_machine)
+    outcome = examine(context, environment, run=run, compiling=compiling, seen=seen.result())
     if code:
         outcome = _with_code(outcome, code)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from xpusetup import frameworks
 from xpusetup.applications.checkouts import owner
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.checking import examine, observe_environment
+from xpusetup.commands.steps.checking import examine, observe_environment, see_machine
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.census import HEADINGS, Verdict, broken, kernels_elsewhere
 from xpusetup.environment.census import Listed, census
@@ -63,9 +63,10 @@ def _look(shared: Context, listed: Listed, *, deep: bool, skip_machine: bool) ->
     context.checkout = owner(listed.folder, context.applications)
     try:
         interpreter = query(locate(listed.executable), timeout=_SECONDS_TO_START)
+        seen = see_machine(context, interpreter, skip=skip_machine)  # No other waits for this.
         with _my_turn():
             environment = observe_environment(context, interpreter, deep=deep)
-            outcome = examine(context, environment, skip_machine=skip_machine)
+            outcome = examine(context, environment, seen=seen)
     except XpusetupError as error:
         return broken(_address(listed), error.message, error.hint)
     except Exception as error:

@@ -9,7 +9,7 @@ from xpusetup import frameworks
 from xpusetup.applications.pythons import project_python
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
-from xpusetup.commands.steps.checking import examine, observe_environment
+from xpusetup.commands.steps.checking import Seen, examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
 from xpusetup.commands.steps.finding import find_interpreter
 from xpusetup.commands.steps.settling import Settled, settle
@@ -109,7 +109,7 @@ def _earlier_request(
     if not source:
         return requests.from_here(old.table.request, folder) if old else Request()
     environment = observe_environment(context, find_interpreter(context, source))
-    findings = examine(context, environment, skip_machine=True).findings or ()
+    findings = examine(context, environment, seen=Seen()).findings or ()
     return request_for(environment, findings, context.matrix)
 
 

@@ -12,6 +12,7 @@ from xpusetup.commands.steps.finding import announce, application_in, ask, find
 from xpusetup.diagnosis.diagnose import at_a_glance
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.shadows import shadows
+from xpusetup.environment.stranded import find_stranded
 from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
@@ -58,12 +59,16 @@ def prepare(context: Context, path: Path | None, words: Sequence[str], *, dry_ru
 
     matrix, inventory = context.matrix, take_inventory(interpreter, host.variables)
     needs = observe_application(context, inventory) if checkout else None
-    environment = Environment(interpreter=interpreter, inventory=inventory, application=needs)
+    stranded = find_stranded(interpreter, inventory)
+    environment = Environment(
+        interpreter=interpreter, inventory=inventory, application=needs, stranded=stranded
+    )
     is_amiss = inventory.core and inventory.core.for_other_hardware
     has_gpu = bool(is_amiss and context.adapters)  # Under WSL2, looking takes time.
     context.reporter.warn(at_a_glance(environment, host, matrix, has_gpu=has_gpu))
 
-    machine = context.machine if depends_on_the_driver(inventory, host, matrix) else Machine(host)
+    is_worth_asking = depends_on_the_driver(inventory, host, matrix)
+    machine = context.machine_for(interpreter) if is_worth_asking else Machine(host)
     in_the_way = shadows(interpreter, inventory, host.variables, matrix)
     wanted = checkout.application.variables if checkout else {}
     launch = plan_launch(interpreter, inventory, machine, matrix, shadows=in_the_way, wanted=wanted)

@@ -12,6 +12,7 @@ from xpusetup.diagnosis import (
     libraries,
     neighbours,
     packages,
+    runtime,
     variables,
 )
 from xpusetup.diagnosis.causes import root_causes
@@ -48,6 +49,7 @@ def diagnose(
         for machine_checks in (
             gpus.CHECKS,
             drivers.CHECKS,
+            runtime.CHECKS,
             frameworks.CHECKS.machine,
             variables.CHECKS,
         ):
@@ -74,7 +76,7 @@ def at_a_glance(
     """What the packages' versions alone tell of a program that will not reach the GPU."""
     found = [
         *_run(packages.CHECKS, environment.inventory, matrix),
-        *_run([applications.requirements], environment, host, matrix),
+        *_run([applications.requirements, layout.changed_python], environment, host, matrix),
     ]
     if has_gpu or environment.application:
         found = with_severity(found, WRONG_BUILD, "error")

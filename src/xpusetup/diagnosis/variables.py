@@ -25,8 +25,13 @@ _RISKY = {
 }
 
 
-def hiding(machine: Machine) -> Iterator[tuple[str, str]]:
+def hiding(machine: Machine) -> dict[str, str]:
     """Each variable that leaves the stack with no GPU, and how."""
+    tried = dict.fromkeys(machine.hiding_variables, "hides the GPU from the runtime")
+    return tried | dict(_hiding_by_value(machine))
+
+
+def _hiding_by_value(machine: Machine) -> Iterator[tuple[str, str]]:
     variables = machine.host.variables
     selector, mask = variables.get(SELECTOR), variables.get(MASK)
     if selector and not _selects_a_gpu(selector, machine):
@@ -83,7 +88,8 @@ def discrete_selector(inventory: Inventory, machine: Machine, matrix: Matrix) ->
 
 def check(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
     host = machine.host
-    for name, effect in hiding(machine):
+    hidden = hiding(machine)
+    for name, effect in hidden.items():
         summary = f"{name}={host.variables[name]} {effect}"
         yield finding("device-hidden", "error", summary, fix=fixes.unset(name, host))
     if machine.opencl_hidden and machine.opencl_driver:
@@ -92,7 +98,7 @@ def check(environment: Environment, machine: Machine, matrix: Matrix) -> Iterato
         fix = fixes.unset(VENDORS, host)
         yield finding("opencl-icd-hidden", "error", summary, evidence=evidence, fix=fix)
     for name, why in _RISKY.items():
-        if host.variables.get(name, "0") not in ("", "0"):
+        if host.variables.get(name, "0") not in ("", "0") and name not in hidden:
             summary = f"{name} is set: {why}"
             yield finding("variable-risky", "note", summary, fix=fixes.unset(name, host))
     if selector := discrete_selector(environment.inventory, machine, matrix):

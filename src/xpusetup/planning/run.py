@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xpusetup.diagnosis.variables import (
-    MASK,
     SELECTOR,
     VENDORS,
     discrete_selector,
@@ -14,7 +13,7 @@ from xpusetup.diagnosis.variables import (
 )
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.machine import Host, Machine
+from xpusetup.model.machine import Host, Machine, gpu_variables
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.text import unique
 
@@ -27,7 +26,7 @@ class Launch:
 
 def depends_on_the_driver(inventory: Inventory, host: Host, matrix: Matrix) -> bool:
     """Asking the driver takes time, so `run` asks only when the answer can change something."""
-    has_suspects = not host.variables.keys().isdisjoint([MASK, SELECTOR, VENDORS])
+    has_suspects = bool(gpu_variables(host)) or VENDORS in host.variables
     return has_suspects or lists_igpu(inventory, matrix)
 
 
@@ -52,7 +51,7 @@ def plan_launch(
         changes += [f"Took {entry or '.'} off {name}: it shadows the stack" for entry in entries]
         if kept := [each for each in variables.pop(name).split(separator) if each not in entries]:
             variables[name] = separator.join(kept)
-    hidden = list(hiding(machine))
+    hidden = list(hiding(machine).items())
     if machine.opencl_hidden:
         hidden.append((VENDORS, "hides the OpenCL GPU driver"))
     for name, effect in hidden:

@@ -7,7 +7,7 @@ from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.diagnosis.live import live_findings
+from xpusetup.diagnosis.live import live_findings, unsettled
 from xpusetup.diagnosis.overview import overview
 from xpusetup.diagnosis.verdict import installed_stack
 from xpusetup.environment.live import live_test
@@ -18,6 +18,7 @@ from xpusetup.model.environment import Environment, Needs
 from xpusetup.model.findings import errors, with_severity
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
+from xpusetup.model.machine import Machine
 from xpusetup.model.outcome import Outcome
 from xpusetup.protection.guard import observe_guard
 from xpusetup.transaction import doubts, fresh, journal
@@ -69,25 +70,48 @@ def remember_doubts(result: Environment) -> None:
     doubts.write(root, earlier.union(each.package for each in result.unmet_imports))
 
 
-def examine(
-    context: Context, environment: Environment, *, run: bool = False, skip_machine: bool = False
-) -> Outcome:
-    """The status is that of the commands that change things: only the environment's errors count."""
-    matrix, inventory = context.matrix, environment.inventory
+@dataclasses.dataclass(frozen=True)
+class Seen:
+    """The machine as one environment sees it, or why it could not be read."""
+
+    machine: Machine | None = None
+    failures: tuple[str, ...] = ()
+
+
+def see_machine(context: Context, interpreter: Interpreter, *, skip: bool = False) -> Seen:
+    if skip:
+        return Seen()
     attempts = Attempts()
-    machine = None if skip_machine else attempts.read("the machine", lambda: context.machine)
-    environment = dataclasses.replace(
-        environment, failures=(*environment.failures, *attempts.failures)
-    )
+    machine = attempts.read("the machine", lambda: context.machine_for(interpreter))
+    return Seen(machine, tuple(attempts.failures))
+
+
+def examine(
+    context: Context,
+    environment: Environment,
+    *,
+    run: bool = False,
+    compiling: bool = False,
+    seen: Seen | None = None,
+) -> Outcome:
+    """The status is that of the commands that change things: only the environment's errors count.
+
+    Without `seen`, it looks at the machine itself.
+    """
+    matrix, inventory = context.matrix, environment.inventory
+    seen = seen or see_machine(context, environment.interpreter)
+    machine = seen.machine
+    environment = dataclasses.replace(environment, failures=(*environment.failures, *seen.failures))
     live = None
     if run and (inventory.cores or frameworks.on_xpu(inventory)):
         context.reporter.progress("Running the live test")
-        live = live_test(environment)
+        live = live_test(environment, compiling=compiling)
 
     found = diagnose(environment, context.host, machine, matrix)
     if live:
         from xpusetup.diagnosis.text.explain import explain
 
+        found = unsettled(found, live)
         if not frameworks.on_xpu(inventory):  # Asking for the test means a GPU.
             found = with_severity(found, WRONG_BUILD, "error")
         # What was seen on disk beats what can be read from a message.
