@@ -166,6 +166,15 @@ def test_repair_finishes_what_the_applications_own_installer_began(index):
     assert snapshot(env.path, state=False) == before
 
 
+def test_repair_heeds_the_index_and_the_constraints_of_the_applications_files(index):
+    index.publish("private", [Wheel("in-house", "1"), Wheel("in-house", "2")])
+    application("sdnext")
+    env = Env.create(*SMALL, path="venv")
+    lines = f"--extra-index-url {index.url('private')}\n-c limits.txt\nin-house\n"
+    write(Path(), {"requirements.txt": lines, "limits.txt": "in-house<2\ntorch<2\n"})
+    assert env.repair().changes == {"in-house": (None, "1")}
+
+
 def test_a_requirement_that_cannot_be_met_does_not_stop_a_repair(index):
     application("comfyui")
     env = Env.create(path=".venv")

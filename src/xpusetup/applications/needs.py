@@ -60,19 +60,23 @@ def read_add_on(file: Path, matrix: Matrix) -> Gathered:
 def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
     problems, add_ons = [], {}
     try:
-        lines = list(requirements_of(checkout, matrix).lines)
+        gathered = requirements_of(checkout, matrix)
     except RequestError as error:
-        lines = _besides(checkout)
+        gathered = Gathered(lines=_besides(checkout))
         problems.append(f"{error.message}. {error.hint}")
     for file in add_on_files(checkout):
         try:
             add_ons[file] = tuple(missing(read_add_on(file, matrix).lines, inventory, matrix))
         except RequestError as error:
             problems.append(f"{error.message}. {error.hint}")
-    lines = [line for line in lines if line.applies(inventory.markers) and not line.constraint]
+    applicable = [line for line in gathered.lines if line.applies(inventory.markers)]
+    lines = [line for line in applicable if not line.constraint]
+    constraints = [line for line in applicable if line.constraint]
     return Needs(
         checkout=checkout,
         lines=tuple(lines),
+        constraints=tuple(line for line in constraints if not _is_of_the_stack(line, matrix)),
+        sources=gathered.sources,
         missing=tuple(missing(lines, inventory, matrix)),
         in_another_version=tuple(in_another_version(lines, inventory, matrix)),
         add_ons={file: lacking for file, lacking in add_ons.items() if lacking},

@@ -14,6 +14,7 @@ from xpusetup.diagnosis.verdict import brief_on_the_machine
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
+from xpusetup.planning.rebuild import require_rebuilt
 
 
 def add(
@@ -34,6 +35,7 @@ def add(
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
     with opened(context, find_interpreter(context, path), dry_run=dry_run) as interpreter:
         environment = observe_environment(context, interpreter)
+        require_rebuilt(environment)
         outcome = add_to(
             context, environment, request, wishes, upgrade=upgrade, dry_run=dry_run, guard=guard
         )

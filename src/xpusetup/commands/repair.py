@@ -49,6 +49,7 @@ from xpusetup.planning.faults import (
     user_site_in_the_way,
 )
 from xpusetup.planning.hooks import hook_for, with_user_site_last
+from xpusetup.planning.rebuild import has_lost_its_stack, left_behind, replacing, settings_update
 from xpusetup.planning.recipes import installed_recipe
 from xpusetup.planning.repair import (
     as_meant,
@@ -78,7 +79,8 @@ def repair(
     with opened(context, find_interpreter(context, path), dry_run=dry_run) as interpreter:
         now = look_at(interpreter)
         environment, inventory = now.environment, now.environment.inventory
-        dropped = frameworks.extension_to_drop(inventory) if drop_extension else None
+        installed = environment.stranded.inventory if environment.stranded else inventory
+        dropped = frameworks.extension_to_drop(installed) if drop_extension else None
         if dropped:
             require_droppable(dropped, environment)
         moving = bool(dropped or frameworks.option_lines(request))
@@ -100,6 +102,9 @@ def repair(
         if recipe:
             context.reporter.progress("Resolving")
             plan, job, left_out = packages_to_mend(context, later.environment, recipe, later.faults)
+        if environment.stranded:
+            left_out += left_behind(environment.stranded, plan, context.matrix)
+            plan = replacing(plan, environment.stranded, context.matrix)
         hook = hook_for(later.environment, later.faults, new_stack=bool(planned.stack))
         fit = partial(_with_fittings, context, environment, hook, later.faults, guard=guard)
         if not fit(plan):
@@ -157,13 +162,17 @@ def _stack(
 ) -> tuple[Recipe | None, Outcome]:
     """The stack to hold: a new one, the installed one, or none if no package has to change."""
     inventory, faults = later.environment.inventory, later.faults
+    stranded = later.environment.stranded
+    if stranded and has_lost_its_stack(stranded):
+        as_it_was = dataclasses.replace(later.environment, inventory=stranded.inventory)
+        return _new_stack(context, request, as_it_was, faults, drop_extension=drop_extension)
     if moving or needs_new_stack(faults, inventory):
         # With no core of its own, the per-user one shows which stack the environment had.
         evidence = later if has_own_core(inventory) else now
         return _new_stack(
             context, request, evidence.environment, faults, drop_extension=drop_extension
         )
-    if package_faults(faults) or METADATA_DAMAGED in ids_of(faults):
+    if stranded or package_faults(faults) or METADATA_DAMAGED in ids_of(faults):
         return installed_recipe(inventory, context.matrix, misfits=misfits(faults)), Outcome()
     return None, Outcome()
 
@@ -232,7 +241,9 @@ def _with_fittings(
     guard: bool | None,
 ) -> Plan:
     """An environment that needs no repair gets no guard unasked."""
-    plan = dataclasses.replace(plan, fittings=leftovers_removal(environment))
+    plan = dataclasses.replace(
+        plan, fittings=leftovers_removal(environment) | settings_update(environment)
+    )
     if plan or hook != environment.interpreter.hook or needs_fittings(faults) or guard is not None:
         return fitted(context, environment, plan, guard=guard, hook=hook)
     return plan

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from xpusetup import frameworks
+from xpusetup.diagnosis.packages import meant_for_xpu
 from xpusetup.model import fixes
-from xpusetup.model.catalog import METADATA_DAMAGED, finding
+from xpusetup.model.catalog import BASE_PYTHON_CHANGED, METADATA_DAMAGED, finding
 from xpusetup.model.environment import Environment, Guard
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import is_store
@@ -50,7 +51,7 @@ def duplicates(environment: Environment, host: Host, matrix: Matrix) -> Iterator
                 f"{name} is installed more than once: {listing(each.version for each in copies)}"
             )
         elif copies[0].lacks and not copies[0].conda:
-            summary = f"{copies[0]} is half removed"
+            summary = f"{copies[0]} is half removed, or its records are damaged"
         else:
             continue
         evidence = [_whereabouts(each) for each in copies]
@@ -64,7 +65,7 @@ def duplicates(environment: Environment, host: Host, matrix: Matrix) -> Iterator
 
 def _whereabouts(distribution: Distribution) -> str:
     if distribution.lacks:
-        return f"{distribution.info} has no {listing(distribution.lacks, word='or')}"
+        return f"{distribution.info} has no usable {listing(distribution.lacks, word='or')}"
     return str(distribution.info)
 
 
@@ -148,4 +149,39 @@ def python(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fin
         yield finding("store-python", "note", summary, fix=fixes.CREATE)
 
 
-CHECKS = (user_site, duplicates, unreadable, damage, unfinished, stale_guard, python)
+def changed_python(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
+    stranded, now = environment.stranded, environment.interpreter.version
+    if not stranded:
+        return
+    cores_first = sorted(
+        stranded.packages, key=lambda each: not frameworks.plays(each.name, "core")
+    )
+    has_lost_its_core = frameworks.plays(cores_first[0].name, "core")
+    is_set_up_anew = environment.inventory.core and not has_lost_its_core
+    summary = (
+        f"This environment now starts Python {now}, and "
+        f"cannot use the {count(len(cores_first), 'package')} installed for {stranded.python}"
+    )
+    fix, core = [], stranded.inventory.core
+    if has_lost_its_core and core and not meant_for_xpu(stranded.inventory, matrix):
+        repair = fixes.command("repair", environment.interpreter, "--gpu NAME")
+        fix = [repair, f"That installs the XPU build in place of its {core.name} {core.version}."]
+    yield finding(
+        BASE_PYTHON_CHANGED,
+        "warning" if is_set_up_anew else "error",
+        summary,
+        evidence=[f"Among them: {listing(map(str, cores_first[:3]))}"],
+        fix=fix,
+    )
+
+
+CHECKS = (
+    user_site,
+    duplicates,
+    unreadable,
+    damage,
+    unfinished,
+    stale_guard,
+    python,
+    changed_python,
+)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from xpusetup.environment.interpreter import BROKEN_HINT
+from xpusetup.environment.interpreter import broken_hint
 from xpusetup.files import looking_at
 from xpusetup.model.errors import RequestError
 
@@ -27,7 +27,7 @@ def locate(path: Path) -> Path:
 def _named(path: Path) -> Path:
     found = interpreter_in(path)
     if found and not found.exists():
-        raise RequestError(f"{found} leads to a Python that no longer exists", BROKEN_HINT)
+        raise RequestError(f"{found} leads to a Python that no longer exists", broken_hint(found))
     if found and not any(_PYTHON.fullmatch(each.name) for each in (found, found.resolve())):
         hint = "Give the environment's folder, or its python."  # Asking it would run it.
         raise RequestError(f"{path} is not a Python", hint)

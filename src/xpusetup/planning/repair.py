@@ -80,9 +80,14 @@ def evident_choice(selection: Selection, environment: Environment) -> Choice:
     )
     if choice.stack.releases == selection.best.stack.releases:
         return choice
-    return dataclasses.replace(
-        choice, reasons=("It is the stack that this environment evidently had.",)
-    )
+    reason, had = "It is the stack that this environment evidently had.", environment.inventory.core
+    if (
+        environment.stranded
+        and had
+        and public(had.version) != public(choice.stack.core.version or "")
+    ):
+        reason = f"The {had.name} {public(had.version)} that it had has no stack for this Python."
+    return dataclasses.replace(choice, reasons=(reason,))
 
 
 def _agreement(stack: Stack, environment: Environment, matrix: Matrix) -> tuple[int, ...]:

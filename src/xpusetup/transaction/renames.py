@@ -57,7 +57,8 @@ def _leaving(environment: Environment, plan: Plan) -> Iterator[Path]:
     interpreter = environment.interpreter
     files = _in_environment(_released_files(environment, plan), interpreter)
     whole = {*plan.fittings.remove, *(each.info for each in plan.remove if each.info)}
-    for site in interpreter.sites:
+    # Those of an earlier Python lie in a folder of their own.
+    for site in {*interpreter.sites, *(each.info.parent for each in plan.remove if each.info)}:
         within = {path for path in files if path.is_relative_to(site)}
         files -= within
         tops = {site / path.relative_to(site).parts[0] for path in within}

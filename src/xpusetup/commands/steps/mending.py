@@ -4,8 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 
+from xpusetup.applications.requirements import Gathered
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
+from xpusetup.commands.steps.rebuilding import bringing_over
 from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.commands.steps.settling import settle
 from xpusetup.installer.failures import ConflictError
@@ -15,7 +17,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Plan
-from xpusetup.model.request import Request, Wishes
+from xpusetup.model.request import Line, Request, Wishes
 from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import Command, listing
 from xpusetup.planning.add import command_to_move
@@ -40,23 +42,34 @@ def packages_to_mend(
     context: Context, environment: Environment, recipe: Recipe, faults: Sequence[Finding]
 ) -> tuple[Plan, Job, list[Finding]]:
     """With as much of what the application lacks as does not stand in the way of the repair."""
-    around = mending(environment, recipe, context.matrix)
+    around = bringing_over(context, environment) | mending(environment, recipe, context.matrix)
     packages = partial(_packages, context, environment, recipe, faults, around)
     left_out: list[Finding] = []
     for lines in lines_to_meet(environment, context.matrix):
         try:
-            return *packages(read_wishes(context, Request(), lines)), left_out
+            return *packages(_application_wishes(context, environment, lines)), left_out
         except XpusetupError as error:
             left_out = left_out or [_not_met(context, environment, error)]
-    return *packages(Wishes()), left_out
+    # Whatever else is installed anew has to come from where the application takes it.
+    sources = _application_wishes(context, environment, ()).sources
+    return *packages(Wishes(sources=sources)), left_out
+
+
+def _application_wishes(
+    context: Context, environment: Environment, lines: Sequence[Line]
+) -> Wishes:
+    """Some of the application's lines, under the constraints and the indexes of its files."""
+    needs = environment.application
+    files = Gathered(lines=needs.constraints, sources=needs.sources) if needs else None
+    return read_wishes(context, Request(), lines, after=files)
 
 
 def suiting_the_application(
     context: Context, selection: Selection, environment: Environment, *, keep: Choice | None = None
 ) -> Choice | None:
     """A stack that its other requirements accept: `keep` if they do. None if there is none."""
-    wishes = read_wishes(context, Request(), other_lines(environment, context.matrix))
-    wider = dataclasses.replace(selection.wishes, others=wishes.others)
+    wishes = _application_wishes(context, environment, other_lines(environment, context.matrix))
+    wider = dataclasses.replace(selection.wishes, others=wishes.others, sources=wishes.sources)
     python, title = Python.of(environment.interpreter), keep.stack.title if keep else None
     try:
         selection = dataclasses.replace(selection, wishes=wider)
@@ -98,7 +111,8 @@ def _packages(
 ) -> tuple[Plan, Job]:
     """The plan, and the job that stages its packages."""
     inventory, matrix = environment.inventory, context.matrix
-    resolver = Resolver(context, environment, reinstall={*to_reinstall(faults), *around.reinstall})
+    reinstall = {*to_reinstall(faults), *around.reinstall}
+    resolver = Resolver(context, environment, reinstall=reinstall, upgrade=around.upgrade)
     try:
         plan, resolution = resolver.plan(
             context.installer.job(
@@ -108,7 +122,10 @@ def _packages(
             reasons={**reasons_for_changes(faults, recipe, inventory, matrix), **around.reinstall},
         )
     except ConflictError as conflict:
-        stuck = conflict.failure.mentioned.intersection(around.reinstall)
+        named = conflict.failure.mentioned.intersection(around.reinstall)
+        stuck = {name for name in named if not matrix.in_stack(name)}
+        if environment.stranded and (pinned := around.pinning(stuck)):  # They never did agree.
+            return _packages(context, environment, recipe, faults, around.unpinned(pinned), wishes)
         if not stuck:
             raise objection(recipe, environment, matrix) or conflict from None
         # The rest is still worth mending, and the check afterwards reports these.
