@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from standin import real_torch
 from support.shell import SMALL, Env
-from support.tools import PYTHON, REAL_VARIABLES, conda_create, linux, need
+from support.tools import conda_create, linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 ROUND_TRIP = """
@@ -23,12 +23,8 @@ print(list(wave.shape), rate)
 
 
 @pytest.fixture
-def env(index, gigabytes):
-    try:
-        real_torch.publish(index, REAL_VARIABLES)
-    except real_torch.NoCpuTorchError as error:
-        need(False, f"a real torch: {error}")
-    return Env.create("--gpu", "arc-a770", "--torch", real_torch.RELEASE, "--python", PYTHON)
+def env(on_real_torch):
+    return on_real_torch
 
 
 def test_torchcodec_and_torchaudio(env, tmp_path):

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from xpusetup import frameworks
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG, AreaName
-from xpusetup.model.environment import Environment, LiveResult
-from xpusetup.model.findings import Finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, errors
 from xpusetup.model.inventory import Inventory
+from xpusetup.model.live import LiveResult
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
-from xpusetup.model.text import count, unique
+from xpusetup.model.text import count, listing, unique
 from xpusetup.selection.gpus import device_name, main_adapters
 
 
@@ -25,14 +26,15 @@ def overview(
     live: LiveResult | None,
 ) -> tuple[Area, ...]:
     interpreter = environment.interpreter
+    packages = _judged("Packages", _packages(environment.inventory), findings)
     areas = [
         _judged("Python", f"{interpreter.version} ({interpreter.kind})", findings),
-        _judged("Packages", _packages(environment.inventory), findings),
+        _unvouched(packages) if environment.stranded else packages,
         _libraries(environment, findings),
         *_machine(machine, findings, matrix),
     ]
     if live:
-        areas.append(_live(live))
+        areas += [*_device(machine, matrix), _live(live)]
     return tuple(areas)
 
 
@@ -43,6 +45,11 @@ def _judged(name: AreaName, text: str, findings: Sequence[Finding]) -> Area:
     return Area(name=name, state="warning" if "warning" in severities else "ok", text=text)
 
 
+def _unvouched(area: Area) -> Area:
+    """Where there was nothing to look at, "ok" would mislead."""
+    return dataclasses.replace(area, state="skipped") if area.state == "ok" else area
+
+
 def _packages(inventory: Inventory) -> str:
     members = [*frameworks.in_role("core", "extension"), *frameworks.in_role("companion")]
     installed = [inventory.by_name.get(member.name) for member in members]
@@ -51,7 +58,7 @@ def _packages(inventory: Inventory) -> str:
 
 def _libraries(environment: Environment, findings: Sequence[Finding]) -> Area:
     if not environment.libraries_read:
-        return Area(name="Libraries", state="skipped", text="nothing to follow")
+        return _unvouched(_judged("Libraries", "nothing to follow", findings))
     text = f"{environment.libraries_read} followed"
     if sycl := environment.inventory.version(names.SYCL_RUNTIME):
         text += f", oneAPI {sycl}"
@@ -67,12 +74,12 @@ def _machine(
         return
     gpus = [gpu.name for _, gpu in main_adapters(machine.adapters, matrix)]
     gpus = gpus or [device_name(device, matrix) for device in machine.level_zero.devices]
-    for area in (
-        _judged("GPU", ", ".join(gpus) or "no Intel GPU", findings),
-        _judged("Driver", ", ".join(_drivers(machine)) or "none found", findings),
-    ):
-        misleading = area.state == "ok" and not gpus  # There is no GPU, and no need of one.
-        yield dataclasses.replace(area, state="skipped") if misleading else area
+    none = "hidden by a variable" if machine.hiding_variables else "no Intel GPU"
+    driver = _judged("Driver", ", ".join(_drivers(machine)) or "none found", findings)
+    if machine.only_the_driver_sees_a_gpu and errors(findings):  # Whichever area the cause is in.
+        driver = dataclasses.replace(driver, state="error")
+    for area in (_judged("GPU", ", ".join(gpus) or none, findings), driver):
+        yield area if gpus else _unvouched(area)
 
 
 def _drivers(machine: Machine) -> Iterator[str]:
@@ -84,11 +91,28 @@ def _drivers(machine: Machine) -> Iterator[str]:
         yield f"build {machine.linux_driver.split('.')[2]}"
     if probe.outcome != "no-loader":
         yield f"Level Zero {probe.loader or 'loader'} with {count(len(probe.devices), 'GPU')}"
+    if machine.runtime:
+        yield f"the environment's runtime with {count(len(machine.runtime.devices), 'GPU')}"
 
 
 def _live(live: LiveResult) -> Area:
-    if live.outcome == "passed":
-        text = f"a matrix product on {live.devices[0]} matches the CPU's"
+    if live.passed:
+        verb = "matches" if len(live.worked) == 1 else "match"
+        text = f"{listing(live.worked)} on {live.devices[0]} {verb} the CPU's"
+        if skipped := [step.name for step in live.steps if step.outcome == "skipped"]:
+            text += f". This release lacks what it takes to try {listing(skipped, word='or')}"
         return Area(name="Live test", state="ok", text=text)
-    text = "no GPU was listed" if live.outcome == "no-device" else f"failed at {live.step}"
+    where = [f"{step.name} on the GPU" for step in live.failed_steps[:1]] or [live.step]
+    text = "no GPU was listed" if live.outcome == "no-device" else f"failed at {where[0]}"
     return Area(name="Live test", state="error", text=text)
+
+
+def _device(machine: Machine | None, matrix: Matrix) -> Iterator[Area]:
+    """Two limits that programs run into."""
+    device = machine.first_device if machine else None
+    if not (device and device.largest_allocation):
+        return
+    facts = [f"at most {device.largest_allocation / 1024**3:.1f} GiB in one allocation"]
+    if device.double_precision is not None:
+        facts.append("double precision" if device.double_precision else "no double precision")
+    yield Area(name="Device", state="ok", text=f"{device_name(device, matrix)}: {', '.join(facts)}")

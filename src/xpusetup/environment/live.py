@@ -2,20 +2,24 @@
 
 from xpusetup import frameworks
 from xpusetup.machine import process
-from xpusetup.model.environment import Environment, LiveResult
+from xpusetup.model.environment import Environment
+from xpusetup.model.live import LiveResult, LiveStep
 
 # A first run compiles kernels for the GPU, which can take minutes.
-TIMEOUT = 300
+TIMEOUT = 600
 
 
-def live_test(environment: Environment, *, timeout: float = TIMEOUT) -> LiveResult:
+def live_test(
+    environment: Environment, *, compiling: bool = False, timeout: float = TIMEOUT
+) -> LiveResult:
     framework = frameworks.main(environment.inventory)
     modules = [framework.core.module]
     if framework.extension.name in environment.inventory.by_name:
         modules.append(framework.extension.module)
+    words = [*modules, "--compile"] if compiling else modules
     # Unbuffered, because IPEX leaves through os._exit, which loses what it has just printed.
     python = [*environment.interpreter.command, "-B", "-u"]
-    finished = process.run([*python, frameworks.LIVE_SCRIPT, *modules], timeout=timeout)
+    finished = process.run([*python, frameworks.LIVE_SCRIPT, *words], timeout=timeout)
     answer, output = finished.answer, finished.noise
     if "outcome" in answer:
         outcome = answer["outcome"]
@@ -27,6 +31,8 @@ def live_test(environment: Environment, *, timeout: float = TIMEOUT) -> LiveResu
     return LiveResult(
         outcome=outcome,
         step=answer.get("step", "start-up"),
+        layer=answer.get("layer", ""),
+        steps=tuple(LiveStep(**step) for step in answer.get("results", ())),
         imported=answer.get("imported", False),
         devices=tuple(answer.get("devices", ())),
         output=output,
