@@ -2,21 +2,28 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
-from xpusetup.diagnosis.text.explain import explain as explain_text
+from xpusetup.commands.steps.finding import announce, ask, find
+from xpusetup.diagnosis.text.beside import Look, ranked_by, with_confirmation
+from xpusetup.diagnosis.text.explain import Explanation, read
 from xpusetup.files import MEGABYTE, read_stream, read_text
 from xpusetup.matrix.load import load_signatures
+from xpusetup.model.catalog import CATALOG
+from xpusetup.model.errors import XpusetupError
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.signatures import Signatures
+from xpusetup.model.versions import platform_of
 
 _LIMIT = 64
 _FILE_ENDINGS = (".txt", ".log", ".md", ".out", ".err")
 
 
-def explain(context: Context, words: Sequence[str]) -> Outcome:
-    """The words name a file, or are the text itself."""
+def explain(context: Context, words: Sequence[str], path: Path | None) -> Outcome:
+    """The words name a file, or are the text itself. `path` is an environment to hold it against."""
     given = " ".join(words)
     is_a_file = os.path.lexists(given)
     text = given
@@ -24,21 +31,67 @@ def explain(context: Context, words: Sequence[str]) -> Outcome:
         text = _standard_input(context)
     elif is_a_file:
         text = _file(given)
-    findings = explain_text(text, load_signatures(), context.matrix)
-    if not findings and not is_a_file and _looks_like_a_path(given):
+    signatures, platform = load_signatures(), platform_of(context.host.system)
+    explanation = read(text, signatures, context.matrix, platform=platform)
+    if not explanation.findings and not is_a_file and _looks_like_a_path(given):
         _file(given)  # It says why that cannot be read.
 
-    outcome = Outcome(findings=findings)
-    if not findings:
-        return outcome.closing_with(
-            "Nothing in this text is a known Intel GPU problem.",
-            "`xpusetup doctor` inspects the environment itself.",
+    is_open = explanation.proved or explanation.guesses
+    look = _look_beside(context, path) if is_open or path else None
+    if look:
+        explanation = ranked_by(explanation, look, signatures)
+    to_name = look.interpreter if look and path else None
+    return Outcome(
+        environment=str(look.interpreter.address) if look else None,
+        findings=tuple(
+            with_confirmation(each, signatures, to_name) for each in explanation.findings
+        ),
+        closing=tuple(_closing(explanation, look, signatures)),
+    )
+
+
+def _look_beside(context: Context, path: Path | None) -> Look | None:
+    """One that was not named counts only if it is plainly meant, and has or had a stack."""
+    from xpusetup.commands.steps.checking import examine, observe_environment, see_machine
+
+    try:
+        found = find(context, path)
+        if found.guessed:
+            return None
+        environment = observe_environment(context, ask(found))
+    except XpusetupError:
+        if path:
+            raise
+        return None
+    interpreter, inventory = environment.interpreter, environment.inventory
+    if not (path or inventory.core or frameworks.on_xpu(inventory) or environment.stranded):
+        return None
+    announce(context, interpreter, found)
+    seen = see_machine(context, interpreter)
+    return Look(
+        interpreter=interpreter,
+        findings=examine(context, environment, seen=seen).findings or (),
+        device=seen.machine.first_device if seen.machine else None,
+    )
+
+
+def _closing(explanation: Explanation, look: Look | None, signatures: Signatures) -> Iterator[str]:
+    if not explanation.findings:
+        yield "Nothing in this text is a known Intel GPU problem."
+        yield "`xpusetup doctor` inspects the environment itself."
+    causes = [each.id for each in (*explanation.proved, *explanation.guesses)]
+    if not causes:
+        return
+    if look and all(look.rules_out(cause, signatures) for cause in causes):
+        yield (
+            f"{look.interpreter.address} shows none of this. The program may have run in another "
+            "environment or shell, which `xpusetup doctor --all` helps to find."
         )
-    if findings[0].severity == "warning":
-        return outcome.closing_with(
-            "The text does not prove a cause. These are the candidates, most likely first."
-        )
-    return outcome
+        return
+    if not explanation.proved:
+        yield "The text does not prove a cause. These are the candidates, most likely first."
+    if not CATALOG[causes[0]].is_a_fault:
+        yield f"`{causes[0]}` is no fault of the installation, so reinstalling will not help."
 
 
 def _standard_input(context: Context) -> str:

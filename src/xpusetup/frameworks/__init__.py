@@ -33,7 +33,7 @@ _HERE = Path(__file__).parent
 # These run in the user's interpreter. They are no part of this package, and it never imports them.
 LIVE_SCRIPT = _HERE / "scripts/live_script.py"
 HOOK_SCRIPT = _HERE / "scripts/hook_script.py"
-SIGNATURES = _HERE / "signatures.toml"
+SYMPTOMS = _HERE / "symptoms"  # The data of `explain`.
 # What the hook hides of the per-user packages, as it would load itself into another core.
 HIDDEN_BY_HOOK = DEFAULT.extension.name
 

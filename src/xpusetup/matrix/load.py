@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import os
+from collections import ChainMap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -97,7 +98,9 @@ def load_applications(folder: Path | None = None) -> tuple[Application, ...]:
 
 
 def load_signatures() -> Signatures:
-    return _load(Signatures, frameworks.SIGNATURES)
+    folder = frameworks.SYMPTOMS
+    parts = [_read(folder / name) for name in ("clues.toml", "signatures.toml", "advice.toml")]
+    return _decoded(Signatures, dict(ChainMap(*parts)), folder)
 
 
 def _with_shipped_indexes(header: Header) -> Header:
@@ -116,7 +119,7 @@ def _load(kind: type[T], path: Path) -> T:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if path.parent == SHIPPED or path == frameworks.SIGNATURES:  # No editor has saved these anew.
+    if path.parent in (SHIPPED, frameworks.SYMPTOMS):  # No editor has saved these anew.
         return tomli.loads(path.read_text(encoding="utf-8"))
     return read_toml(path, _HINT)
 

@@ -7,6 +7,7 @@ from xpusetup import frameworks
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding, Severity
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status
 from xpusetup.model.request import Target
 from xpusetup.model.stack import Pin, Stack
@@ -25,6 +26,17 @@ REFUSED: frozenset[Status] = frozenset(["unsupported", "jit_partial", "dropped"]
 
 def stack_status(gpu: Gpu, stack: Stack, system: System, matrix: Matrix) -> Status:
     return frameworks.named(stack.framework).gpu_status(gpu, stack.versions, system, matrix)
+
+
+def is_newer_than(gpu: Gpu, inventory: Inventory, system: System, matrix: Matrix) -> bool:
+    """Whether the installed stack does not list this GPU, and the newest one does."""
+    framework = frameworks.with_xpu_core(inventory)
+    if not (framework and inventory.core):
+        return False
+    versions = inventory.versions | {framework.name: inventory.core.version}
+    newest = {framework.name: matrix.latest(framework.name)}
+    statuses = [framework.gpu_status(gpu, each, system, matrix) for each in (versions, newest)]
+    return statuses == ["unlisted", "validated"]
 
 
 def support_findings(

@@ -19,7 +19,7 @@ def test_a_file_in_any_encoding_is_quoted(encoding):
     assert (first["id"], first["evidence"], first["fix"]) == (
         "runtime-missing",
         [line],
-        "xpusetup doctor --run",
+        "`xpusetup repair` installs it.\nTo confirm: xpusetup doctor",
     )
 
 

@@ -39,6 +39,9 @@ def doctor(
     run: Annotated[
         bool, Option("--run", help="Also import the framework and test it on the GPU.")
     ] = False,
+    compiling: Annotated[
+        bool, Option("--compile", help="The same, and test torch.compile too. It takes minutes.")
+    ] = False,
     deep: options.Deep = False,
     skip_machine: Annotated[
         bool, Option("--skip-machine", help="Leave out the GPU and its driver.")
@@ -52,11 +55,12 @@ def doctor(
 ) -> None:
     """Say what is wrong and how to fix it. Changes nothing."""
     command: Callable[[Context], Outcome]
+    run = run or compiling
     if everywhere:
         from xpusetup.commands.doctor_all import doctor_all
 
         if code or run or report or app not in (None, "none"):
-            message = "`--code`, `--run`, `--report` and `--app NAME` are for one environment"
+            message = "`--code`, `--run`, `--compile`, `--report` and `--app NAME` are for one environment"
             raise RequestError(message, "Leave out `--all`, and name the environment.")
         command = partial(doctor_all, folder=path, deep=deep, skip_machine=skip_machine)
     else:
@@ -67,6 +71,7 @@ def doctor(
             path=path,
             code=code,
             run=run,
+            compiling=compiling,
             deep=deep,
             skip_machine=skip_machine,
             as_report=report,
@@ -146,6 +151,14 @@ def explain(
         ),
     ] = None,
     *,
+    path: Annotated[
+        Path | None,
+        options.option(
+            "--env",
+            metavar="PATH",
+            help="Rank the causes by what is in this environment. Default: the active one, or this folder's.",
+        ),
+    ] = None,
     matrix: options.MatrixFolder = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
@@ -153,5 +166,5 @@ def explain(
     """Name the cause of a pasted error."""
     from xpusetup.commands.explain import explain
 
-    command = partial(explain, words=words or ())
+    command = partial(explain, words=words or (), path=path)
     execute(command, Console(as_json=as_json, verbose=verbose), matrix=matrix)

@@ -1,7 +1,6 @@
-"""Clues from a text, and the causes that they prove or suggest."""
+"""The causes that a text proves or suggests."""
 
 import dataclasses
-import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,85 +8,103 @@ from collections.abc import Collection, Iterator, Sequence
 from xpusetup import frameworks
 from xpusetup.diagnosis import packages
 from xpusetup.diagnosis.causes import root_causes
+from xpusetup.diagnosis.text.clues import stack_clues, written_clues
 from xpusetup.diagnosis.text.listings import Listing, read_listing
-from xpusetup.diagnosis.text.squashed import Squashed, line_at, squash
-from xpusetup.model import fixes
+from xpusetup.diagnosis.text.squashed import Squashed, line_at
 from xpusetup.model.catalog import CATALOG, WRONG_BUILD, finding
-from xpusetup.model.findings import Finding, errors
+from xpusetup.model.findings import Finding, Severity, errors, ids_of
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.signatures import Signatures
+from xpusetup.model.signatures import Signature, Signatures
 from xpusetup.model.stack import Pin
-from xpusetup.model.text import matches, unique
+from xpusetup.model.text import unique
+from xpusetup.model.versions import Platform
 from xpusetup.selection.support import outdated_windows_driver
 
-_MOST_CANDIDATES, _MOST_LIBRARIES = 5, 1000
+_MOST_GUESSES = 5
 _WEIGHT_OF_VERSIONS = 50
-_MISSING = re.compile(rb":cannotopensharedobject|(?<=\.dll)(wasnotfound|\(whichisneeded)")
 _WINDOWS_DRIVER = re.compile(r"\.0\.101\.\d{4}\b")  # After two digits.
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Explanation:
+    proved: Sequence[Finding]
+    guesses: Sequence[Finding]  # The likeliest first.
+    notes: Sequence[Finding]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        shown = [
+            dataclasses.replace(each, summary=f"Possibly: {each.summary}")
+            for each in self.guesses[:_MOST_GUESSES]
+        ]
+        return (*self.proved, *shown, *self.notes)
+
+
 def explain(text: str, signatures: Signatures, matrix: Matrix) -> tuple[Finding, ...]:
+    return read(text, signatures, matrix).findings
+
+
+def read(
+    text: str, signatures: Signatures, matrix: Matrix, *, platform: Platform = "linux"
+) -> Explanation:
+    """`platform` is taken for the text's own, unless that shows another."""
     squashed = Squashed(text)
-    clues = dict(_clues(squashed, signatures, matrix))
+    clues = dict(written_clues(squashed, signatures, matrix))
+    clues |= dict.fromkeys(clues.keys() & signatures.unquoted, "")
+    if platform == "windows" and "linux" not in clues:
+        clues.setdefault("windows", "")
     listed = read_listing(squashed.text, "windows" if "windows" in clues else "linux", matrix)
-    if packages.toolkit_needed(listed.inventory, matrix):
-        clues["toolkit-stack"] = listed.quotes.get(frameworks.DEFAULT.extension.name, "")
-    elif framework := frameworks.with_xpu_core(listed.inventory):
-        clues["wheel-stack"] = listed.quotes[framework.name]
+    clues |= stack_clues(squashed, listed, matrix)
 
     found = [
         *_from_versions(listed, clues, matrix),
         *_from_driver(listed, clues, squashed.text, matrix),
     ]
     weights = Counter({each.id: _WEIGHT_OF_VERSIONS for each in found})
-    for signature in signatures.signature:
-        if clues.keys() >= set(signature.when) and clues.keys().isdisjoint(signature.unless):
-            quotes = unique(clues[name] for name in signature.when if clues[name])
-            for position, cause in enumerate(signature.causes):
-                summary = signature.summary or CATALOG[cause].meaning
-                found.append(finding(cause, signature.severity, summary, evidence=quotes))
-                weights[cause] += 10 * signature.weight - position
-    return tuple(_verdict(found, weights))
+    proved = errors(found)
+    holding = [each for each in signatures.signature if each.holds(clues)]
+    for signature in sorted(holding, key=lambda each: -each.weight):
+        quotes = unique(filter(None, map(clues.get, (*signature.when, *signature.any))))
+        for position, cause in enumerate(signature.causes):
+            summary = CATALOG[cause].meaning if position else signature.summary
+            severity = _severity(cause, signature)
+            each = finding(cause, severity, summary or CATALOG[cause].meaning, evidence=quotes)
+            (proved if signature.proves else found).append(each)
+            weights[cause] += signature.weight - position
+
+    # Once a fault is proved, the guesses that its symptoms raise are noise.
+    guesses = [each for each in found if each.severity == "warning" and not errors(proved)]
+    guesses = [each for each in _merged(guesses) if each.id not in ids_of(proved)]
+    return Explanation(
+        proved=[_with_remedy(each, signatures) for each in root_causes(proved)],
+        guesses=[
+            _with_remedy(each, signatures)
+            for each in sorted(guesses, key=lambda guess: -weights[guess.id])
+        ],
+        notes=_merged([each for each in found if each.severity == "note"]),
+    )
 
 
-def _verdict(found: Sequence[Finding], weights: Counter[str]) -> Iterator[Finding]:
-    proved = root_causes(errors(found))
-    for each in proved:
-        yield dataclasses.replace(each, fix=(f"{CATALOG[each.id].remedy}.",))
-    if not proved:  # Once a cause is proved, the guesses that its symptoms raise are noise.
-        guesses = root_causes(each for each in found if each.severity == "warning")
-        for each in sorted(guesses, key=lambda guess: -weights[guess.id])[:_MOST_CANDIDATES]:
-            yield dataclasses.replace(
-                each, summary=f"Possibly: {each.summary}", fix=(fixes.LIVE_TEST,)
-            )
-    yield from root_causes(each for each in found if each.severity == "note")
+def _severity(cause: str, signature: Signature) -> Severity:
+    if cause == "harmless-output":
+        return "note"
+    return "error" if signature.proves and CATALOG[cause].is_a_fault else "warning"
 
 
-def _clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Iterator[tuple[str, str]]:
-    """Each clue that is present, with the line that shows it."""
-    for name, words in signatures.words.items():
-        if word := re.search(rf"(?i)(?<![a-z])({'|'.join(words)})(?![a-z])", text.text):
-            yield name, line_at(text.text, word.start())
-    for name, phrases in signatures.phrases.items():
-        for phrase in phrases:
-            if (offset := text.data.find(squash(phrase))) >= 0:
-                yield name, text.quote(offset)
-                break
-    for name, pattern in signatures.patterns.items():
-        if match := re.search(pattern.encode(), text.data):
-            yield name, text.quote(match.start())
-    if quote := _missing_runtime_library(text, matrix):
-        yield "runtime-library-missing", quote
+def _merged(findings: Sequence[Finding]) -> list[Finding]:
+    """One for each cause, in the words of its first, with the evidence of all."""
+    merged: dict[str, Finding] = {}
+    for each in findings:
+        first = merged.setdefault(each.id, each)
+        merged[each.id] = dataclasses.replace(
+            first, evidence=unique(first.evidence + each.evidence)
+        )
+    return list(merged.values())
 
 
-def _missing_runtime_library(text: Squashed, matrix: Matrix) -> str | None:
-    patterns = itertools.chain.from_iterable(matrix.libraries.packages.values())
-    squashed_patterns = [f"*{pattern.replace('_', '')}" for pattern in patterns]
-    for match in itertools.islice(_MISSING.finditer(text.data), _MOST_LIBRARIES):
-        before = text.data[max(0, match.start() - 40) : match.start()].decode()
-        if matches(before.rpartition(":")[2], squashed_patterns):
-            return text.quote(match.start())
-    return None
+def _with_remedy(found: Finding, signatures: Signatures) -> Finding:
+    remedy = signatures.advice_for(found.id).remedy or CATALOG[found.id].remedy
+    return dataclasses.replace(found, fix=(f"{remedy}.",))
 
 
 def _from_versions(listed: Listing, clues: Collection[str], matrix: Matrix) -> Iterator[Finding]:

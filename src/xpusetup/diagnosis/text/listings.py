@@ -14,7 +14,7 @@ from xpusetup.model.versions import Platform, label, public
 
 _ROW = re.compile(
     r"(?<![\w./\\-])(?P<name>[a-z][a-z_\\-]{1,45})"
-    r"(?P<between>==|[ \t]{1,60}| version:? )(?P<version>\d{1,4}\.\d[\w.+]{0,40})"
+    r"(?P<between>==|[ \t]{1,60}| version:? |: )(?P<version>\d{1,4}\.\d[\w.+]{0,40})"
 )
 # A real freeze lists the core's own requirements. A requirements file looks the same without them.
 _FREEZE_MARKS = ("[pip3]", "mpmath==", "markupsafe==")
@@ -77,7 +77,7 @@ def _agree(versions: Sequence[str]) -> bool:
 def _is_listed(text: str, row: re.Match[str]) -> bool:
     """A version in a sentence, a command or a resolver's message is not an installed one."""
     before = text[max(0, row.start() - 40) : row.start()].rpartition("\n")[2]
-    if "version" in row["between"]:
+    if "version" in row["between"] or ":" in row["between"]:
         return not before.strip(" >|")
     if row["name"] in _ALIASES:
         return False

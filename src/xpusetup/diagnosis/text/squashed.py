@@ -8,7 +8,7 @@ from xpusetup.model.urls import redact
 
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033|←)\[[0-9;]{0,40}[A-Za-z]")
 _NOISE = bytes([*range(33), *range(127, 256), *b"_\\/'\"`*>|"])
-_BLOCK, _CONTEXT = 4096, 120
+_BLOCK, _WHOLE_LINE, _CONTEXT = 4096, 400, 120
 
 
 def squash(text: str) -> bytes:
@@ -17,7 +17,7 @@ def squash(text: str) -> bytes:
 
 class Squashed:
     def __init__(self, text: str) -> None:
-        self.text = _COLOUR.sub("", text)
+        self.text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
         blocks = [squash(self.text[at : at + _BLOCK]) for at in range(0, len(self.text), _BLOCK)]
         self._starts = [0, *itertools.accumulate(map(len, blocks))]
         self.data = b"".join(blocks)
@@ -35,6 +35,8 @@ def line_at(text: str, position: int) -> str:
     head = re.split("[\r\n]", text[max(0, position - _BLOCK) : position])[-1]
     tail = re.split("[\r\n]", text[position : position + _BLOCK])[0]
     line = redact(head + tail)
+    if len(line) <= _WHOLE_LINE:
+        return line.strip()
     middle = min(len(redact(head)), len(line))
     before, after = line[:middle][-_CONTEXT:], line[middle:][:_CONTEXT]
     cut = ["..." if len(part) == _CONTEXT else "" for part in (before, after)]
