@@ -157,6 +157,7 @@ def test_without_interop_wsl_asks_level_zero():
             "unset ZE_AFFINITY_MASK",
         ),
         ("no-device", system() | A770, "crash", {}, "libze1"),
+        ("no-device", system() | WSL | DXG, "crash", {}, "libze1"),
     ],
 )
 def test_the_first_finding_is_the_cause(matrix, cause, files, gpus, variables, fix):

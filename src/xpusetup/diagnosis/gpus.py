@@ -26,6 +26,7 @@ _WITHHELD: dict[Withheld, str] = {
 
 def presence(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
     host = machine.host
+    driver_answers = machine.linux_drivers and machine.level_zero.outcome not in ("crashed", "hung")
     if not host.supported:
         summary = f"Intel GPU stacks need x86-64 Linux or Windows, and this is {host.description}"
         yield finding("os-unsupported", "error", summary)
@@ -36,8 +37,8 @@ def presence(environment: Environment, machine: Machine, matrix: Matrix) -> Iter
         if host.container:
             fix = Command("docker run --device /dev/dxg -v /usr/lib/wsl:/usr/lib/wsl ...")
         yield finding("gpu-not-passed", "error", summary, evidence=evidence, fix=fix)
-    elif host.system == "wsl" and not machine.linux_drivers:
-        return  # There a missing driver looks the same as a missing GPU.
+    elif host.system == "wsl" and not driver_answers:
+        return  # There a missing or broken driver looks the same as a missing GPU.
     elif not (machine.adapters or machine.level_zero.devices or machine.hiding_variables):
         yield finding("gpu-not-found", "error", "This machine shows no Intel GPU")
 
