@@ -84,6 +84,7 @@ def test_a_backend_that_does_not_load_is_named(env, simulated_gpu):
     result = doctor(env, simulated_gpu(), status=1)
     assert result.ids(machine=True) == ["runtime-sees-no-gpu"]
     assert f"{path.name} does not load" in result.finding("runtime-sees-no-gpu")["summary"]
+    assert result.finding("runtime-sees-no-gpu")["fix"].startswith("xpusetup repair")
     assert driver_line(result)["state"] == "error"
     env.repair("--deep")
     doctor(env, simulated_gpu(), status=0)

@@ -42,13 +42,16 @@ def own_runtime(environment: Environment, machine: Machine, matrix: Matrix) -> I
             scope="environment",
         )
         return
-    if runtime.refused:
-        summary += f": {runtime.refused} does not load"
-    fix = [
+    repair = fixes.command("repair", environment.interpreter, "--deep")
+    update = [
         "A runtime can be too new for the driver. Update the driver and its loader together:",
         *fixes.install_driver(machine.host, matrix),
-        f"If it stays so, a file may be damaged: `{fixes.command('repair', environment.interpreter, '--deep')}`",
     ]
+    if runtime.refused:
+        summary += f": {runtime.refused} does not load"
+        fix = [repair, "That mends a damaged file. If it finds none, go on.", *update]
+    else:
+        fix = [*update, f"If it stays so, a file may be damaged: `{repair}`"]
     yield finding(RUNTIME_SEES_NO_GPU, "error", summary, evidence=evidence, fix=fix)
 
 
