@@ -20,7 +20,7 @@ def level_zero(environment: Environment, machine: Machine, matrix: Matrix) -> It
     has_no_driver = host.system != "windows" and not machine.linux_drivers
     if probe.outcome == "no-loader":
         id, summary = "level-zero-missing", "The Level Zero loader is not installed"
-    elif probe.outcome in ("crashed", "hung"):
+    elif probe.broke_down:
         id = "no-device"
         summary = f"The GPU driver {probe.outcome} when it was asked for its devices"
     elif probe.devices:

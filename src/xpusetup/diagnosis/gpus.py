@@ -26,7 +26,7 @@ _WITHHELD: dict[Withheld, str] = {
 
 def presence(environment: Environment, machine: Machine, matrix: Matrix) -> Iterator[Finding]:
     host = machine.host
-    driver_answers = machine.linux_drivers and machine.level_zero.outcome not in ("crashed", "hung")
+    driver_answers = machine.linux_drivers and not machine.level_zero.broke_down
     if not host.supported:
         summary = f"Intel GPU stacks need x86-64 Linux or Windows, and this is {host.description}"
         yield finding("os-unsupported", "error", summary)

@@ -76,6 +76,10 @@ class LevelZero:
     devices: tuple[Device, ...] = ()
     libraries: tuple[Path, ...] = field(default=(), compare=False)  # Linux: those that it loaded.
 
+    @property
+    def broke_down(self) -> bool:
+        return self.outcome in ("crashed", "hung")
+
 
 @dataclass(frozen=True)
 class Runtime:
