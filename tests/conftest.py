@@ -108,6 +108,7 @@ def index(isolated, server, monkeypatch):
     before = {name: dict(wheels) for name, wheels in server.wheels.items()}
     server.downloads.clear()
     server.requests.clear()
+    server.link.sent = 0
     for name, value in server.variables.items():
         monkeypatch.setenv(name, value)
     yield server

@@ -28,6 +28,8 @@ SECTIONS = {
     "private": ("/simple/", "/packages/"),
     "default": ("/default/simple/", "/default/packages/"),
 }
+_PACKET = 64 * 1024
+_IN_FLIGHT = 0.02  # Seconds that a sender may be ahead, so that the line does not idle.
 
 
 class _Server(ThreadingHTTPServer):
@@ -36,6 +38,25 @@ class _Server(ThreadingHTTPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # Tests kill clients on purpose.
             super().handle_error(request, client_address)
+
+
+class Link:
+    """The line that all answers share. It counts their bytes, and can be slowed down."""
+
+    def __init__(self) -> None:
+        self.sent = 0
+        self.megabits: float | None = None  # In a second.
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def carry(self, length: int) -> None:
+        with self._lock:
+            self.sent += length
+            if not self.megabits:
+                return
+            self._free_at = max(self._free_at, time.monotonic()) + length * 8e-6 / self.megabits
+            arrival = self._free_at
+        time.sleep(max(arrival - time.monotonic() - _IN_FLIGHT, 0))
 
 
 class Index:
@@ -55,6 +76,7 @@ class Index:
         self.stalled: set[str] = set()  # Projects whose files wait until they leave this set.
         self.downloads: list[str] = []  # Each file that was sent whole.
         self.requests: list[str] = []
+        self.link = Link()
         for release in catalog.PUBLISHED["torch"]:
             self.publish("pytorch", catalog.xpu_release(release))
             self.publish("cpu", catalog.other_release(release, "cpu"))
@@ -93,7 +115,7 @@ class Index:
             if canonicalize_name(wheel.name) == project:
                 href, extra = self.file_url(section, filename), ""
                 if self.hashes and section != "intel":
-                    href += f"#sha256={hashlib.sha256(wheel.content).hexdigest()}"
+                    href += f"#sha256={wheel.sha256}"
                 if self.metadata and wheel.metadata and section != "intel":
                     digest = hashlib.sha256(wheel.metadata).hexdigest()
                     extra = f' data-core-metadata="sha256={digest}"'
@@ -146,14 +168,14 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def _send_file(self, wheel: Wheel | RealWheel, name: str) -> None:
-        index, data = self.index, wheel.content
+        index, data = self.index, memoryview(wheel.content)
         if name.endswith(".metadata"):
             return self._send(200, wheel.metadata)
         while wheel.name in index.stalled:
             time.sleep(0.02)
         if wheel.name in index.forbidden:
             return self._send(403)
-        headers = {"ETag": f'"{hashlib.sha256(data).hexdigest()[:16]}"'}
+        headers = {"ETag": f'"{wheel.sha256[:16]}"'}
         if self.headers["If-None-Match"] == headers["ETag"]:
             return self._send(304, headers=headers)
         if index.ranges:
@@ -172,15 +194,19 @@ class _Handler(BaseHTTPRequestHandler):
             index.downloads.append(name)
         return self._send(200, data, headers)
 
-    def _send(self, status: int, body: bytes = b"", headers: dict[str, str] | None = None) -> None:
+    def _send(
+        self, status: int, body: bytes | memoryview = b"", headers: dict[str, str] | None = None
+    ) -> None:
         self.send_response(status)
         for name, value in {"Content-Length": str(len(body)), **(headers or {})}.items():
             self.send_header(name, value)
         if self.path.startswith("/default/") and status < 400:  # Nothing there ever changes.
             self.send_header("Cache-Control", "max-age=3600")
         self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
+        for start in range(0, len(body), _PACKET) if self.command == "GET" else ():
+            packet = body[start : start + _PACKET]
+            self.index.link.carry(len(packet))
+            self.wfile.write(packet)
 
     def log_message(self, format: str, *args: object) -> None:
         pass

@@ -57,6 +57,10 @@ class Wheel:
             archive.writestr(zipfile.ZipInfo(f"{info}/RECORD"), f"{record}{info}/RECORD,,\n")
         return buffer.getvalue()
 
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
 
 @dataclass
 class RealWheel:
@@ -66,3 +70,7 @@ class RealWheel:
     filename: str
     content: bytes
     metadata: bytes = b""  # Installers read it from the file itself.
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
