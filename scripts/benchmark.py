@@ -1,6 +1,7 @@
 """Time xpusetup against its baselines, in one run, and print each ratio beside its target.
 
-Linux only. It uses the stand-in index with Intel's real runtime wheels, and a warm cache.
+Linux only. It uses the stand-in index with Intel's real runtime wheels. The part `waiting` has a
+stack of the real size, and the others a small torch and a warm cache.
 """
 
 import argparse
@@ -9,28 +10,15 @@ import json
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from uv import find_uv_bin
+import benchmark_full_size
+from timing import PYTHON, UV, XPUSETUP, Action, Row, medians, peak_megabytes, run
 
 from standin import Index
-
-UV, PYTHON = find_uv_bin(), str(Path(sys.executable).resolve())
-XPUSETUP = str(Path(sys.executable).with_name("xpusetup"))
-Action = Callable[[], object]
-Row = tuple[str, float, float, str]  # What, our figure, the baseline's, the target.
-
-
-def run(*command: str | Path, statuses: tuple[int, ...] = (0,)) -> str:
-    finished = subprocess.run(command, capture_output=True, text=True)
-    if finished.returncode not in statuses:
-        sys.exit(f"{command} failed:\n{finished.stdout}{finished.stderr}")
-    return finished.stdout
 
 
 def pad(environment: Path, total: int) -> None:
@@ -49,23 +37,15 @@ def pad(environment: Path, total: int) -> None:
 
 
 class Benchmark:
-    def __init__(self, index: Index, runs: int) -> None:
-        self.index, self.runs = index, runs
+    def __init__(self, index: Index, runs: int, *, slow_link: bool) -> None:
+        self.index, self.runs, self.slow_link = index, runs, slow_link
         self._numbers = itertools.count()
         self.choice = ["--gpu", "arc-a770", "--python", f"3.{sys.version_info.minor}"]
 
     def medians(
         self, *actions: Action, before: Action = lambda: None, runs: int = 0
     ) -> list[float]:
-        """The actions take turns, so that a busy moment slows them alike. The first turn warms up."""
-        times: list[list[float]] = [[] for _ in actions]
-        for _ in range((runs or self.runs) + 1):
-            for action, taken in zip(actions, times, strict=True):
-                before()
-                started = time.perf_counter()
-                action()
-                taken.append(time.perf_counter() - started)
-        return [statistics.median(taken[1:]) for taken in times]
+        return medians(*actions, runs=runs or self.runs, before=before)
 
     def fresh(self) -> Path:
         return Path(f"env{next(self._numbers)}").absolute()
@@ -77,6 +57,9 @@ class Benchmark:
     def seeded(self) -> Path:
         run(UV, "venv", "--seed", "--python", PYTHON, folder := self.fresh())
         return folder
+
+    def waiting(self) -> Iterator[Row]:
+        return benchmark_full_size.rows(self.runs, slow_link=self.slow_link)
 
     def creating(self) -> Iterator[Row]:
         plan = json.loads(run(XPUSETUP, "create", "--dry-run", "--json", *self.choice))
@@ -126,13 +109,8 @@ class Benchmark:
         library.unlink()  # It is a hard link into uv's cache.
         library.write_bytes(data)
         os.truncate(library, 2 * 1024**3)
-        child = subprocess.Popen([XPUSETUP, "doctor", small], stdout=subprocess.DEVNULL)
-        yield (
-            "`doctor`'s peak MB with a 2 GB library / 150",
-            os.wait4(child.pid, 0)[2].ru_maxrss / 1024,
-            150,
-            "under 1",
-        )
+        peak = peak_megabytes(XPUSETUP, "doctor", small, statuses=(0, 1))
+        yield "`doctor`'s peak MB with a 2 GB library / 150", peak, 150, "under 1"
 
     def surveying(self) -> Iterator[Row]:
         folders = [Path("many", str(number)) for number in range(20)]
@@ -213,16 +191,25 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = ("creating", "diagnosing", "surveying", "repairing", "syncing", "explaining")
+    parts: tuple[str, ...] = (
+        "creating",
+        "diagnosing",
+        "surveying",
+        "repairing",
+        "syncing",
+        "explaining",
+    )
+    parts += ("waiting",)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--quick", action="store_true", help="no whole wheels on the slow link")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' Pythons keep their bytecode.
     with Index() as index, tempfile.TemporaryDirectory(prefix="xpusetup-benchmark-") as folder:
         os.environ |= index.variables
         os.chdir(folder)
-        benchmark = Benchmark(index, options.runs)
+        benchmark = Benchmark(index, options.runs, slow_link=not options.quick)
         print("| Ratio | xpusetup | Baseline | Result | Target |\n| --- | --- | --- | --- | --- |")
         for part in options.only or parts:
             for what, ours, baseline, target in getattr(benchmark, part)():
