@@ -12,8 +12,8 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.text import size
 from xpusetup.transaction import doubts, journal
-from xpusetup.transaction.journal import tree
 from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.trees import stamps
 from xpusetup.transaction.undo import require_reversible
 
 
@@ -60,7 +60,7 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
 def _discard(
     context: Context, root: Path, folder: Path, outcome: Outcome, *, dry_run: bool
 ) -> Outcome:
-    backup = sum(journal.stamp(file)[0] for file in tree(folder / "backup"))
+    backup = sum(length for _, (length, _) in stamps(folder, "backup"))
     proposal = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)

@@ -3,12 +3,14 @@
 import base64
 import csv
 import io
+import itertools
 import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
 
 _TOP_MODULE = re.compile(r"(?m)^\w+/__init__\.py(?=,)")
+_WORTH_A_THREAD = 10_000_000  # Bytes to hash.
 
 
 class Row(NamedTuple):
@@ -51,21 +54,33 @@ def owned_files(distribution: Distribution, interpreter: Interpreter) -> list[st
     return [path for path, owner in conda.items() if owner == package and path.startswith(site)]
 
 
-def damaged(info: Path, *, deep: bool) -> Iterator[DamagedFile]:
+def damaged(info: Path, *, deep: bool) -> list[DamagedFile]:
     """Each file that differs from RECORD: by its size or, if `deep`, by its hash."""
-    metadata = str(info)
-    for path, digest, size in recorded(info):
-        if size is None or path.endswith(".pyc") or path.startswith(metadata):
-            continue
-        try:
-            if (actual := os.stat(long_text(path)).st_size) != size:  # noqa: PTH116
-                yield DamagedFile(path=path, problem=f"has {actual:,} bytes, not {size:,}")
-            elif deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
-                yield DamagedFile(path=path, problem="has other content than was installed")
-        except FileNotFoundError:
-            yield DamagedFile(path=path, problem="is missing", missing=True)
-        except OSError:
-            yield DamagedFile(path=path, problem="is unreadable")
+    metadata, fault = str(info), partial(_fault, deep=deep)
+    small: list[Row] = []
+    large: list[Row] = []
+    for row in recorded(info):
+        if row.size is not None and not (
+            row.path.endswith(".pyc") or row.path.startswith(metadata)
+        ):
+            (large if deep and row.size > _WORTH_A_THREAD else small).append(row)
+    with ThreadPoolExecutor() as pool:
+        meanwhile = pool.map(fault, large)
+        return list(filter(None, itertools.chain(map(fault, small), meanwhile)))
+
+
+def _fault(row: Row, *, deep: bool) -> DamagedFile | None:
+    path, digest, size = row
+    try:
+        if (actual := os.stat(long_text(path)).st_size) != size:  # noqa: PTH116
+            return DamagedFile(path=path, problem=f"has {actual:,} bytes, not {size:,}")
+        if deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
+            return DamagedFile(path=path, problem="has other content than was installed")
+    except FileNotFoundError:
+        return DamagedFile(path=path, problem="is missing", missing=True)
+    except OSError:
+        return DamagedFile(path=path, problem="is unreadable")
+    return None
 
 
 def zeroed(info: Path) -> Iterator[DamagedFile]:
@@ -81,14 +96,19 @@ def shared_files(
     distributions: Iterable[Distribution], *, involving: Collection[str]
 ) -> dict[tuple[str, ...], list[str]]:
     """The files that several distributions record with different content, by those distributions."""
-    claims: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    first: dict[str, tuple[str, str]] = {}  # By path, a distribution and its hash.
+    claims: dict[str, dict[str, str]] = {}  # The hash of each, where there are several.
     for each in distributions if involving else ():
         for path, digest, _ in recorded(each.info) if each.info else ():
-            if digest and not path.endswith(".pyc"):
-                claims[path][each.name] = digest
+            if not digest or path.endswith(".pyc"):
+                continue
+            if path in first:
+                claims.setdefault(path, dict([first[path]]))[each.name] = digest
+            else:
+                first[path] = each.name, digest
     shared = defaultdict(list)
     for path, digests in claims.items():
-        if len(digests) > 1 and len(set(digests.values())) > 1:
+        if len(set(digests.values())) > 1:
             shared[tuple(sorted(digests))].append(path)
     return {names: shared[names] for names in shared if not set(names).isdisjoint(involving)}
 

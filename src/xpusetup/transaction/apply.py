@@ -12,10 +12,10 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import OperationError
 from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
-from xpusetup.transaction.journal import tree
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.renames import plan_renames
 from xpusetup.transaction.staging import write_fittings
+from xpusetup.transaction.trees import Stamp, stamps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +42,11 @@ def apply(
         plan = fill(stage)
         write_fittings(plan.fittings, root, stage)
         renames = plan_renames(environment, plan, command, stage)
-        leaving: list[Path] = []
+        leaving: dict[str, Stamp] = {}
         for source, _ in renames.outgoing:
-            leaving += tree(root / source)
-        require_unused(leaving, interpreter)
+            leaving.update(stamps(root, source))
+        require_unused((root / name for name in leaving), interpreter)
         _require_unchanged(environment)
-        backup = sum(journal.stamp(file)[0] for file in leaving)
         journal.write(folder, renames)
         journal.perform(root, renames)
         check()
@@ -56,7 +55,9 @@ def apply(
         journal.recover(root)
         raise
     conda = conda_owners(interpreter)
-    owners = {conda[path] for path in map(str, leaving) if path in conda}
+    paths = (str(root / name) for name in leaving) if conda else ()
+    owners = {conda[path] for path in paths if path in conda}
+    backup = sum(size for size, _ in leaving.values())
     return Applied(backup=backup, conda_packages=tuple(sorted(owners)))
 
 

@@ -13,8 +13,8 @@ from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import quote
-from xpusetup.transaction.journal import remove_tree
 from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.trees import remove_tree
 
 # It marks a folder until that is a whole environment, and holds the command and this suffix.
 CREATING = Path(names.STATE_FOLDER, "creating")

@@ -6,26 +6,23 @@ Until there is a journal, a file named `started` shows that a command is, or was
 """
 
 import contextlib
-import dataclasses
 import itertools
 import json
 import os
-import shutil
-import stat
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from xpusetup.disk import extended, long, move, real
+from xpusetup.disk import long, move, real
 from xpusetup.files import children, peek, replace_file
 from xpusetup.matrix.decode import decode
 from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.plan import Change
+from xpusetup.transaction.trees import Stamp, remove_tree
 
 SCHEMA = 1
 STARTED, PENDING, DONE = "started", "pending.json", "done.json"
@@ -40,8 +37,7 @@ class Journal:
     outgoing: tuple[tuple[str, str], ...]  # From the environment to the backup.
     folders: tuple[str, ...]
     incoming: tuple[tuple[str, str], ...]  # From the stage to the environment.
-    # The size and the time in nanoseconds of each file that came in.
-    files: dict[str, tuple[int, int]] = field(default_factory=dict)
+    files: dict[str, Stamp] = field(default_factory=dict)  # Those that came in.
     changes: tuple[Change, ...] = ()
     present: tuple[str, ...] = ()  # The distributions that were there before.
 
@@ -94,11 +90,10 @@ def inside(root: Path, path: Path) -> bool:
 
 
 def write(folder: Path, journal: Journal) -> None:
-    def without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {key: value for key, value in fields if value is not None}
+    def without_nulls(record: Journal | Change) -> dict[str, Any]:
+        return {key: value for key, value in vars(record).items() if value is not None}
 
-    data = dataclasses.asdict(journal, dict_factory=without_nulls)
-    replace_file(folder / PENDING, json.dumps(data).encode())
+    replace_file(folder / PENDING, json.dumps(journal, default=without_nulls).encode())
     (folder / STARTED).unlink()
 
 
@@ -187,32 +182,3 @@ def _steps(root: Path, renames: tuple[tuple[str, str], ...]) -> Iterator[tuple[P
         # Checked again at each step, as an earlier one can have put a link on the way.
         if inside(root, root / source) and inside(root, root / target):
             yield long(root / source), long(root / target)
-
-
-def remove_tree(path: Path) -> None:
-    path = Path(extended(str(path)))
-    shutil.rmtree(path, ignore_errors=True)
-    if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
-        for each in path.rglob("*"):
-            with contextlib.suppress(OSError):
-                each.chmod(stat.S_IWRITE)
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def stamp(path: Path) -> tuple[int, int]:
-    about = long(path).lstat()
-    return about.st_size, about.st_mtime_ns
-
-
-def is_folder(path: Path) -> bool:
-    """And no link to one."""
-    return long(path).is_dir() and not long(path).is_symlink()
-
-
-def tree(path: Path) -> Iterator[Path]:
-    """Every file and link at or under a path. Links are not followed."""
-    if not is_folder(path):
-        yield path
-    else:
-        for name in children(path):
-            yield from tree(path / name)

@@ -15,7 +15,7 @@ from xpusetup.files import children
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import matches
-from xpusetup.transaction.journal import remove_tree
+from xpusetup.transaction.trees import remove_tree
 
 _LARGEST_SCRIPT = 500_000  # Anything larger is a program of its own.
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.

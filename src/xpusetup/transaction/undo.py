@@ -8,8 +8,8 @@ from xpusetup.disk import long
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Inventory
 from xpusetup.planning.changes import broken_by
-from xpusetup.transaction import journal
-from xpusetup.transaction.journal import Journal, tree
+from xpusetup.transaction.journal import Journal
+from xpusetup.transaction.trees import Stamp, stamps
 
 _HINT = (
     "Take that later change back first. Or keep things as they are, with `xpusetup undo --discard`."
@@ -29,13 +29,12 @@ def _changed_since(root: Path, done: Journal) -> Iterator[Path]:
     """The files that undoing a change would lose, or that are no longer as it left them."""
     incoming = {target for _, target in done.incoming}
     vacated = {source for source, _ in done.outgoing} - set(done.folders)
-    stamps = {}
+    found: dict[str, Stamp] = {}
     for name in incoming | vacated:
         if os.path.lexists(long(root / name)):
-            for file in tree(root / name):
-                stamps[file.relative_to(root).as_posix()] = journal.stamp(file)
-    for name in sorted(stamps.keys() | done.files.keys()):
-        now, then = stamps.get(name), done.files.get(name)
+            found.update(stamps(root, name))
+    for name in sorted(found.keys() | done.files.keys()):
+        now, then = found.get(name), done.files.get(name)
         # An archive or an image can round a time down, but only an edit moves it forward.
         same = now and then and now[0] == then[0] and now[1] <= then[1]
         if not same and "__pycache__" not in name:

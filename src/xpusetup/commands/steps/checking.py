@@ -25,16 +25,29 @@ from xpusetup.transaction import doubts, fresh, journal
 
 
 def observe_environment(
-    context: Context, interpreter: Interpreter, *, deep: bool = False, asked: Collection[str] = ()
+    context: Context, interpreter: Interpreter, *, deep: bool = False
 ) -> Environment:
     """Its packages and libraries, and what xpusetup itself has left in it."""
+    environment = observe_result(context, interpreter, (), deep=deep)
+    attempts = Attempts()
+    unfinished = attempts.read(
+        "the record of the last change", lambda: journal.unfinished(interpreter.root)
+    )
+    return dataclasses.replace(
+        environment,
+        unfinished=unfinished or fresh.unfinished_build(interpreter.root),
+        failures=(*environment.failures, *attempts.failures),
+    )
+
+
+def observe_result(
+    context: Context, interpreter: Interpreter, asked: Collection[str], *, deep: bool = False
+) -> Environment:
+    """What a change has made. The change itself is under way, and was not cut off."""
     doubted = {*asked, *doubts.read(interpreter.root)}
     environment = observe(interpreter, context.host, context.matrix, deep=deep, doubted=doubted)
     attempts = Attempts()
     guard = attempts.read("the guard", lambda: observe_guard(interpreter, context.host.variables))
-    unfinished = attempts.read(
-        "the record of the last change", lambda: journal.unfinished(interpreter.root)
-    )
     application = attempts.read(
         "the application's requirements",
         lambda: observe_application(context, environment.inventory),
@@ -43,7 +56,6 @@ def observe_environment(
         environment,
         guard=guard,
         application=application,
-        unfinished=unfinished or fresh.unfinished_build(interpreter.root),
         failures=(*environment.failures, *attempts.failures),
     )
 
@@ -54,15 +66,6 @@ def observe_application(context: Context, inventory: Inventory) -> Needs | None:
     from xpusetup.applications.needs import needs_of  # It loads the readers of requirements.
 
     return needs_of(context.checkout, inventory, context.matrix)
-
-
-def observe_result(
-    context: Context, interpreter: Interpreter, asked: Collection[str]
-) -> Environment:
-    """What a change has made. The change itself is under way, and was not cut off."""
-    return dataclasses.replace(
-        observe_environment(context, interpreter, asked=asked), unfinished=None
-    )
 
 
 def remember_doubts(result: Environment) -> None:

@@ -1,0 +1,39 @@
+"""Walk and delete whole folders. Paths are strings here, as a stack has thousands of files."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from xpusetup.disk import extended, long, long_text
+from xpusetup.files import children
+
+Stamp = tuple[int, int]  # A file's size, and its time in nanoseconds.
+
+
+def stamps(root: Path, name: str) -> Iterator[tuple[str, Stamp]]:
+    """Every file and link at or under a name, by its own from the root. Links are not followed."""
+    about = os.lstat(long_text(f"{root}/{name}"))
+    if stat.S_ISDIR(about.st_mode):
+        for child in children(root / name):
+            yield from stamps(root, f"{name}/{child}")
+    else:
+        yield name, (about.st_size, about.st_mtime_ns)
+
+
+def is_folder(path: Path) -> bool:
+    """And no link to one."""
+    return long(path).is_dir() and not long(path).is_symlink()
+
+
+def remove_tree(path: Path) -> None:
+    path = Path(extended(str(path)))
+    shutil.rmtree(path, ignore_errors=True)
+    if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
+        for each in path.rglob("*"):
+            with contextlib.suppress(OSError):
+                each.chmod(stat.S_IWRITE)
+        shutil.rmtree(path, ignore_errors=True)
