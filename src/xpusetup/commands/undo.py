@@ -11,7 +11,7 @@ from xpusetup.model import fixes
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.text import size
-from xpusetup.transaction import doubts, journal
+from xpusetup.transaction import doubts, journal, trash
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.trees import stamps
 from xpusetup.transaction.undo import require_reversible
@@ -66,5 +66,6 @@ def _discard(
         return proposal.closing_with(NOTHING_CHANGED)
     context.reporter.confirm(proposal)
     journal.discard(folder)
+    trash.empty(root)  # The user wants the room now.
     journal.recover(root)
     return proposal.closing_with("The backup is gone.")

@@ -22,7 +22,8 @@ from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.plan import Change
-from xpusetup.transaction.trees import Stamp, remove_tree
+from xpusetup.transaction.trash import throw_away
+from xpusetup.transaction.trees import Stamp
 
 SCHEMA = 1
 STARTED, PENDING, DONE = "started", "pending.json", "done.json"
@@ -154,7 +155,7 @@ def recover(root: Path) -> str | None:
 def discard(folder: Path) -> None:
     (folder / DONE).unlink(missing_ok=True)  # First, so that half a backup is never restored.
     (folder / STARTED).unlink(missing_ok=True)
-    remove_tree(folder)
+    throw_away(folder)
 
 
 def _reverse(root: Path, folder: Path, journal: Journal) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
@@ -12,7 +12,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.text import quote
-from xpusetup.transaction import fresh, journal
+from xpusetup.transaction import fresh, journal, trash
 from xpusetup.transaction.locking import exclusive
 from xpusetup.transaction.permission import obstacle
 
@@ -40,8 +40,14 @@ def held(context: Context, interpreter: Interpreter, *, dry_run: bool) -> Iterat
     if (interpreter.root / fresh.CREATING).exists():
         hint = "Run the command that was making it again."
         raise RequestError(f"{interpreter.address} was never finished", hint)
-    with nullcontext() if dry_run or obstacle(interpreter) else exclusive(interpreter.root):
+    if dry_run or obstacle(interpreter):
         yield
+        return
+    with exclusive(interpreter.root):
+        try:
+            yield
+        finally:
+            trash.empty_later(interpreter.root)
 
 
 def recover(context: Context, interpreter: Interpreter) -> bool:
