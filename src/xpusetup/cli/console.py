@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import typer
 
+from xpusetup.cli.heartbeat import Heartbeat
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.page import Page
 from xpusetup.cli.text import show, show_error, show_findings, show_proposal
@@ -33,6 +34,7 @@ class Console:
         self.out = self.err if as_json or aside else self.stdout
         self.proposal: Outcome | None = None  # What has been shown already.
         self.warned_of: set[str] = set()  # Likewise, the summaries and the evidence of findings.
+        self._heartbeat = Heartbeat(self.progress)
 
     @property
     def is_watched(self) -> bool:
@@ -48,6 +50,9 @@ class Console:
     def progress(self, text: str) -> None:
         self.err.write(text, indent=2)
 
+    def working(self, step: str) -> contextlib.AbstractContextManager[None]:
+        return self._heartbeat.during(step)
+
     def step(self, line: Command) -> None:
         self.err.gap()
         self.err.write(line, label="$ ")
@@ -60,7 +65,8 @@ class Console:
     def download(self, name: str, total: int | None) -> Iterator[Callable[[int], None]]:
         self.progress(f"Downloading {name}")
         if not sys.stderr.isatty():
-            yield lambda _: None
+            with self.working("Downloading"):
+                yield lambda _: None
             return
         from rich import console, progress
 

@@ -35,7 +35,8 @@ def bundle(
     platform = bundle_platform(lock.table, context.host, system)
     entries = bundle_entries(lock, platform)
     require_bundle_folder(folder, lock)
-    missing = [entry for entry in entries if not holds(folder, wheel_of(entry))]
+    with context.reporter.working(f"Checking what {folder} holds"):
+        missing = [entry for entry in entries if not holds(folder, wheel_of(entry))]
     files = [filename(wheel_of(entry)) for entry in entries]
     outcome = Outcome(data={"bundle": str(folder), "files": files})
     if driver:

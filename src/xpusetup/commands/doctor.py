@@ -34,7 +34,7 @@ def doctor(
     except RequestError as error:
         if path or as_report or not code:
             raise
-        return _with_code(Outcome(), code).closing_with(
+        return _with_code(context, Outcome(), code).closing_with(
             f"No environment was checked. {error.message}."
         )
     # The interpreter and the driver answer from child processes, while this one loads the checks.
@@ -52,7 +52,7 @@ def doctor(
         environment = observe_environment(context, interpreter, deep=deep)
     outcome = examine(context, environment, run=run, compiling=compiling, seen=seen.result())
     if code:
-        outcome = _with_code(outcome, code)
+        outcome = _with_code(context, outcome, code)
 
     findings = outcome.findings or ()
     status = 1 if errors(findings) else 0  # Here an error of the machine or the shell counts too.
@@ -64,12 +64,13 @@ def doctor(
     return outcome.closing_with("No problems found.")
 
 
-def _with_code(outcome: Outcome, folder: Path) -> Outcome:
+def _with_code(context: Context, outcome: Outcome, folder: Path) -> Outcome:
     from xpusetup.applications.sources import Reading, sources_in
     from xpusetup.diagnosis.code import TELLTALE, code_findings, unread_warning
 
     reading = Reading()
-    findings = list(code_findings(sources_in(folder, TELLTALE, reading), reading.problems))
+    with context.reporter.working(f"Reading the code in {folder}"):
+        findings = list(code_findings(sources_in(folder, TELLTALE, reading), reading.problems))
     findings += unread_warning(reading.problems)
     if not reading.files:
         raise RequestError(

@@ -31,7 +31,8 @@ _READING = threading.Lock()
 
 
 def doctor_all(context: Context, folder: Path | None, *, deep: bool, skip_machine: bool) -> Outcome:
-    listed = census(folder)
+    with context.reporter.working("Looking for environments"):
+        listed = census(folder)
     if not listed:
         raise RequestError(
             f"Found no environment in {folder or 'reach'}", "Make one with `xpusetup create`."
@@ -39,9 +40,11 @@ def doctor_all(context: Context, folder: Path | None, *, deep: bool, skip_machin
     # Each look has a context of its own, which shares what is loaded by now.
     _ = context.matrix, context.applications, context.host, skip_machine or context.machine
     look = partial(_look, context, deep=deep, skip_machine=skip_machine)
+    with context.reporter.working(f"Checking {count(len(listed), 'environment')}"):
+        looks = _side_by_side(look, listed)
     verdicts = [
         dataclasses.replace(verdict, kernels=each.kernels, is_the_terminals=each.is_the_terminals)
-        for each, verdict in zip(listed, _side_by_side(look, listed), strict=True)
+        for each, verdict in zip(listed, looks, strict=True)
     ]
 
     of_the_machine = unique(

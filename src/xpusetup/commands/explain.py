@@ -32,7 +32,8 @@ def explain(context: Context, words: Sequence[str], path: Path | None) -> Outcom
     elif is_a_file:
         text = _file(given)
     signatures, platform = load_signatures(), platform_of(context.host.system)
-    explanation = read(text, signatures, context.matrix, platform=platform)
+    with context.reporter.working("Reading the text"):
+        explanation = read(text, signatures, context.matrix, platform=platform)
     if not explanation.findings and not is_a_file and _looks_like_a_path(given):
         _file(given)  # It says why that cannot be read.
 

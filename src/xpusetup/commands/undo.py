@@ -40,20 +40,21 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
         if discard:
             return _discard(context, interpreter.root, folder, outcome, dry_run=dry_run)
 
-        done = journal.read(interpreter.root, folder / journal.DONE)
-        require_reversible(
-            interpreter.root, done, take_inventory(interpreter, context.host.variables)
-        )
+        with context.reporter.working("Checking that nothing has changed since"):
+            done = journal.read(interpreter.root, folder / journal.DONE)
+            inventory = take_inventory(interpreter, context.host.variables)
+            require_reversible(interpreter.root, done, inventory)
         proposal = dataclasses.replace(
             outcome, changes=done.reversal, steps=(f"Take back the last `{done.command}`",)
         )
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         context.reporter.confirm(proposal)
-        require_unused((interpreter.root / name for name in done.files), interpreter)
-        leaving = {change.name for change in done.reversal if not change.new}
-        doubts.write(interpreter.root, doubts.read(interpreter.root) - leaving)
-        journal.reopen(interpreter.root, folder)
+        with context.reporter.working("Putting the old files back"):
+            require_unused((interpreter.root / name for name in done.files), interpreter)
+            leaving = {change.name for change in done.reversal if not change.new}
+            doubts.write(interpreter.root, doubts.read(interpreter.root) - leaving)
+            journal.reopen(interpreter.root, folder)
         return proposal.closing_with("Undone.")
 
 
@@ -65,7 +66,8 @@ def _discard(
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)
     context.reporter.confirm(proposal)
-    journal.discard(folder)
-    trash.empty(root)  # The user wants the room now.
+    with context.reporter.working("Deleting the backup"):
+        journal.discard(folder)
+        trash.empty(root)  # The user wants the room now.
     journal.recover(root)
     return proposal.closing_with("The backup is gone.")

@@ -53,12 +53,13 @@ class Uv:
 
     def pythons(self, search_path: str) -> list[dict[str, Any]]:
         command = ["python", "list", "--only-installed", "--output-format", "json", "--offline"]
-        with self._workspace(Job()) as workspace:
+        with self._workspace(Job()) as workspace, self.reporter.working("Looking for Pythons"):
             return list(json.loads(self._ask(command, workspace, {"PATH": search_path})))
 
     def venv(self, folder: Path, python: Python) -> None:
         command = ["venv", "--no-project", "--allow-existing", *self._building_on(python)]
-        with self._workspace(Job()) as workspace:
+        step = f"Setting up Python {python.version}"  # uv may have to download it.
+        with self._workspace(Job()) as workspace, self.reporter.working(step):
             self._ask([*command, str(folder)], workspace)
 
     def resolve(
@@ -110,7 +111,8 @@ class Uv:
             if self.reporter.is_watched and not self._may_print_a_secret(job):
                 self._show(command, workspace)
             else:
-                self._relay(command, workspace)
+                with self.reporter.working("Fetching and unpacking"):
+                    self._relay(command, workspace)
 
     def forget(self, packages: Sequence[str]) -> None:
         with self._workspace(Job()) as workspace:
@@ -179,7 +181,8 @@ class Uv:
         self, workspace: Workspace, output: Path, python: Python, flags: Sequence[str]
     ) -> str:
         command = ["pip", "compile", "-o", str(output), *self._resolving_for(python), *flags]
-        self._ask([*command, *workspace.inputs], workspace)
+        with self.reporter.working("Asking the indexes"):
+            self._ask([*command, *workspace.inputs], workspace)
         return output.read_text(encoding="utf-8")
 
     def _ask(

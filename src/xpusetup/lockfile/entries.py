@@ -61,7 +61,7 @@ def lock_entries(
         return _lacking_hashes(client, sources, package, platform, python)
 
     # uv would download every file that lacks a hash, on every run, so we read those pages.
-    with ThreadPoolExecutor(8) as pool:
+    with installer.reporter.working("Looking up the files"), ThreadPoolExecutor(8) as pool:
         pages = dict(zip(new, pool.map(listed, new.values()), strict=True))
     for name, page in pages.items():
         if page:

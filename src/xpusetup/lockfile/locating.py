@@ -30,7 +30,7 @@ def located(
             entry = _at_mirror(installer, entry, default, required=False)
         return _with_absolute_paths(entry, lock.path.parent)
 
-    with ThreadPoolExecutor(8) as pool:
+    with installer.reporter.working("Looking up the files"), ThreadPoolExecutor(8) as pool:
         return list(pool.map(locate_entry, entries))
 
 

@@ -82,6 +82,9 @@ class Reporter(Protocol):
 
     def progress(self, text: str) -> None: ...
 
+    def working(self, step: str) -> AbstractContextManager[None]:
+        """Around a step that may take long. It is named only if it does."""
+
     def step(self, line: Command) -> None:
         """Show a command that is about to run with the user's terminal."""
 

@@ -13,6 +13,7 @@ from xpusetup.environment.distributions import read_distribution
 from xpusetup.environment.files import conda_owners, damaged, recorded, rewrite_recorded
 from xpusetup.files import children
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import matches
 from xpusetup.transaction.trees import remove_tree
@@ -30,6 +31,7 @@ def stage_packages(
     *,
     install: Callable[[Path], None],
     forget: Callable[[Sequence[str]], None],
+    reporter: Reporter,
 ) -> float:
     """Install into the stage and check every hash. Returns the seconds spent checking."""
     spent = 0.0
@@ -40,7 +42,8 @@ def stage_packages(
         if last_try:  # What differs even in a new download is the wheel's own mistake.
             break
         started = time.monotonic()
-        bad = _damaged_packages(stage, interpreter)
+        with reporter.working("Checking the new files"):
+            bad = _damaged_packages(stage, interpreter)
         spent = time.monotonic() - started
         if not bad:
             break

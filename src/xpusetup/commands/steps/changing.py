@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from xpusetup.commands.context import Context
@@ -78,16 +79,22 @@ def carry_out(
     """
     interpreter, matrix = environment.interpreter, context.matrix
     result, final, verify_seconds = environment, plan, 0.0
+    swapping = ExitStack()  # From the end of `fill`, whose steps speak for themselves.
 
     def fill(stage: Path) -> Plan:
         nonlocal final, verify_seconds
         if plan.install:
             context.reporter.progress("Fetching the new files")
             verify_seconds = stage_packages(
-                stage, interpreter, install=install, forget=context.installer.forget
+                stage,
+                interpreter,
+                install=install,
+                forget=context.installer.forget,
+                reporter=context.reporter,
             )
             leave_to_conda(stage, interpreter, matrix.libraries.interchangeable)
         final = fit(with_versions(plan, staged_versions(stage, interpreter)))
+        swapping.enter_context(context.reporter.working("Making the change and checking it"))
         return final
 
     def check() -> None:
@@ -98,7 +105,8 @@ def carry_out(
             hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
             raise RolledBackError(message, hint, findings=(*new, *_overlaps(plan, result)))
 
-    applied = apply(environment, command=command, fill=fill, check=check)
+    with swapping:
+        applied = apply(environment, command=command, fill=fill, check=check)
     remember_doubts(result)
     planned = with_plan(context, planned, final, environment)
     planned = planned.also_finding(

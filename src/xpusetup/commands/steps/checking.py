@@ -45,7 +45,8 @@ def observe_result(
 ) -> Environment:
     """What a change has made. The change itself is under way, and was not cut off."""
     doubted = {*asked, *doubts.read(interpreter.root)}
-    environment = observe(interpreter, context.host, context.matrix, deep=deep, doubted=doubted)
+    with context.reporter.working("Checking the environment's files"):
+        environment = observe(interpreter, context.host, context.matrix, deep=deep, doubted=doubted)
     attempts = Attempts()
     guard = attempts.read("the guard", lambda: observe_guard(interpreter, context.host.variables))
     application = attempts.read(
@@ -87,7 +88,8 @@ def see_machine(context: Context, interpreter: Interpreter, *, skip: bool = Fals
     if skip:
         return Seen()
     attempts = Attempts()
-    machine = attempts.read("the machine", lambda: context.machine_for(interpreter))
+    with context.reporter.working("Checking the GPU and its driver"):
+        machine = attempts.read("the machine", lambda: context.machine_for(interpreter))
     return Seen(machine, tuple(attempts.failures))
 
 
@@ -110,7 +112,8 @@ def examine(
     live = None
     if run and (inventory.cores or frameworks.on_xpu(inventory)):
         context.reporter.progress("Running the live test")
-        live = live_test(environment, compiling=compiling)
+        with context.reporter.working("Waiting for the GPU"):
+            live = live_test(environment, compiling=compiling)
 
     found = diagnose(environment, context.host, machine, matrix)
     if live:
