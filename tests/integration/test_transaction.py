@@ -21,10 +21,10 @@ from support.tools import linux, wait_for
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.observe import observe
 from xpusetup.machine.host import observe_host
-from xpusetup.model.plan import Package
+from xpusetup.model.plan import Package, Plan
 from xpusetup.planning.changes import package_plan
 from xpusetup.transaction import apply as transaction
-from xpusetup.transaction import journal
+from xpusetup.transaction import journal, trash
 from xpusetup.transaction.locking import exclusive
 
 pytestmark = linux
@@ -136,6 +136,46 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
             assert snapshot(env) == before, (step, again)
             if not recovery_died or failure is not killed:
                 break
+
+
+@pytest.mark.parametrize("failure", [killed, disk_full, interrupted])
+def test_every_step_can_fail_with_single_files_and_a_backup_for_the_trash(
+    old, matrix, monkeypatch, failure
+):
+    env = old(2)
+    env.add("app==2")
+    monkeypatch.setattr(trash, "_MANY", 1)
+    shutil.rmtree(env.path / "share/app2")
+    whole = write(Path("whole").absolute(), {"code": "v = 'whole'", "data": "whole"})
+    patches = {
+        env.site / "app/__init__.py": whole / "code",
+        env.path / "share/app2/0.txt": whole / "data",
+    }
+    environment = observe(query(env.python), observe_host(), matrix)
+    shutil.copytree(env, "pristine", symlinks=True)
+
+    def change():
+        plan = Plan(patches=patches)
+        transaction.apply(environment, command="repair", fill=lambda _: plan, check=lambda: None)
+        trash.empty(env.path)
+
+    before, seen = snapshot(env, state=False), set()
+    with_its_backup = snapshot(env)
+    for step in itertools.count():
+        subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)
+        died = dying_at(step, change, failure)
+        journal.recover(env.path)
+        last = journal.last_done(env.path)
+        command = journal.read(env.path, last / journal.DONE).command
+        seen.add(command)
+        if command == "repair":
+            assert [path.read_text() for path in patches] == ["v = 'whole'", "whole"]
+            journal.reopen(env.path, last)
+        trash.empty(env.path)
+        assert snapshot(env) == (with_its_backup if command == "add" else before), step
+        if not died:
+            break
+    assert seen == {"add", "repair"}
 
 
 def test_the_real_process_is_killed_at_seeded_moments(old):

@@ -5,6 +5,7 @@ from pathlib import Path
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.diagnosis.locks import driver_against_lock
+from xpusetup.installer.forecast import forecast, total
 from xpusetup.lockfile.bundle import (
     PIP_COMMAND,
     begin_bundle,
@@ -14,9 +15,10 @@ from xpusetup.lockfile.bundle import (
     require_bundle_folder,
 )
 from xpusetup.lockfile.document import read_lock
-from xpusetup.lockfile.locating import located
+from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.lock import filename
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Sources
 from xpusetup.model.text import Command, Shell, count, quote, size
 from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.planning.bundles import bundle_entries, bundle_platform, wheel_of
@@ -45,12 +47,16 @@ def bundle(
         return outcome.closing_with(f"Would fetch {count(len(missing), 'wheel')} into {folder}.")
 
     begin_bundle(folder, entries)
-    for entry in located(context.installer, lock, missing, context.mirrors):
+    placed = located(context.installer, lock, missing, context.mirrors)
+    length = total(context.installer.client_for(Sources(), hasty=True).length, remote_files(placed))
+    for line in forecast(length, [folder], unpacks=False):
+        context.reporter.progress(line)
+    for entry in placed:
         fetch_wheel(context.installer, wheel_of(entry), folder)
     finish_bundle(folder, lock.table, entries, platform)
 
-    total = sum((folder / name).stat().st_size for name in files)
-    wheels = f"{count(len(files), 'wheel')} ({size(total)})"
+    held = sum((folder / name).stat().st_size for name in files)
+    wheels = f"{count(len(files), 'wheel')} ({size(held)})"
     shell: Shell = "powershell" if platform == "windows" else "posix"
     bundled_lock = quote(f"{folder.name}/pylock.toml", shell)
     closing = [

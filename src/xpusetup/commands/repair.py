@@ -14,9 +14,10 @@ from xpusetup.commands.steps.choosing import NoNightlyError, find_stacks, find_t
 from xpusetup.commands.steps.finding import find_interpreter
 from xpusetup.commands.steps.mending import packages_to_mend, suiting_the_application
 from xpusetup.commands.steps.opening import opened, require_changeable
+from xpusetup.commands.steps.patching import patched
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.installer.jobs import Job
+from xpusetup.installer.jobs import Job, Resolution
 from xpusetup.model import fixes
 from xpusetup.model.catalog import (
     APPLICATION_INCOMPLETE,
@@ -49,6 +50,7 @@ from xpusetup.planning.faults import (
     user_site_in_the_way,
 )
 from xpusetup.planning.hooks import hook_for, with_user_site_last
+from xpusetup.planning.patches import patchable
 from xpusetup.planning.rebuild import has_lost_its_stack, left_behind, replacing, settings_update
 from xpusetup.planning.recipes import installed_recipe
 from xpusetup.planning.repair import (
@@ -97,11 +99,13 @@ def repair(
         recipe, planned = _stack(
             context, request, now, later, moving=moving, drop_extension=bool(dropped)
         )
-        plan, job = Plan(), Job()
+        plan, resolution = Plan(), Resolution(job=Job(), packages=())
         left_out: list[Finding] = []
         if recipe:
             context.reporter.progress("Resolving")
-            plan, job, left_out = packages_to_mend(context, later.environment, recipe, later.faults)
+            plan, resolution, left_out = packages_to_mend(
+                context, later.environment, recipe, later.faults
+            )
         if environment.stranded:
             left_out += left_behind(environment.stranded, plan, context.matrix)
             plan = replacing(plan, environment.stranded, context.matrix)
@@ -116,9 +120,14 @@ def repair(
         causes = root_causes(without_fixes(faults_among(known)))
         causes += tuple(with_id(now.findings, APPLICATION_PYTHON))
         proposal = dataclasses.replace(proposal, findings=(*causes, *(proposal.findings or ())))
+        by_single_files = patchable(plan, later.environment, later.faults)
+        whole = {package.name for package in plan.install}.difference(by_single_files)
+        context.installer.announce(resolution.only(whole).exactly(), interpreter)
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         context.reporter.confirm(proposal)
+        plan = patched(context, later.environment, plan, resolution, by_single_files)
+        job = resolution.only([package.name for package in plan.install]).exactly()
 
         def install(stage: Path) -> None:
             context.installer.install(job, interpreter, prefix=stage)

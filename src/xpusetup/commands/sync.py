@@ -28,6 +28,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, Lock, direct_of, version_of
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.plan import Package
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
 from xpusetup.planning.sync import drift, require_locked_python, sync_plan
@@ -126,6 +127,7 @@ def _install(
         sources=installer.sources(),
         pylock=render(lock.table, placed),
         direct=direct,
+        packages=tuple(Package(name=entry.name, version=version_of(entry)) for entry in placed),
         asked=tuple(entry.name for entry in placed),
     )
     if not all(entry.wheels for entry in placed):

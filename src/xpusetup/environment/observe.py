@@ -17,7 +17,7 @@ from xpusetup.files import children, peek
 from xpusetup.model import names
 from xpusetup.model.environment import DamagedFile, Environment
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.inventory import Inventory
+from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
 
@@ -82,6 +82,17 @@ def observe(
 def _damage(
     interpreter: Interpreter, inventory: Inventory, matrix: Matrix, *, deep: bool
 ) -> dict[str, tuple[DamagedFile, ...]]:
+    damage = {}
+    for name, distribution in inventory.by_name.items():
+        is_checked = matrix.in_stack(name) and distribution.info and not distribution.conda
+        if is_checked and (files := damage_of(distribution, interpreter, deep=deep)):
+            damage[name] = files
+    return damage
+
+
+def damage_of(
+    distribution: Distribution, interpreter: Interpreter, *, deep: bool
+) -> tuple[DamagedFile, ...]:
     conda = conda_owners(interpreter)
 
     def counts(file: DamagedFile) -> bool:
@@ -90,14 +101,9 @@ def _damage(
         shared = file.path in conda and os.path.lexists(file.path)
         return not script and not shared
 
-    damage = {}
-    for name, distribution in inventory.by_name.items():
-        if not matrix.in_stack(name) or not distribution.info or distribution.conda:
-            continue
-        found = [*damaged(distribution.info, deep=deep), *zeroed(distribution.info)]
-        if files := tuple({each.path: each for each in found if counts(each)}.values()):
-            damage[name] = files
-    return damage
+    assert distribution.info
+    found = [*damaged(distribution.info, deep=deep), *zeroed(distribution.info)]
+    return tuple({each.path: each for each in found if counts(each)}.values())
 
 
 def _project(interpreter: Interpreter) -> dict[str, Any]:

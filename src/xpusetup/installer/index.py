@@ -1,10 +1,10 @@
 """What we ourselves ask of an index: project pages, metadata and files."""
 
-import io
 import zipfile
+from collections.abc import Mapping
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import httpx
@@ -13,11 +13,15 @@ from xpusetup.disk import move
 from xpusetup.files import file_sha256
 from xpusetup.installer import downloads
 from xpusetup.installer.failures import HASH_HINT, LOGIN_HINT, refused_file
+from xpusetup.installer.members import extract, own_file, remote_wheel
 from xpusetup.installer.session import Session
 from xpusetup.model.errors import OperationError
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import IndexFile
 from xpusetup.model.outcome import Reporter
+from xpusetup.model.plan import Package
 from xpusetup.model.urls import Url, without_credentials
+from xpusetup.planning.wheels import fits
 
 _PAGE_HEADERS = {"Accept": "text/html", "Accept-Encoding": "gzip"}
 _IDENTIFYING = ("ETag", "Last-Modified", "Content-Length")
@@ -43,6 +47,16 @@ class Client:
 
         return self._session.fetch(url, read, headers=lambda: _PAGE_HEADERS)
 
+    def wheels(self, package: Package, interpreter: Interpreter) -> list[IndexFile]:
+        """Those of a resolved package that suit this interpreter."""
+        if not package.index or package.index.is_local:
+            return []
+        files = self.files(self._session.with_secrets(package.index), package.name)
+        platform, python = interpreter.platform, interpreter.version
+        return [
+            each for each in files if fits(each.name, platform, python, release=package.version)
+        ]
+
     def status(self, url: Url) -> int:
         return self._session.fetch(
             url, lambda response: response.status_code, headers=lambda: {"Range": "bytes=0-0"}
@@ -54,9 +68,22 @@ class Client:
             url = Url(f"{file.url.reveal()}.metadata")
             data = self._session.fetch(url, lambda response: response.raise_for_status().read())
             return data.decode(errors="replace")
-        with zipfile.ZipFile(io.BufferedReader(_Ranges(self, file), 64 * 1024)) as wheel:
-            name = next(each for each in wheel.namelist() if each.endswith(".dist-info/METADATA"))
-            return wheel.read(name).decode(errors="replace")
+        with remote_wheel(file.name, partial(self.range, file)) as wheel:
+            return own_file(wheel, "METADATA")
+
+    def members(self, file: IndexFile, wanted: Mapping[Path, str]) -> None:
+        """Write a wheel's files with these hashes, as a RECORD has them, to these paths."""
+        with remote_wheel(file.name, partial(self.range, file)) as wheel:
+            extract(wheel, wanted, self._reporter)
+
+    def length(self, file: IndexFile) -> int:
+        """Zero if the server does not say."""
+
+        def read(response: httpx.Response) -> int:
+            stated = _checked(response, file).headers.get("Content-Length", "")
+            return int(stated) if stated.isdecimal() else 0
+
+        return self._session.fetch(file.url, read, method="HEAD")
 
     def sha256(self, file: IndexFile) -> str:
         """The hash of a wheel that the index gives none for. Each is downloaded once."""
@@ -88,10 +115,11 @@ class Client:
         """Some bytes of a file, and its whole length."""
 
         def read(response: httpx.Response) -> tuple[bytes, int]:
-            if _checked(response, file).status_code != 206:
+            length = _checked(response, file).headers.get("Content-Range", "").rpartition("/")[2]
+            if response.status_code != 206 or not length.isdecimal():
                 message = f"The index serves neither metadata nor byte ranges for {file.name}"
                 raise OperationError(message, "Use an index that serves one of them.")
-            return response.read(), int(response.headers["Content-Range"].rpartition("/")[2])
+            return response.read(), int(length)
 
         return self._session.fetch(
             file.url, read, headers=lambda: {"Range": f"bytes={start}-{end}"}
@@ -121,33 +149,6 @@ def _checked(response: httpx.Response, file: IndexFile) -> httpx.Response:
     if response.status_code in (401, 403, 404):
         raise refused_file(file.name, response.status_code)
     return response.raise_for_status()
-
-
-class _Ranges(io.RawIOBase):
-    """A remote file that zipfile can seek in."""
-
-    def __init__(self, client: Client, file: IndexFile) -> None:
-        self.client, self.file, self.position = client, file, 0
-        self.length = client.range(file, 0, 0)[1]
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self.position = max(0, offset + (0, self.position, self.length)[whence])
-        return self.position
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self.position + len(buffer), self.length)
-        if end <= self.position:
-            return 0
-        data, _ = self.client.range(self.file, self.position, end - 1)
-        buffer[: len(data)] = data
-        self.position += len(data)
-        return len(data)
 
 
 def parse_page(html: str, page_url: str) -> list[IndexFile]:

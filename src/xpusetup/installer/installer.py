@@ -24,9 +24,11 @@ from xpusetup.installer.failures import (
     shown_already,
     where_it_searched,
 )
+from xpusetup.installer.forecast import forecast, is_cached, length_of
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.lenders import Lenders
 from xpusetup.installer.lending import Loan
+from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.projects import project_indexes
 from xpusetup.installer.settings import Settings
@@ -72,18 +74,24 @@ class Installer:
         self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
         self._is_foreign = cache(self._ask_if_foreign)
         self.lenders = Lenders(self._build_lender)
+        self._announced: set[Package] = set()
 
     @cached_property
     def client(self) -> "Client":
         return self.client_for(Sources())
 
-    def client_for(self, asked: Sources) -> "Client":
-        """One that also knows the credentials and the trusted hosts of a request."""
+    def client_for(self, asked: Sources, *, hasty: bool = False) -> "Client":
+        """One that also knows the credentials and the trusted hosts of a request.
+
+        A `hasty` one soon gives up, for what is only good to know.
+        """
         from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
         from xpusetup.installer.session import Session
 
         network = self.settings.network
         network = dataclasses.replace(network, insecure=(*network.insecure, *asked.insecure))
+        if hasty:
+            network = dataclasses.replace(network, patience=LITTLE_PATIENCE)
         indexes = [*self.indexes.values(), *asked.locations, *self.settings.sources.locations]
         return Client(Session(network, indexes), self.reporter)
 
@@ -225,6 +233,7 @@ class Installer:
         files: Sequence[IndexFile] = (),
     ) -> None:
         """`files` are those that the job will fetch, where that is known."""
+        self.announce(job, interpreter, files)
         attempt = partial(self._uv.install, executable=interpreter.executable, prefix=prefix)
         try:
             self._run_resolved(attempt, job, Python.of(interpreter))
@@ -233,6 +242,28 @@ class Installer:
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
         if job.direct:
             _complete_records(job, prefix or interpreter.root)
+
+    def install_from_cache(self, job: Job, interpreter: Interpreter, prefix: Path) -> bool:
+        """Whether uv's cache had it all."""
+        try:
+            self._uv.install_offline(job, interpreter.executable, prefix)
+        except UvError:
+            return False
+        return True
+
+    def announce(self, job: Job, interpreter: Interpreter, files: Sequence[IndexFile] = ()) -> None:
+        """Say how much of the stack a job has to download, if that is much. Once for each package."""
+        of_the_stack = {each for each in job.packages if self.matrix.in_stack(each.name)}
+        if not (unsaid := of_the_stack - self._announced):
+            return
+        self._announced |= unsaid
+        uv_cache = self._uv.cache_folder()
+        if new := [each for each in unsaid if not is_cached(each, uv_cache)]:
+            client = self.client_for(job.sources, hasty=True)
+            with self.reporter.working("Asking how large the download is"):
+                length = length_of(new, client, interpreter, locked=files)
+            for line in forecast(length, [uv_cache, interpreter.prefix], unpacks=True):
+                self.reporter.progress(line)
 
     def forget(self, packages: Sequence[str]) -> None:
         self.reporter.progress(

@@ -38,6 +38,7 @@ class Job:
     # Install this lock, in place of the recipe and the lines.
     pylock: str | None = field(default=None, repr=False)
     direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
+    packages: tuple[Package, ...] = ()  # All that it installs, once that is resolved.
     project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
     # Give uv the stack's pages as links, since a project names another index for the stack.
     stack_by_links: bool = False
@@ -76,6 +77,10 @@ class Resolution:
     left_out: tuple[str, ...] = ()  # In words, each with its reason.
     project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
 
+    def only(self, names: Collection[str]) -> "Resolution":
+        packages = tuple(each for each in self.packages if each.name in names)
+        return dataclasses.replace(self, packages=packages)
+
     def taking(self, packages: Collection[Package]) -> Job:
         """The job for just these of its packages, each from where it was found."""
         names = self.project_indexes.keys() & {package.name for package in packages}
@@ -98,6 +103,7 @@ class Resolution:
         return dataclasses.replace(
             self.taking(chosen.values()),
             recipe=Recipe(pins=tuple(pins)),
+            packages=self.packages,
             build_settings={**self.job.build_settings, **(build_settings or {})},
             direct={name: each.direct for name, each in chosen.items() if each.direct},
         )

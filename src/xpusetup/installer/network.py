@@ -17,6 +17,7 @@ _PATIENCE = {
     "UV_HTTP_CONNECT_TIMEOUT": (10, ()),
     "UV_HTTP_RETRIES": (3, ("retries",)),
 }
+LITTLE_PATIENCE = {"UV_HTTP_TIMEOUT": 3, "UV_HTTP_CONNECT_TIMEOUT": 3, "UV_HTTP_RETRIES": 0}
 
 
 @dataclass(frozen=True, kw_only=True)

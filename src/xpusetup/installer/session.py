@@ -43,6 +43,10 @@ class Session:
         self._indexes = [index for index in indexes if not index.is_local]
         self._login = cache(self._find_login)
 
+    def with_secrets(self, index: Url) -> Url:
+        """An index that uv has named, as the user gave it."""
+        return next((each for each in self._indexes if each.place == index.place), index)
+
     def fetch(
         self,
         url: Url,

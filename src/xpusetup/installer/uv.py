@@ -114,6 +114,15 @@ class Uv:
                 with self.reporter.working("Fetching and unpacking"):
                     self._relay(command, workspace)
 
+    def install_offline(self, job: Job, executable: Path, prefix: Path) -> None:
+        command = ["pip", "install", "--offline", "--no-deps", "--python", str(executable)]
+        with self._workspace(job) as workspace:
+            self._ask([*command, "--prefix", str(prefix), *workspace.requirements], workspace)
+
+    def cache_folder(self) -> Path:
+        with self._workspace(Job()) as workspace:
+            return Path(self._ask(["cache", "dir"], workspace).strip()).absolute()
+
     def forget(self, packages: Sequence[str]) -> None:
         with self._workspace(Job()) as workspace:
             self._ask(["cache", "clean", "--force", *packages], workspace)

@@ -183,7 +183,7 @@ CATALOG = {
     "files-damaged": Cause(
         scope="environment",
         meaning="Installed files are missing or changed",
-        remedy="`xpusetup repair` reinstalls the packages that own them",
+        remedy="`xpusetup repair` restores them, or reinstalls the packages that own them",
         explains=("library-missing", "libraries-unchecked"),
         repairs=True,
         reinstalls=True,
@@ -648,6 +648,7 @@ RIVAL_INSTALLED = "triton-conflict"
 # A companion was built for another release of the core.
 COMPANION_MISMATCH = "companion-mismatch"
 # A package outside the stack has lost its METADATA.
+FILES_DAMAGED = "files-damaged"
 METADATA_DAMAGED = "metadata-damaged"
 # A package outside the stack is built for something else.
 PACKAGE_WRONG_BUILD = "package-wrong-build"

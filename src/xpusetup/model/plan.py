@@ -67,6 +67,8 @@ class Plan:
     remove: tuple[Distribution, ...] = ()
     changes: tuple[Change, ...] = ()
     fittings: Fittings = field(default_factory=Fittings)
+    # Files of packages that stay, each with the whole copy that takes its place.
+    patches: Mapping[Path, Path] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.install or self.remove or self.fittings)
+        return bool(self.install or self.remove or self.fittings or self.patches)

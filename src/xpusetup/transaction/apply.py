@@ -14,7 +14,7 @@ from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.renames import plan_renames
-from xpusetup.transaction.staging import write_fittings
+from xpusetup.transaction.staging import write_fittings, write_patches
 from xpusetup.transaction.trees import Stamp, stamps
 
 
@@ -41,6 +41,7 @@ def apply(
         stage = Path(tempfile.mkdtemp(prefix="", dir=folder))
         plan = fill(stage)
         write_fittings(plan.fittings, root, stage)
+        write_patches(plan.patches, root, stage)
         renames = plan_renames(environment, plan, command, stage)
         leaving: dict[str, Stamp] = {}
         for source, _ in renames.outgoing:

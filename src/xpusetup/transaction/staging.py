@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -77,6 +77,14 @@ def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
             placed.symlink_to(fittings.links[path])
         else:
             placed.write_bytes(fittings.files[path])
+
+
+def write_patches(patches: Mapping[Path, Path], root: Path, stage: Path) -> None:
+    for path, copy in patches.items():
+        placed = long(stage / path.relative_to(root))
+        placed.parent.mkdir(parents=True, exist_ok=True)
+        placed.unlink(missing_ok=True)  # Another package's file there is a link into uv's cache.
+        shutil.copy(long(copy), placed)
 
 
 def _infos(stage: Path, interpreter: Interpreter) -> list[Path]:

@@ -11,7 +11,7 @@ from xpusetup.commands.steps.rebuilding import bringing_over
 from xpusetup.commands.steps.resolving import Resolver
 from xpusetup.commands.steps.settling import settle
 from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Job, Python
+from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
@@ -40,7 +40,7 @@ from xpusetup.selection.choose import Selection
 
 def packages_to_mend(
     context: Context, environment: Environment, recipe: Recipe, faults: Sequence[Finding]
-) -> tuple[Plan, Job, list[Finding]]:
+) -> tuple[Plan, Resolution, list[Finding]]:
     """With as much of what the application lacks as does not stand in the way of the repair."""
     around = bringing_over(context, environment) | mending(environment, recipe, context.matrix)
     packages = partial(_packages, context, environment, recipe, faults, around)
@@ -108,8 +108,7 @@ def _packages(
     faults: Sequence[Finding],
     around: Mending,
     wishes: Wishes,
-) -> tuple[Plan, Job]:
-    """The plan, and the job that stages its packages."""
+) -> tuple[Plan, Resolution]:
     inventory, matrix = environment.inventory, context.matrix
     reinstall = {*to_reinstall(faults), *around.reinstall}
     resolver = Resolver(context, environment, reinstall=reinstall, upgrade=around.upgrade)
@@ -134,4 +133,4 @@ def _packages(
         )
         others = [each for each in faults if stuck.isdisjoint(each.packages)]
         return _packages(context, environment, recipe, others, around.without(stuck), wishes)
-    return plan, resolution.exactly()
+    return plan, resolution
