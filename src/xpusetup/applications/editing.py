@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
@@ -10,8 +11,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from tomlkit.items import InlineTable
 
+from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
-from xpusetup.model.stack import Choice, Pin
+from xpusetup.model.matrix import Matrix, Product, Release, on_platform
+from xpusetup.model.stack import Choice, Pin, Stack, as_requirements
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
@@ -27,7 +30,7 @@ _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 
 class Editor:
     def __init__(self, text: str, indexes: Mapping[IndexName, Url]) -> None:
-        self.indexes = indexes
+        self.indexes, self._before = indexes, text
         self.document = tomlkit.parse(text)
         self.project: Any = self.document["project"]
         tool: Any = self.document.setdefault("tool", tomlkit.table(is_super_table=True))
@@ -37,10 +40,27 @@ class Editor:
 
     @property
     def text(self) -> str:
-        return tomlkit.dumps(self.document)
+        return _tidied(self._before, tomlkit.dumps(self.document))
 
     def array(self, name: str) -> Any:
         return self.uv.setdefault(name, tomlkit.array())
+
+    def override(self, stack: Stack, matrix: Matrix) -> None:
+        """Write this stack's overrides, in place of those of any other."""
+        wanted = [line for product, release in stack.parts for line in _overrides(product, release)]
+        of_any = [
+            Requirement(line)
+            for product in matrix.products.values()
+            for release in product.release
+            for line in _overrides(product, release)
+        ]
+        for line in list(self.uv.get("override-dependencies", ())):
+            is_ours = Requirement(line) in of_any or name_of(line) in map(name_of, wanted)
+            if is_ours and Requirement(line) not in map(Requirement, wanted):
+                self.array("override-dependencies").remove(line)
+        for line in wanted:
+            if Requirement(line) not in map(Requirement, self.array("override-dependencies")):
+                self.array("override-dependencies").append(line)
 
     def index_name(self, index: IndexName) -> str:
         """What the project calls this index, which is added if it has none."""
@@ -54,6 +74,37 @@ class Editor:
             raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
         listed.append({"name": name, "url": url.public, "explicit": True})
         return name
+
+
+def _tidied(before: str, after: str) -> str:
+    """tomlkit adds to a table below the comment that introduces the next one. This goes above it."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    lines: list[str] = []
+    for edit, place, _, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        added = new[start:end]
+        introduction: list[str] = []
+        if edit == "insert" and "".join(old[place : place + 1]).startswith("["):
+            while lines and lines[-1].startswith("#"):
+                introduction.insert(0, lines.pop())
+            added += ["\n"] if added[-1].strip() else []
+        for line in added:
+            is_a_new_header = edit == "insert" and line.startswith("[")
+            lines += ["\n", line] if is_a_new_header and lines and lines[-1].strip() else [line]
+        lines += introduction
+    return "".join(lines)
+
+
+def _overrides(product: Product, release: Release) -> Iterator[str]:
+    """uv takes one wheel's requirements for every system's, and an extension's carry no markers."""
+    yield from as_requirements(release.overrides)
+    if not frameworks.plays(product.package, "extension"):
+        return
+    systems: tuple[Platform, ...] = ("linux", "windows")
+    runtimes = {system: on_platform(release.runtime, system) for system in systems}
+    for system, runtime in runtimes.items():
+        for name, pinned in runtime.items():
+            if any(other.get(name) != pinned for other in runtimes.values()):
+                yield f"{name}=={pinned}; {marker_for([system])}"
 
 
 def marker_for(platforms: Iterable[Platform]) -> str:

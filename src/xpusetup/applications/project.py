@@ -46,8 +46,7 @@ def routed(
         for pin in with_fits(choice.recipe(platform), matrix).spares:
             if pin.within and (pin.name in locked or editor.lines_for(pin.name)):
                 editor.fit(pin, marker_for([platform]), choice.stack.title, ours=ours)
-    for line in recipe.overrides:
-        put(editor.array("override-dependencies"), line)
+    editor.override(choice.stack, matrix)
     for name in frameworks.rivals(recipe.versions):
         put(editor.array("exclude-dependencies"), name)
     editor.drop_compilers(other_than={pin.name for pin in pins})

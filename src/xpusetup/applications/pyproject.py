@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidName, canonicalize_name
 
 from xpusetup import frameworks
+from xpusetup.applications.editing import name_of, require_room
 from xpusetup.applications.lines import parse_line
 from xpusetup.applications.pythons import read_python_version
+from xpusetup.applications.routing import require_no_other_routing, require_room_for
 from xpusetup.applications.uv_lock import Locked, read_uv_lock
+from xpusetup.applications.variants import Variant, in_any_build, rivals_of, variants
 from xpusetup.files import parse_toml, peek, read_utf8, well_formed
-from xpusetup.model.catalog import finding
+from xpusetup.model.catalog import RIVAL_INSTALLED, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
-from xpusetup.model.indexes import REQUIRED
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Choice
@@ -26,7 +29,6 @@ from xpusetup.model.text import Command, listing, unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, allows_minor, applicable, markers, minor
 from xpusetup.planning.neighbours import advice_notes
-from xpusetup.selection.triage import serves_a_framework
 
 _HINT = "Run it in a uv project. `uv init` starts one."
 _MANAGERS = {"pdm": "PDM", "poetry": "Poetry", "pixi": "Pixi"}
@@ -43,10 +45,14 @@ class Project:
     cuda_only: list[Line]  # These stay, as the project may also run on other machines.
     requires_python: str
     locked: Locked | None
+    extra: Variant | None  # The one that takes the stack. Without it the whole project does.
 
 
-def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -> Project:
-    """`path` is the file or its folder. A project that is routed to other indexes is refused."""
+def read_project(
+    path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix, *, extra: str | None = None
+) -> Project:
+    """`path` is the file or its folder. A routing that the edit would destroy is refused."""
+    ours = None if extra is None else _as_an_extra(extra)
     if path.name != "pyproject.toml":
         path /= "pyproject.toml"
     text = read_utf8(path, _HINT)
@@ -62,13 +68,14 @@ def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -
             )
             hint = "Use `xpusetup create` and `xpusetup add`, or move to uv: `uv lock`, then run this again."
             raise RequestError(message, hint)
-        elsewhere = list(_other_routing(data.get("tool", {}).get("uv", {}), indexes, matrix))
-        lines = [parse_line(each, place=str(path)) for each in project.get("dependencies", ())]
+        texts = list(project.get("dependencies", ()))
+        if ours:
+            require_room_for(ours, data, path, indexes)
+            texts += map(str, variants(data).get(ours, ()))
+        else:
+            require_no_other_routing(data, path, indexes, matrix)
+        lines = [parse_line(each, place=str(path)) for each in texts]
         requires_python = str(SpecifierSet(project.get("requires-python", "")))
-    if elsewhere:
-        message = f"{path} already routes {frameworks.DEFAULT.title} elsewhere:"
-        hint = "Remove those settings if the project is moving to Intel GPUs, and run it again."
-        raise RequestError("\n".join([message, *elsewhere]), hint)
     # The compiler that we pinned only follows the core.
     steering = [line for line in lines if not frameworks.plays(line.name, "compiler")]
     cuda_only = [line for line in steering if _needs_cuda(line.name, matrix)]
@@ -80,6 +87,7 @@ def read_project(path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix) -
         cuda_only=cuda_only,
         requires_python=requires_python,
         locked=read_uv_lock(path.with_name("uv.lock"), str(project.get("name", ""))),
+        extra=ours,
     )
 
 
@@ -128,6 +136,8 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
             fix=tuple(filter(None, steps)),
         )
     yield from _brought_for_cuda(project, matrix)
+    if project.extra:
+        yield from _rivals_in_the_extra(project, choice)
     yield from advice_notes(
         [line.name for line in project.lines if not matrix.in_stack(line.name)], matrix
     )
@@ -140,7 +150,7 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
     if (folder / "uv.toml").exists():
         ruling.append(folder / "uv.toml")
     compiler = listing(member.module for member in frameworks.in_role("compiler"))
-    for other in ruling:
+    for other in () if project.extra else ruling:
         summary = (
             f"uv takes exclusions and constraints from {other}, so plain {compiler} can get in"
         )
@@ -152,6 +162,36 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
         yield finding(
             "python-unsupported", "warning", summary, fix=Command(f"uv python pin {choice.python}")
         )
+
+
+def _rivals_in_the_extra(project: Project, choice: Choice) -> Iterator[Finding]:
+    """uv cannot exclude a package from one extra, and the others' core needs it."""
+    common = {name_of(line) for line in project.data["project"].get("dependencies", ())}
+    needs = project.locked.needs if project.locked else {}
+    installed = common.union(project.locked.brought if project.locked else ())
+    excluded = project.data.get("tool", {}).get("uv", {}).get("exclude-dependencies", ())
+    for rival in frameworks.rivals(choice.stack.versions):
+        needers = sorted(
+            name
+            for name in installed
+            if rival in needs.get(name, ()) and not frameworks.member(name)
+        )
+        fix = []
+        if rival in common:
+            fix.append(f"Move {rival} from the dependencies into the extras that need it.")
+        if needers:
+            tables = (
+                f'{{ package = {{ name = "{name}" }}, dependencies = ["{rival}"] }},'
+                for name in needers
+            )
+            fix.append(
+                "Put this in `tool.uv.exclude-dependencies`. The CUDA build still brings it:"
+            )
+            fix += map(Command, tables)
+        if fix and rival not in excluded:
+            askers = listing(["The project"] * (rival in common) + needers)
+            summary = f"{askers} would bring plain {rival} into the extra, over the XPU one's files"
+            yield finding(RIVAL_INSTALLED, "warning", summary, fix=fix)
 
 
 def _brought_for_cuda(project: Project, matrix: Matrix) -> Iterator[Finding]:
@@ -190,33 +230,37 @@ def _uses_uv(path: Path, data: Mapping[str, Any]) -> bool:
     return "uv" in data.get("tool", {}) or path.with_name("uv.lock").exists()
 
 
-def _other_routing(
-    uv: Mapping[str, Any], ours: Mapping[IndexName, Url], matrix: Matrix
-) -> Iterator[str]:
-    """Each setting that already sends the stack somewhere else."""
-    for_the_stack = {*REQUIRED, frameworks.DEFAULT.nightly_index}
-    own = {url.place for name, url in ours.items() if name in for_the_stack}
-    indexes = {index.get("name"): index for index in uv.get("index", ())}
-    for name, sources in uv.get("sources", {}).items():
-        for source in sources if isinstance(sources, list) else [sources]:
-            url = indexes.get(source.get("index"), {}).get("url") or str(source)
-            if canonicalize_name(name) in matrix.member_names and Url(url).place not in own:
-                yield f"`tool.uv.sources.{name}` takes it from {Url(url)}"
-    general = [index.get("url", "") for index in uv.get("index", ()) if not index.get("explicit")]
-    for url in map(Url, (*general, *uv.get("extra-index-url", ()), uv.get("index-url", ""))):
-        if serves_a_framework(url, ours, matrix):
-            yield f"{url} is an index for every package"
+def _as_an_extra(name: str) -> Variant:
+    try:
+        return Variant("extra", canonicalize_name(name, validate=True))
+    except InvalidName:
+        hint = "Use letters, digits and `-`, as in `--extra xpu`."
+        raise RequestError(f"`{name}` cannot be the name of an extra", hint) from None
 
 
 def _require_groups_fit(project: Project, choice: Choice) -> None:
-    """uv resolves every extra and group together, so one stale pin there fails them all."""
-    extras = project.data["project"].get("optional-dependencies", {})
+    """uv resolves all together that is not in conflict, so one stale pin there fails them all."""
+    places = {f"the group `{each.name}`": lines for each, lines in _beside(project).items()}
+    if project.extra:  # These stay as they are, but for a label.
+        common = map(Requirement, project.data["project"].get("dependencies", ()))
+        places["the dependencies"] = list(map(in_any_build, common))
     versions = choice.stack.versions | choice.versions
-    for group, items in (extras | project.data.get("dependency-groups", {})).items():
-        texts = [item for item in items if isinstance(item, str)]
-        for name, needed in applicable(texts, markers("linux", choice.python)):
+    for place, lines in places.items():
+        for name, needed in applicable(map(str, lines), markers("linux", choice.python)):
             if name in versions and not allows(needed.specifier, versions[name]):
-                where = f"in the group `{group}` of {project.path}"
                 option = frameworks.named(choice.stack.framework).release_option
-                hint = f"Loosen that line, or choose its release with `{option}`."
-                raise RequestError(f"`{needed}` {where} does not fit {choice.stack.title}", hint)
+                message = (
+                    f"`{needed}` in {place} of {project.path} does not fit {choice.stack.title}"
+                )
+                raise RequestError(
+                    message, f"Loosen that line, or choose its release with `{option}`."
+                )
+        for limit in choice.recipe(choice.platforms[0]).requires if project.extra else ():
+            own = [line for line in lines if canonicalize_name(line.name) == name_of(limit)]
+            require_room(own, limit, choice.stack.title)
+
+
+def _beside(project: Project) -> dict[Variant, list[Requirement]]:
+    """The extras and groups that can be installed with the stack."""
+    apart = [project.extra, *rivals_of(project.extra, project.data)] if project.extra else []
+    return {each: lines for each, lines in variants(project.data).items() if each not in apart}

@@ -15,6 +15,7 @@ from xpusetup.files import peek
 class Locked:
     from_an_index: frozenset[str]  # For any of the project's extras and groups.
     brought: Mapping[str, str]  # What its plain dependencies bring, each with one that asks for it.
+    needs: Mapping[str, frozenset[str]]  # What each package asks for, in any of its builds.
 
 
 def read_uv_lock(path: Path, project: str) -> Locked | None:
@@ -26,9 +27,18 @@ def read_uv_lock(path: Path, project: str) -> Locked | None:
                 each["name"] for each in packages if "registry" in each["source"]
             ),
             brought=_brought(packages, canonicalize_name(project)),
+            needs=_needs(packages),
         )
     except (tomli.TOMLDecodeError, KeyError, TypeError, AttributeError):
         return None
+
+
+def _needs(packages: Sequence[Mapping[str, Any]]) -> dict[str, frozenset[str]]:
+    needs: dict[str, frozenset[str]] = {}
+    for package in packages:
+        names = frozenset(each["name"] for each in package.get("dependencies", ()))
+        needs[package["name"]] = names.union(needs.get(package["name"], ()))
+    return needs
 
 
 def _brought(packages: Sequence[Mapping[str, Any]], project: str) -> dict[str, str]:

@@ -167,6 +167,12 @@ def init(
         Path, options.argument(metavar="[FOLDER]", help="The project's folder.", show_default=True)
     ] = _HERE,
     *,
+    extra: Annotated[
+        str | None,
+        options.option(
+            "--extra", metavar="NAME", help="Add XPU as this extra, beside the other builds."
+        ),
+    ] = None,
     dry_run: options.DryRun = False,
     gpus: options.Gpus = None,
     python: options.Python = None,
@@ -194,7 +200,7 @@ def init(
         allow_unsupported_gpu=allow_unsupported_gpu,
         allow_untested=allow_untested,
     )
-    command = partial(init, request=request, folder=folder, dry_run=dry_run)
+    command = partial(init, request=request, folder=folder, extra=extra, dry_run=dry_run)
     console = Console(as_json=as_json, verbose=verbose)
     mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
     execute(command, console, matrix=matrix, mirrors=mirrors)

@@ -1,0 +1,72 @@
+"""Where a uv project sends the stack already, and whether `init` can go on from there."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from xpusetup import frameworks
+from xpusetup.applications.variants import Variant, sources_of, variant_in
+from xpusetup.model.errors import RequestError
+from xpusetup.model.indexes import REQUIRED
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.terms import IndexName
+from xpusetup.model.urls import Url
+from xpusetup.selection.triage import serves_a_framework
+
+
+def require_no_other_routing(
+    data: Mapping[str, Any], path: Path, indexes: Mapping[IndexName, Url], matrix: Matrix
+) -> None:
+    """For a project that is to move as a whole."""
+    core, own = frameworks.DEFAULT, _places_of_the_stack(indexes)
+    elsewhere = []
+    for name, variant, url in _routes(data):
+        if name == core.name and url.place in own and variant and variant.kind == "extra":
+            message = f"{path} has the XPU build in its extra `{variant.name}`"
+            raise RequestError(message, f"Add `--extra {variant.name}`.")
+        if name in matrix.member_names and url.place not in own:
+            elsewhere.append(f"`tool.uv.sources.{name}` takes it from {url}")
+    uv = data.get("tool", {}).get("uv", {})
+    general = [index.get("url", "") for index in uv.get("index", ()) if not index.get("explicit")]
+    for url in map(Url, (*general, *uv.get("extra-index-url", ()), uv.get("index-url", ""))):
+        if serves_a_framework(url, indexes, matrix):
+            elsewhere.append(f"{url} is an index for every package")
+    if elsewhere:
+        message = f"{path} already routes {core.title} elsewhere:"
+        hint = (
+            "Add `--extra xpu` to put the XPU build beside that. "
+            "If the whole project is moving to Intel GPUs, remove those settings instead."
+        )
+        raise RequestError("\n".join([message, *elsewhere]), hint)
+
+
+def require_room_for(
+    extra: Variant, data: Mapping[str, Any], path: Path, indexes: Mapping[IndexName, Url]
+) -> None:
+    if "optional-dependencies" in data["project"].get("dynamic", ()):
+        hint = "List them under [project.optional-dependencies], where uv's sources can reach them."
+        raise RequestError(f"{path} leaves its extras to the build backend", hint)
+    own = _places_of_the_stack(indexes)
+    for name, variant, url in _routes(data):
+        if name != frameworks.DEFAULT.name:
+            continue
+        is_xpu = url.place in own or url.place.endswith("/xpu")
+        if variant == extra and not is_xpu:
+            message = f"The extra `{extra.name}` of {path} takes {name} from {url}"
+            raise RequestError(message, "Name a new extra, as in `--extra xpu`.")
+        if not variant and is_xpu:
+            hint = f"Leave out `--extra`. Or take the stack's pins and sources out of {path.name} first."
+            raise RequestError(f"{path} gives everybody the XPU build", hint)
+
+
+def _places_of_the_stack(indexes: Mapping[IndexName, Url]) -> set[str]:
+    for_the_stack = {*REQUIRED, frameworks.DEFAULT.nightly_index}
+    return {url.place for name, url in indexes.items() if name in for_the_stack}
+
+
+def _routes(data: Mapping[str, Any]) -> Iterator[tuple[str, Variant | None, Url]]:
+    """Each source's package, whom it is for, and where it leads."""
+    listed = data.get("tool", {}).get("uv", {}).get("index", ())
+    urls = {index.get("name"): index.get("url") for index in listed}
+    for name, source in sources_of(data):
+        yield name, variant_in(source), Url(urls.get(source.get("index")) or str(source))
