@@ -18,6 +18,7 @@ from xpusetup.model.stack import Choice, Pin, Stack, as_requirements
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
+from xpusetup.planning.neighbours import with_fits
 
 _MARKERS: dict[frozenset[Platform], str] = {
     frozenset(["linux"]): "sys_platform == 'linux'",
@@ -109,6 +110,21 @@ def _overrides(product: Product, release: Release) -> Iterator[str]:
 
 def marker_for(platforms: Iterable[Platform]) -> str:
     return _MARKERS[frozenset(platforms)]
+
+
+def is_our_marker(marker: object) -> bool:
+    return marker in _MARKERS.values()
+
+
+def drop_stale_fits(array: Any, choice: Choice, matrix: Matrix) -> None:
+    """The limits that another stack sets on the packages which have to match it."""
+    of_any = [Requirement(row.package + row.take) for row in matrix.packages.fit if row.take]
+    recipes = (with_fits(choice.recipe(platform), matrix) for platform in choice.platforms)
+    current = [Requirement(str(pin)) for recipe in recipes for pin in recipe.spares]
+    for line in list(array):
+        limit = Requirement(line.partition(";")[0])
+        if limit in of_any and limit not in current:
+            array.remove(line)
 
 
 def marked_pins(choice: Choice) -> dict[Pin, str]:

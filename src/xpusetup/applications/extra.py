@@ -10,7 +10,14 @@ from packaging.utils import canonicalize_name
 from tomlkit.items import AoT, Array
 
 from xpusetup import frameworks
-from xpusetup.applications.editing import Editor, marked_pins, marker_for, name_of, put
+from xpusetup.applications.editing import (
+    Editor,
+    drop_stale_fits,
+    marked_pins,
+    marker_for,
+    name_of,
+    put,
+)
 from xpusetup.applications.variants import (
     Variant,
     default_groups,
@@ -47,7 +54,8 @@ def with_extra(
     """`locked` are the packages that the project is known to get, if only through others."""
     editor = _ExtraEditor(text, indexes, extra)
     recipe = choice.recipe(choice.platforms[0])
-    in_use = {*locked, *editor.declared()}
+    in_use = editor.declared().union(name for name in locked if name not in matrix.runtime_names)
+    drop_stale_fits(editor.lines, choice, matrix)
     pins = {
         pin: marker
         for pin, marker in marked_pins(choice).items()

@@ -9,7 +9,9 @@ from packaging.utils import canonicalize_name
 from xpusetup import frameworks
 from xpusetup.applications.editing import (
     Editor,
+    drop_stale_fits,
     for_macos_alone,
+    is_our_marker,
     marked_pins,
     marker_for,
     name_of,
@@ -41,11 +43,11 @@ def routed(
     for line in recipe.requires:
         if Requirement(line).specifier:
             editor.limit(line, choice.stack.title)
-    ours = [Requirement(row.package + row.take) for row in matrix.packages.fit if row.take]
+    drop_stale_fits(editor.uv.get("constraint-dependencies", []), choice, matrix)
     for platform in choice.platforms:
         for pin in with_fits(choice.recipe(platform), matrix).spares:
             if pin.within and (pin.name in locked or editor.lines_for(pin.name)):
-                editor.fit(pin, marker_for([platform]), choice.stack.title, ours=ours)
+                editor.fit(pin, marker_for([platform]), choice.stack.title)
     editor.override(choice.stack, matrix)
     for name in frameworks.rivals(recipe.versions):
         put(editor.array("exclude-dependencies"), name)
@@ -102,15 +104,11 @@ class _Editor(Editor):
         lines = [line for array in arrays for line in array if isinstance(line, str)]
         return [Requirement(line) for line in lines if name_of(line) == package]
 
-    def fit(self, pin: Pin, marker: str, stack: str, *, ours: Collection[Requirement]) -> None:
-        """A package that has to match the stack. `ours` are the limits that any stack would set."""
+    def fit(self, pin: Pin, marker: str, stack: str) -> None:
+        """A package that has to match the stack."""
         if any(each.url for each in self.lines_for(pin.name)):
             return
         limit, constraints = Requirement(str(pin)), self.array("constraint-dependencies")
-        for line in list(constraints):
-            is_ours = name_of(line) == pin.name and Requirement(line) in ours
-            if is_ours and Requirement(line) != limit:
-                constraints.remove(line)
         require_room(self.lines_for(pin.name), str(pin), stack)
         if limit not in map(Requirement, constraints):
             constraints.append(str(pin))
@@ -146,6 +144,9 @@ class _Editor(Editor):
             sources[package] = tomlkit.inline_table()
             sources[package].update(index=index, marker=marker)
         elif frameworks.member(package):  # It may move between the releases and the nightlies.
-            for source in sources[key] if isinstance(sources[key], list) else [sources[key]]:
+            listed = sources[key] if isinstance(sources[key], list) else [sources[key]]
+            for source in listed:
                 if source.get("index", index) != index:
                     source["index"] = index
+            if len(listed) == 1 and is_our_marker(listed[0].get("marker")):
+                listed[0]["marker"] = marker  # A later release can have it for more systems.
