@@ -176,7 +176,9 @@ def test_a_wheel_by_its_relative_path_and_a_source_archive(real_default_index):
     lock(*SMALL, "--with", f"./a/b/{wheel.filename}", "--with", "docopt==0.6.2")
     assert f'path = "a/b/{wheel.filename}"' in LOCK.read_text()
     synced(env={"UV_NO_CACHE": 1}).execute("import docopt, mine")
-    assert "has none for docopt" in xpusetup("bundle", "wheels", status=2).err
+    xpusetup("bundle", "wheels")
+    offline = {"UV_NO_CACHE": 1, "UV_OFFLINE": 1}
+    synced("other", "--lock", "wheels", env=offline).execute("import docopt, mine")
 
 
 @linux
@@ -227,8 +229,7 @@ def test_a_variable_in_a_query_stays_out_of_the_lock():
 def test_a_failure_names_its_cause_and_leaves_the_old_lock():
     lock(*SMALL)
     before = snapshot(Path())
-    write(Path.home(), {"mine/pyproject.toml": '[project]\nname = "mine"\nversion = "3"\n'})
-    assert "mine is a local folder" in lock("--with", Path.home() / "mine", status=2).out
+    assert "No index has a package named mine" in lock("--with", "mine", status=2).out
     assert snapshot(Path()) == before
 
 

@@ -26,7 +26,7 @@ def editable(argument: str) -> str:
 
 
 def local_path(line: Line) -> Path | None:
-    location = _location(line)
+    location = location_of(line)
     if location.startswith("file:"):
         return path_of(location)
     return None if not location or _SCHEME.match(location) else Path(location)
@@ -37,10 +37,16 @@ def starting_from(folder: Path, line: Line) -> Line:
     path = None if line.requirement else local_path(line)
     if not path or path.is_absolute():
         return line
-    option = "-e " if _EDITABLE.match(line.text) else ""
+    return dataclasses.replace(line, text=with_path(line, (folder / path).resolve().as_uri()))
+
+
+def with_path(line: Line, path: str) -> str:
+    """A local line with this in place of its location, and with its `-e`, extras and marker."""
+    if requirement := line.requirement:
+        extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+        return path + extras + (f" ; {requirement.marker}" if requirement.marker else "")
     rest = _EXTRAS_OR_MARKER.search(line.text)
-    url = (folder / path).resolve().as_uri()
-    return dataclasses.replace(line, text=f"{option}{url}{rest[0] if rest else ''}")
+    return f"{'-e ' if _EDITABLE.match(line.text) else ''}{path}{rest[0] if rest else ''}"
 
 
 def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
@@ -69,10 +75,10 @@ def build_settings(
 def _names(line: Line, direct: Direct) -> bool:
     if path := local_path(line):
         return direct.url.is_local and path.resolve() == path_of(direct.url.reveal()).resolve()
-    return direct.url.place in Url(_location(line)).place
+    return direct.url.place in Url(location_of(line)).place
 
 
-def _location(line: Line) -> str:
+def location_of(line: Line) -> str:
     if line.requirement:
         return line.requirement.url or ""
     return _EXTRAS_OR_MARKER.sub("", _EDITABLE.sub("", line.text), count=1).strip("'\"")

@@ -139,6 +139,10 @@ Packages = Annotated[
     list[str] | None,
     _choosing("--with", metavar="REQUIREMENT", help="A package of your own. Repeatable."),
 ]
+Editables = Annotated[
+    list[str] | None,
+    option("--editable", "-e", metavar="FOLDER", help="A project to install in place."),
+]
 Files = Annotated[
     list[Path] | None,
     _choosing(

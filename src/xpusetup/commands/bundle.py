@@ -1,27 +1,34 @@
 """`bundle`"""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
+from xpusetup.commands.steps.from_a_lock import for_builds
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.installer.forecast import forecast, total
+from xpusetup.installer.jobs import Job
+from xpusetup.installer.pythons import installed_pythons, pick
+from xpusetup.installer.scratch import scratch_folder
+from xpusetup.lockfile.building import built
 from xpusetup.lockfile.bundle import (
     PIP_COMMAND,
     begin_bundle,
-    fetch_wheel,
+    fetch_file,
     finish_bundle,
     holds,
     require_bundle_folder,
 )
 from xpusetup.lockfile.document import read_lock
 from xpusetup.lockfile.locating import located, remote_files
-from xpusetup.model.lock import filename
+from xpusetup.model.lock import Entry, Lock, filename
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Sources
-from xpusetup.model.text import Command, Shell, count, quote, size
-from xpusetup.model.versions import SYSTEM_NAMES, System
-from xpusetup.planning.bundles import bundle_entries, bundle_platform, wheel_of
+from xpusetup.model.text import Command, Shell, count, listing, quote, size
+from xpusetup.model.versions import SYSTEM_NAMES, System, platform_of
+from xpusetup.planning.bundles import bundle_entries, bundle_platform, require_suitable, wheel_of
 
 
 def bundle(
@@ -35,26 +42,26 @@ def bundle(
 ) -> Outcome:
     lock = read_lock(lock_path)
     platform = bundle_platform(lock.table, context.host, system)
-    entries = bundle_entries(lock, platform)
+    entries, unbuilt = bundle_entries(lock, platform)
     require_bundle_folder(folder, lock)
     with context.reporter.working(f"Checking what {folder} holds"):
         missing = [entry for entry in entries if not holds(folder, wheel_of(entry))]
-    files = [filename(wheel_of(entry)) for entry in entries]
-    outcome = Outcome(data={"bundle": str(folder), "files": files})
-    if driver:
-        outcome = outcome.also_finding(driver_against_lock(driver, lock.table, context.matrix))
+    warnings = driver_against_lock(driver, lock.table, context.matrix) if driver else None
+    outcome = Outcome(findings=None if warnings is None else tuple(warnings))
     if dry_run:
-        return outcome.closing_with(f"Would fetch {count(len(missing), 'wheel')} into {folder}.")
+        building = f", and build {listing(each.name for each in unbuilt)}" if unbuilt else ""
+        would = f"Would fetch {count(len(missing), 'wheel')} into {folder}{building}."
+        return dataclasses.replace(outcome, data=_data(folder, entries)).closing_with(would)
 
+    own_wheels = _built(context, lock, unbuilt)
+    require_suitable(own_wheels, platform, lock.table.python)
+    entries = sorted([*entries, *own_wheels], key=lambda entry: entry.name)
     begin_bundle(folder, entries)
-    placed = located(context.installer, lock, missing, context.mirrors)
-    length = total(context.installer.client_for(Sources(), hasty=True).length, remote_files(placed))
-    for line in forecast(length, [folder], unpacks=False):
-        context.reporter.progress(line)
-    for entry in placed:
-        fetch_wheel(context.installer, wheel_of(entry), folder)
+    _fetch(context, lock, [*missing, *own_wheels], folder)
     finish_bundle(folder, lock.table, entries, platform)
 
+    outcome = dataclasses.replace(outcome, data=_data(folder, entries))
+    files = [filename(wheel_of(entry)) for entry in entries]
     held = sum((folder / name).stat().st_size for name in files)
     wheels = f"{count(len(files), 'wheel')} ({size(held)})"
     shell: Shell = "powershell" if platform == "windows" else "posix"
@@ -66,8 +73,39 @@ def bundle(
         "Or, inside the folder, with only Python:",
         Command(f"  python -m {PIP_COMMAND}"),
     ]
+    if copies := [entry.name for entry in unbuilt if entry.directory]:
+        closing.append(f"It holds {listing(copies)} as of now. After an edit, run this again.")
     for framework in frameworks.linked([entry.name for entry in entries]):
         closing.append(
             f"pip leaves out {framework.title}'s runtime link, which `xpusetup sync` makes."
         )
     return outcome.closing_with(*closing)
+
+
+def _data(folder: Path, entries: Sequence[Entry]) -> dict[str, object]:
+    return {"bundle": str(folder), "files": [filename(wheel_of(entry)) for entry in entries]}
+
+
+def _built(context: Context, lock: Lock, entries: Sequence[Entry]) -> list[Entry]:
+    """With the lock's Python, if it is installed. Pure Python comes out the same with any."""
+    if not entries:
+        return []
+    installer, here = context.installer, platform_of(context.host.system)
+    python = pick(lock.table.python, installed_pythons(context.matrix, context.reporter))
+    job = Job(sources=installer.sources())
+    if here in lock.table.platforms and python.path:
+        job = for_builds(context, job, lock, here)
+    return [
+        built(installer, entry, job, python, context.at_the_end.enter_context(scratch_folder()))
+        for entry in located(installer, lock, entries, context.mirrors)
+    ]
+
+
+def _fetch(context: Context, lock: Lock, entries: Sequence[Entry], folder: Path) -> None:
+    installer = context.installer
+    placed = located(installer, lock, entries, context.mirrors)
+    length = total(installer.client_for(Sources(), hasty=True).length, remote_files(placed))
+    for line in forecast(length, [folder], unpacks=False):
+        context.reporter.progress(line)
+    for entry in placed:
+        fetch_file(installer, wheel_of(entry), folder)

@@ -19,6 +19,7 @@ from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile import requests
 from xpusetup.lockfile.document import read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
+from xpusetup.lockfile.projects import signatures
 from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
@@ -58,7 +59,7 @@ def lock(
     folder = path.absolute().parent
     old = read_lock(path) if check or path.exists() else None
     earlier = _earlier_request(context, old, source, folder)
-    request = requests.extended(reduce(requests.without, without, earlier), given)
+    request = requests.extended(reduce(partial(requests.without, old=old), without, earlier), given)
     wishes = read_wishes(context, request)
     python = named_python(request.python).version if request.python else None
     recorded = requests.record(
@@ -71,7 +72,7 @@ def lock(
     afresh = upgrade or bool(source)
     kept = kept_of(old, context.matrix, upgrading=upgrade_packages, afresh=afresh)
     if old:
-        wishes = requests.at_commits(wishes, kept.commits, old, folder)
+        wishes = requests.at_commits(wishes, kept.entries, old, folder)
     if old and kept.core and wishes.channel and same_channel(old, request):
         wishes = wishes.at_release(kept.core)
     target = find_target(context, request, python=python or kept.python)
@@ -86,6 +87,7 @@ def lock(
 
     known = kept if old and files_stay(old.table, settled.choice, recorded) else Kept()
     entries = _entries(context, settled, known, folder)
+    recorded = dataclasses.replace(recorded, projects=signatures(entries, folder))
     indexes = [*(old.table.indexes.items() if old else ())]
     indexes += [(name, url.public) for name, url in context.indexes.items()]
     assert planned.stack

@@ -2,36 +2,38 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.commands.steps.finding import also_here, find_interpreter
+from xpusetup.commands.steps.from_a_lock import install_entries
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
 from xpusetup.diagnosis.verdict import completed
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.search import environments_in
-from xpusetup.installer.jobs import Job
-from xpusetup.installer.lending import Loan
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
-from xpusetup.lockfile.document import read_lock, render
-from xpusetup.lockfile.locating import located, remote_files
+from xpusetup.lockfile.document import read_lock
+from xpusetup.lockfile.projects import installed_projects
 from xpusetup.model.errors import RequestError
-from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.lock import Entry, Lock, direct_of, version_of
+from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
-from xpusetup.model.plan import Package
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
-from xpusetup.planning.sync import drift, require_locked_python, sync_plan
+from xpusetup.planning.sync import (
+    Projects,
+    drift,
+    require_locked_python,
+    sync_plan,
+    unmet_by_the_lock,
+)
 from xpusetup.transaction import fresh
 
 
@@ -58,11 +60,11 @@ def sync(
         message = f"{lock.path} is for Python {lock.table.python}, not {base.version}"
         raise RequestError(message, "Leave out `--python`.")
     if dry_run:
-        changes = drift(entries, [], context.matrix)
+        changes = drift(entries, [], Projects(), context.matrix)
         return dataclasses.replace(planned, changes=changes).closing_with(NOTHING_CHANGED)
     if not base.path:
         base = pick(base.version, installed_pythons(context.matrix, context.reporter))
-    install = partial(_install, context, lock, list(entries.values()))
+    install = partial(install_entries, context, lock, list(entries.values()))
     return build(
         context, folder, planned, command="sync", python=base, install=install, guard=guard
     )
@@ -90,7 +92,13 @@ def _update(
         inventory = environment.inventory
         unlocked = {each.name for each in inventory.own if not each.placeholder} - entries.keys()
         overlapping = shared_files(inventory.own, involving=unlocked)
-        plan = sync_plan(entries, inventory, known, context.matrix, overlapping=overlapping)
+        projects = installed_projects(lock, entries, inventory.own, interpreter.prefix)
+        for name in sorted(projects.own):
+            context.reporter.progress(f"Keeping {name}, which you have installed as an editable")
+        planned = planned.also_finding(unmet_by_the_lock(entries, inventory, projects))
+        plan = sync_plan(
+            entries, inventory, known, context.matrix, projects=projects, overlapping=overlapping
+        )
         fit = partial(fitted, context, environment, guard=guard)
         proposal = with_plan(context, planned, fit(plan), environment)
         if dry_run:
@@ -100,7 +108,7 @@ def _update(
             return outcome.closing_with(f"It matches {lock.path} already.")
 
         wanted = [entries[package.name] for package in plan.install]
-        install = partial(_install, context, lock, wanted, interpreter)
+        install = partial(install_entries, context, lock, wanted, interpreter)
         return carry_out(
             context,
             environment,
@@ -111,39 +119,3 @@ def _update(
             fit=fit,
             known=known,
         )
-
-
-def _install(
-    context: Context,
-    lock: Lock,
-    entries: Sequence[Entry],
-    interpreter: Interpreter,
-    stage: Path | None = None,
-) -> None:
-    installer = context.installer
-    placed = located(installer, lock, entries, context.mirrors)
-    direct = {str(entry.name): source for entry in placed if (source := direct_of(entry))}
-    job = Job(
-        sources=installer.sources(),
-        pylock=render(lock.table, placed),
-        direct=direct,
-        packages=tuple(Package(name=entry.name, version=version_of(entry)) for entry in placed),
-        asked=tuple(entry.name for entry in placed),
-    )
-    if not all(entry.wheels for entry in placed):
-        job = _for_builds(context, job, lock, interpreter)
-    installer.install(job, interpreter, prefix=stage, files=remote_files(placed))
-
-
-def _for_builds(context: Context, job: Job, lock: Lock, interpreter: Interpreter) -> Job:
-    """The job, with the lock's core for the packages that are built with it."""
-    entries = share(lock, interpreter.platform)
-    loan = Loan.of({name: version_of(entry) for name, entry in entries.items()})
-    if not loan.version:
-        return job
-    if frameworks.DEFAULT.name not in job.asked:
-        return dataclasses.replace(job, loan=loan.from_lender(interpreter))
-    wheels = [entry for entry in entries.values() if entry.wheels]
-    placed = located(context.installer, lock, wheels, context.mirrors)
-    core_job = Job(sources=job.sources, pylock=render(lock.table, placed))
-    return dataclasses.replace(job, loan=loan, core_job=core_job)

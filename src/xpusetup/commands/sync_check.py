@@ -8,6 +8,7 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.search import search
 from xpusetup.lockfile.document import read_lock
+from xpusetup.lockfile.projects import installed_projects
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import platform_of
 from xpusetup.planning.locks import share
@@ -31,7 +32,8 @@ def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
         if journal.unfinished(interpreter.root):
             steps.append("A change was cut off")
 
-    changes = drift(entries, installed, context.matrix)
+    projects = installed_projects(lock, entries, installed, folder)
+    changes = drift(entries, installed, projects, context.matrix)
     outcome = Outcome(environment=str(folder), changes=changes, steps=tuple(steps))
     if changes or steps:
         differs = f"It differs from {lock.path}. Run `xpusetup sync`."

@@ -251,6 +251,14 @@ class Installer:
             return False
         return True
 
+    def build_wheel(self, source: Path, job: Job, python: Python, folder: Path) -> Path:
+        """Of a project's folder or archive, in a new folder."""
+        self._run(
+            partial(self._uv.build_wheel, source=source, python=python, folder=folder), job, python
+        )
+        (wheel,) = folder.glob("*.whl")
+        return wheel
+
     def announce(self, job: Job, interpreter: Interpreter, files: Sequence[IndexFile] = ()) -> None:
         """Say how much of the stack a job has to download, if that is much. Once for each package."""
         of_the_stack = {each for each in job.packages if self.matrix.in_stack(each.name)}

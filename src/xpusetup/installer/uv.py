@@ -119,6 +119,15 @@ class Uv:
         with self._workspace(job) as workspace:
             self._ask([*command, "--prefix", str(prefix), *workspace.requirements], workspace)
 
+    def build_wheel(self, job: Job, source: Path, python: Python, folder: Path) -> None:
+        command = ["build", "--wheel", "--python", str(python.path or sys.executable)]
+        with self._workspace(job) as workspace, self.reporter.working("Waiting for the build"):
+            # `uv build` takes these only from the project that it builds, or from a file.
+            constraints = workspace.folder / "build-constraints.txt"
+            constraints.write_text("\n".join(job.loan.constraints), encoding="utf-8")
+            command += ["--build-constraints", str(constraints), "--out-dir", str(folder)]
+            self._ask([*command, str(source)], workspace)
+
     def cache_folder(self) -> Path:
         with self._workspace(Job()) as workspace:
             return Path(self._ask(["cache", "dir"], workspace).strip()).absolute()

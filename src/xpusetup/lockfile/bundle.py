@@ -49,15 +49,15 @@ def begin_bundle(folder: Path, entries: Sequence[Entry]) -> None:
     replace_file(folder / _REQUIREMENTS, "\n".join([*lines, ""]).encode())
 
 
-def fetch_wheel(installer: Installer, wheel: LockedFile, folder: Path) -> None:
-    name, digest = filename(wheel), wheel.hashes["sha256"]
-    if wheel.url:
-        installer.client.download(IndexFile(name, Url(wheel.url), sha256=digest), folder / name)
+def fetch_file(installer: Installer, file: LockedFile, folder: Path) -> None:
+    name, digest = filename(file), file.hashes["sha256"]
+    if file.url:
+        installer.client.download(IndexFile(name, Url(file.url), sha256=digest), folder / name)
         return
-    assert wheel.path
-    if file_sha256(Path(wheel.path)) != digest:
-        raise OperationError(f"{wheel.path} does not match its hash in the lock", "Lock again.")
-    shutil.copyfile(wheel.path, folder / name)
+    assert file.path
+    if file_sha256(Path(file.path)) != digest:
+        raise OperationError(f"{file.path} does not match its hash in the lock", "Lock again.")
+    shutil.copyfile(file.path, folder / name)
 
 
 def finish_bundle(
@@ -69,11 +69,15 @@ def finish_bundle(
         for file in itertools.chain.from_iterable(map(files_of, read_lock(folder).entries)):
             if filename(file) not in needed:
                 (folder / filename(file)).unlink(missing_ok=True)
-    table = dataclasses.replace(table, platforms=(platform,), indexes={})
+    table = dataclasses.replace(table, platforms=(platform,), indexes={}, projects={})
     write_lock(Lock(folder / _LOCK, table, tuple(map(_in_the_folder, entries))))
 
 
 def _in_the_folder(entry: Entry) -> Entry:
     wheel = wheel_of(entry)
+    if entry.archive:
+        return dataclasses.replace(
+            entry, archive=dataclasses.replace(entry.archive, path=filename(wheel))
+        )
     local = pylock.PackageWheel(name=filename(wheel), path=filename(wheel), hashes=wheel.hashes)
     return Entry(name=entry.name, version=entry.version, wheels=[local])

@@ -49,7 +49,7 @@ def lock_entries(
     client = installer.client_for(sources)
     entries, new = [], {}
     for package in resolution.packages:
-        if package.name in known and _is_same(known[package.name], package):
+        if package.name in known and _is_same(known[package.name], package, folder):
             entries.append(known[package.name])
         else:
             new[package.name] = package
@@ -87,12 +87,15 @@ def relative_to(path: Path, folder: Path) -> str:
         raise RequestError(message, "Copy it beside the lock.") from None
 
 
-def _is_same(old: Entry, package: Package) -> bool:
-    locked, resolved = direct_of(old), package.direct
-    if locked and resolved:  # A local file is looked at anew.
-        same_place = locked.url.place == resolved.url.place and not resolved.url.is_local
-        return same_place and locked.commit == resolved.commit
-    return not locked and not resolved and version_of(old) == package.version
+def _is_same(old: Entry, package: Package, folder: Path) -> bool:
+    locked, resolved = direct_of(old, folder), package.direct
+    if not (locked and resolved):
+        return not locked and not resolved and version_of(old) == package.version
+    if not (locked.url.is_local and resolved.url.is_local):
+        return locked.url.place == resolved.url.place and locked.commit == resolved.commit
+    places = {path_of(each.url.reveal()).resolve() for each in (locked, resolved)}
+    # A local file or folder is looked at anew.
+    return bool(locked.commit) and len(places) == 1 and locked.is_same(resolved)
 
 
 def _wheels(
@@ -140,12 +143,6 @@ def _listed_entry(client: Client, package: Package, index: Url, files: list[Inde
 
 def _portable(entry: Entry, folder: Path) -> Entry:
     """Without credentials and absolute paths, and with a SHA-256 for every file."""
-    vcs = entry.vcs
-    if entry.directory or (vcs and (vcs.url or "file:").startswith("file:")):
-        hint = (
-            "Lock its wheel, or its repository on a server. Or `xpusetup add` it after each sync."
-        )
-        raise RequestError(f"{entry.name} is a local folder, which no lock can reproduce", hint)
 
     def portable(file: F) -> F:
         url = _public_url(file.url or "", entry)
@@ -160,9 +157,14 @@ def _portable(entry: Entry, folder: Path) -> Entry:
             raise RequestError(message, "Take it from another index, or by its URL.")
         return dataclasses.replace(file, url=url)
 
-    if vcs and vcs.url:
+    vcs, directory = entry.vcs, entry.directory
+    if vcs and vcs.url and vcs.url.startswith("file:"):
+        vcs = dataclasses.replace(vcs, url=None, path=relative_to(path_of(vcs.url), folder))
+    elif vcs and vcs.url:
         vcs = dataclasses.replace(vcs, url=_public_url(vcs.url, entry))
-    return dataclasses.replace(with_files_edited(entry, portable), vcs=vcs)
+    if directory:
+        directory = dataclasses.replace(directory, path=relative_to(Path(directory.path), folder))
+    return dataclasses.replace(with_files_edited(entry, portable), vcs=vcs, directory=directory)
 
 
 def _public_url(url: str, entry: Entry) -> str:

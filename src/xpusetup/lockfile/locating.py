@@ -83,4 +83,17 @@ def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:
             raise RequestError(f"{path} is missing, and the lock needs it", hint)
         return dataclasses.replace(file, path=str(path.absolute()))
 
-    return with_files_edited(entry, absolute)
+    def existing(path: str) -> Path:
+        if not (folder / path).is_dir():
+            hint = "Put that folder where the lock expects it, or `xpusetup lock --without` it."
+            raise RequestError(
+                f"{folder / path} is missing, and the lock takes {entry.name} from it", hint
+            )
+        return (folder / path).resolve()
+
+    vcs, directory = entry.vcs, entry.directory
+    if vcs and vcs.path and not vcs.url:
+        vcs = dataclasses.replace(vcs, path=None, url=existing(vcs.path).as_uri())
+    if directory:
+        directory = dataclasses.replace(directory, path=str(existing(directory.path)))
+    return dataclasses.replace(with_files_edited(entry, absolute), vcs=vcs, directory=directory)

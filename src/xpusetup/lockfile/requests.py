@@ -2,41 +2,52 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.applications.lines import parse_line
-from xpusetup.applications.local import local_path
+from xpusetup.applications.local import local_path, location_of, with_path
+from xpusetup.files import path_of
 from xpusetup.lockfile.entries import relative_to
+from xpusetup.lockfile.projects import signatures
+from xpusetup.model.direct import Direct
 from xpusetup.model.errors import RequestError
-from xpusetup.model.lock import Lock
+from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line, Request, Wishes
-from xpusetup.model.urls import without_credentials, without_secrets
+from xpusetup.model.urls import Url, without_credentials, without_secrets
 from xpusetup.model.versions import minor
 from xpusetup.planning.relock import Recorded
+
+_REPOSITORY = re.compile(r"^(?P<start>git\+\w+://[^/]*)(?P<path>[^@?#]*)(@[^?#]*)?")
+_ON_THIS_MACHINE = re.compile(r"git\+(file://[^@#\s]+)")
+_BESIDE_THE_LOCK = re.compile(r"git\+file:(\./[^@#\s]+)")
 
 
 def from_here(recorded: Request, folder: Path) -> Request:
     """A request whose paths start from `folder`, with them starting from the working folder."""
-    packages = []
-    for text in recorded.packages:
-        is_relative = not parse_line(text).requirement and text.startswith("./")
-        packages.append(os.path.normpath(folder / text) if is_relative else text)
+    packages = [_from(folder, parse_line(text)) for text in recorded.packages]
     files = [Path(os.path.normpath(folder / each)) for each in recorded.files]
     return dataclasses.replace(recorded, packages=tuple(packages), files=tuple(files))
 
 
-def without(request: Request, name: str) -> Request:
+def without(request: Request, name: str, *, old: Lock | None) -> Request:
     """Less the package, the file or the option that `--without` names."""
     package, path = canonicalize_name(name), Path(name).resolve()
+    identities = {package, name, str(path)}
+    for entry in old.entries if old else ():
+        if old and entry.name == package and (direct := direct_of(entry, old.path.parent)):
+            identities.add(_place(direct.url.reveal()))
     reduced = dataclasses.replace(
         request,
-        packages=tuple(text for text in request.packages if package not in (_name(text), text)),
+        packages=tuple(
+            text for text in request.packages if identities.isdisjoint(_identities(text))
+        ),
         files=tuple(each for each in request.files if each.resolve() != path),
     )
     for framework in frameworks.ALL:
@@ -52,8 +63,8 @@ def without(request: Request, name: str) -> Request:
 
 def extended(request: Request, given: Request) -> Request:
     """With this run's options on top. Packages and files add up, and the others replace."""
-    given_again = {_name(text) for text in given.packages}
-    staying = [text for text in request.packages if _name(text) not in given_again]
+    given_again = {_identities(text)[0] for text in given.packages}
+    staying = [text for text in request.packages if given_again.isdisjoint(_identities(text))]
     files = {each.resolve(): each for each in (*request.files, *given.files)}
     options = {name: value for name, value in vars(given).items() if value}
     options |= {"packages": (*staying, *given.packages), "files": tuple(files.values())}
@@ -85,21 +96,32 @@ def record(
     stored = dataclasses.replace(
         request, python=python and minor(python), packages=tuple(packages), files=tuple(files)
     )
-    return Recorded(request=stored, requirements=tuple(sorted(requirements)))
+    projects = signatures(old.entries, folder) if old else {}
+    return Recorded(request=stored, requirements=tuple(sorted(requirements)), projects=projects)
 
 
-def at_commits(wishes: Wishes, commits: Mapping[str, str], old: Lock, folder: Path) -> Wishes:
+def at_commits(wishes: Wishes, kept: Collection[Entry], old: Lock, folder: Path) -> Wishes:
     """A git requirement that has not changed stays at its commit, wherever its branch is now."""
 
     def pinned(line: Line) -> Line:
-        url, commit = line.requirement and line.requirement.url, commits.get(line.name)
-        if not (url and commit and _portable(line, folder) in old.table.requirements):
+        url = location_of(line)
+        if not url.startswith("git+") or _portable(line, folder) not in old.table.requirements:
             return line
-        parts = urlsplit(url)
-        exact = parts._replace(path=f"{parts.path.partition('@')[0]}@{commit}").geturl()
-        return dataclasses.replace(line, text=line.text.replace(url, exact))
+        for entry in kept:
+            direct = direct_of(entry, folder)
+            if not (direct and direct.commit):
+                continue
+            if line.name == entry.name or (not line.name and _is_source_of(url, direct)):
+                exact = _REPOSITORY.sub(rf"\g<start>\g<path>@{direct.commit}", url)
+                return dataclasses.replace(line, text=line.text.replace(url, exact))
+        return line
 
     return dataclasses.replace(wishes, others=tuple(map(pinned, wishes.others)))
+
+
+def _is_source_of(url: str, direct: Direct) -> bool:
+    subdirectory = parse_qs(urlsplit(url).fragment).get("subdirectory", [None])[0]
+    return (_place(url), subdirectory) == (_place(direct.url.reveal()), direct.subdirectory)
 
 
 def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> None:
@@ -119,11 +141,37 @@ def _indexes(wishes: Wishes, matrix: Matrix) -> Iterator[str]:
             yield f"--index {url.public}"
 
 
-def _name(text: str) -> str:
-    return parse_line(text).name or text
+def _identities(text: str) -> list[str]:
+    """What tells a requirement from the others, the surest first."""
+    line = parse_line(text)
+    path, location = local_path(line), location_of(line)
+    place = str(path.resolve()) if path else location and _place(location)
+    is_part_of_it = "subdirectory=" in location
+    return list(filter(None, [line.name, text if is_part_of_it else place, text]))
+
+
+def _place(url: str) -> str:
+    """The same for a file or a repository however it is written, and at any revision."""
+    url = _REPOSITORY.sub(r"\g<start>\g<path>", url).removeprefix("git+")
+    return str(path_of(url).resolve()) if url.startswith("file:") else Url(url).place
 
 
 def _portable(line: Line, folder: Path) -> str:
     if path := local_path(line):
-        return f"./{relative_to(path.absolute(), folder)}"
-    return without_credentials(line.text)
+        return with_path(line, f"./{relative_to(path.absolute(), folder)}")
+
+    def relative(repository: re.Match[str]) -> str:
+        return f"git+file:./{quote(relative_to(path_of(repository[1]), folder))}"
+
+    return without_credentials(_ON_THIS_MACHINE.sub(relative, line.text))
+
+
+def _from(folder: Path, line: Line) -> str:
+    """The reverse of `_portable`."""
+
+    def as_url(path: str) -> str:
+        return Path(os.path.normpath(folder / path)).as_uri()  # No link is followed.
+
+    if location_of(line).startswith("./"):
+        return with_path(line, as_url(location_of(line)))
+    return _BESIDE_THE_LOCK.sub(lambda found: f"git+{as_url(unquote(found[1]))}", line.text)

@@ -16,6 +16,7 @@ from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 
 LOCK_SCHEMA = 1
+_HERE = Path()
 Entry = pylock.Package  # One [[packages]] table of PEP 751.
 LockedFile = pylock.PackageWheel | pylock.PackageSdist | pylock.PackageArchive
 F = TypeVar("F", pylock.PackageWheel, pylock.PackageSdist, pylock.PackageArchive)
@@ -52,11 +53,11 @@ def version_of(entry: Entry) -> str | None:
     return str(entry.version) if entry.version else None
 
 
-def direct_of(entry: Entry) -> Direct | None:
-    """None if the entry comes from an index."""
+def direct_of(entry: Entry, start: Path = _HERE) -> Direct | None:
+    """None if the entry comes from an index. A relative path is taken from `start`."""
 
     def located(url: str | None, path: str | None) -> Url:
-        return Url(url or Path(path or "").absolute().as_uri())
+        return Url(url or (start / (path or "")).absolute().as_uri())
 
     if vcs := entry.vcs:
         return Direct(
@@ -97,6 +98,7 @@ class LockTable:
     requirements: tuple[str, ...] = ()  # The request's lines, with its files read.
     fingerprint: str = ""
     indexes: dict[IndexName, str] = field(default_factory=dict)
+    projects: dict[str, str] = field(default_factory=dict)  # A hash of what each folder requires.
 
     @property
     def summary(self) -> StackSummary:

@@ -1,5 +1,7 @@
 """Which wheels a bundle holds."""
 
+from collections.abc import Iterable
+
 from packaging import pylock
 from packaging.utils import parse_wheel_filename
 
@@ -7,9 +9,9 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, LockedFile, LockTable, filename, files_of
 from xpusetup.model.machine import Host
 from xpusetup.model.text import listing
-from xpusetup.model.versions import Platform, System, platform_of
+from xpusetup.model.versions import SYSTEM_NAMES, Platform, System, platform_of
 from xpusetup.planning.locks import share
-from xpusetup.planning.wheels import rank
+from xpusetup.planning.wheels import fits, rank
 
 
 def bundle_platform(table: LockTable, host: Host, named: System | None) -> Platform:
@@ -17,24 +19,30 @@ def bundle_platform(table: LockTable, host: Host, named: System | None) -> Platf
     return platform_of(named or only or host.system)
 
 
-def bundle_entries(lock: Lock, platform: Platform) -> list[Entry]:
-    """One entry for each package, with the one wheel that suits most machines."""
+def bundle_entries(lock: Lock, platform: Platform) -> tuple[list[Entry], list[Entry]]:
+    """The packages that have a wheel, each with the one that suits most machines, and the others."""
     entries, unbuilt = [], []
     for entry in share(lock, platform).values():
         best = _best_wheel(entry, platform, lock.table.python)
         if not best:
-            unbuilt.append(entry.name)
+            unbuilt.append(entry)
             continue
         wheel = pylock.PackageWheel(
             name=filename(best), url=best.url, path=best.path, hashes=best.hashes
         )
         release = entry.version or parse_wheel_filename(wheel.filename)[1]
         entries.append(Entry(name=entry.name, version=release, index=entry.index, wheels=[wheel]))
-    if unbuilt:
-        message = f"A bundle holds wheels only, and the lock has none for {listing(unbuilt)}"
-        hint = "Build a wheel of it with `uv build`, and lock that with `--with PATH`."
+    return entries, unbuilt
+
+
+def require_suitable(built: Iterable[Entry], platform: Platform, python: str) -> None:
+    """A wheel with compiled code suits only the system and the Python that it was built with."""
+    compiled = [each.name for each in built if not fits(filename(wheel_of(each)), platform, python)]
+    if compiled:
+        target = f"{SYSTEM_NAMES[platform]} with Python {python}"
+        message = f"No wheel for {target} can be built here, as a compiler is needed for {listing(compiled)}"
+        hint = f"Run `xpusetup bundle` on {target}. Or build the wheel there, and lock it with `--with PATH`."
         raise RequestError(message, hint)
-    return entries
 
 
 def wheel_of(entry: Entry) -> LockedFile:

@@ -9,7 +9,7 @@ from packaging.markers import Marker
 
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, filename, version_of
-from xpusetup.model.plan import Change
+from xpusetup.model.plan import FROM_ITS_SOURCE, Change
 from xpusetup.model.text import listing
 from xpusetup.model.versions import SYSTEM_NAMES, Platform, markers
 from xpusetup.planning.wheels import fits
@@ -49,7 +49,7 @@ def merge(shares: Mapping[Platform, Iterable[Entry]]) -> tuple[Entry, ...]:
     alike: defaultdict[tuple[str, str], dict[Platform, Entry]] = defaultdict(dict)
     for platform, entries in shares.items():
         for entry in entries:
-            source = [version_of(entry), entry.index, entry.vcs, entry.archive]
+            source = [version_of(entry), entry.index, entry.vcs, entry.archive, entry.directory]
             alike[entry.name, repr(source)][platform] = entry
     merged = []
     for _, by_platform in sorted(alike.items()):
@@ -94,5 +94,7 @@ def _versions(entries: Iterable[Entry]) -> dict[str, str]:
             described += f" ({entry.vcs.commit_id[:8]})"
         elif entry.archive:
             described += f" ({entry.archive.hashes['sha256'][:8]})"
+        elif entry.directory:
+            described = FROM_ITS_SOURCE
         found[entry.name].append(described.strip())
     return {name: " and ".join(each) for name, each in found.items()}

@@ -31,6 +31,7 @@ class Recorded:
 
     request: Request
     requirements: tuple[str, ...]
+    projects: dict[str, str] = field(default_factory=dict)  # As in the lock's table.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,17 +58,16 @@ class Kept:
         return next((str(each.version) for each in entries if each and self.stack), None)
 
     @property
-    def commits(self) -> dict[str, str]:
-        commits = {}
-        for entries in self.shares.values():
-            commits.update({name: each.vcs.commit_id for name, each in entries.items() if each.vcs})
-        return commits
+    def entries(self) -> list[Entry]:
+        return [entry for entries in self.shares.values() for entry in entries.values()]
 
 
 def is_current(lock: Lock, recorded: Recorded) -> bool:
     table = lock.table
     same_lines = _comparable(table.requirements) == _comparable(recorded.requirements)
-    same_input = table.request == recorded.request and same_lines
+    same_input = (
+        table.request == recorded.request and same_lines and table.projects == recorded.projects
+    )
     return same_input and table.fingerprint == fingerprint(lock.entries)
 
 
@@ -96,6 +96,10 @@ def differences(lock: Lock, recorded: Recorded) -> tuple[str, ...]:
     before, now = lock.table.requirements, recorded.requirements
     found = [f"Now required: {line}" for line in now if line not in before]
     found += [f"No longer required: {line}" for line in before if line not in now]
+    edited = (
+        name for name, now in recorded.projects.items() if lock.table.projects.get(name) != now
+    )
+    found += [f"The requirements of {name} have changed" for name in edited]
     return tuple(found or ["The options differ, or its packages were edited"])
 
 
@@ -154,6 +158,7 @@ def table_for(
         requirements=recorded.requirements,
         fingerprint=fingerprint(entries),
         indexes={name: url for name, url in indexes if url in used},
+        projects=recorded.projects,
     )
 
 

@@ -1,22 +1,31 @@
 """How an environment differs from a lock, and what brings it there."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from xpusetup.model.catalog import METADATA_DAMAGED, RIVAL_INSTALLED
+from xpusetup.model.catalog import METADATA_DAMAGED, RIVAL_INSTALLED, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import Entry, Lock, direct_of, files_of, version_of
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Change, Package, Plan
+from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
 from xpusetup.model.text import listing
-from xpusetup.model.versions import minor, version
+from xpusetup.model.versions import allows, applicable, minor, version
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.faults import packages_with
 
 _REINSTALL = ("files-damaged", "duplicate-install", RIVAL_INSTALLED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projects:
+    """What the disk tells of the packages that come from source folders."""
+
+    own: frozenset[str] = frozenset()  # Editables that the user is working on. They stay.
+    stale: Mapping[str, str] = field(default_factory=dict)  # Locked ones to build again, and why.
 
 
 def require_locked_python(interpreter: Interpreter, lock: Lock) -> None:
@@ -27,14 +36,18 @@ def require_locked_python(interpreter: Interpreter, lock: Lock) -> None:
 
 
 def drift(
-    entries: Mapping[str, Entry], installed: Iterable[Distribution], matrix: Matrix
+    entries: Mapping[str, Entry],
+    installed: Iterable[Distribution],
+    projects: Projects,
+    matrix: Matrix,
 ) -> tuple[Change, ...]:
-    """pip, and what conda owns outside the locked stack, may differ."""
+    """pip, the user's own projects, and what conda owns outside the locked stack, may differ."""
     present: defaultdict[str, list[Distribution]] = defaultdict(list)
     spared = set()
     for each in installed:
         in_locked_stack = matrix.in_stack(each.name) and each.name in entries
-        if each.name == "pip" or (each.conda and not in_locked_stack):
+        is_own = each.name in projects.own and not in_locked_stack
+        if each.name == "pip" or is_own or (each.conda and not in_locked_stack):
             spared.add(each.name)
         elif not each.placeholder:
             present[each.name].append(each)
@@ -44,7 +57,7 @@ def drift(
         versions = [each.version for each in copies]
         locked = _locked_version(entry, versions) if entry else None
         same_version = locked and list(map(version, versions)) == [version(locked)]
-        reason = _other_source(copies[0], entry) if entry and same_version else ""
+        reason = _other_source(copies[0], entry, projects) if entry and same_version else ""
         if reason or not same_version:
             old = " and ".join(versions) or None
             changes.append(Change(name, old=old, new=locked, reason=reason))
@@ -57,12 +70,15 @@ def sync_plan(
     findings: Iterable[Finding],
     matrix: Matrix,
     *,
+    projects: Projects,
     overlapping: Iterable[Collection[str]],
 ) -> Plan:
     """`overlapping` are the sets of installed packages that have written over one another."""
     faulty = packages_with(findings, _REINSTALL)
     broken = {name: cause for name, cause in faulty.items() if name in entries}
-    reasons = {change.name: change.reason for change in drift(entries, inventory.own, matrix)}
+    reasons = {
+        change.name: change.reason for change in drift(entries, inventory.own, projects, matrix)
+    }
     reasons |= broken
     for packages in overlapping:
         going = [name for name in packages if name not in entries and name in reasons]
@@ -76,10 +92,30 @@ def sync_plan(
     return package_plan(install, differing - entries.keys(), inventory, reasons)
 
 
-def _other_source(installed: Distribution, entry: Entry) -> str:
+def unmet_by_the_lock(
+    entries: Mapping[str, Entry], inventory: Inventory, projects: Projects
+) -> Iterator[Finding]:
+    """A project that stays may need what `sync` takes out, or never brings."""
+    for name in sorted(projects.own):
+        project = inventory.by_name[name]
+        unmet = []
+        for other, needed in applicable(project.requires, inventory.markers):
+            locked = version_of(entries[other]) if other in entries else None
+            is_there = other in entries or other in projects.own or other == "pip"
+            if not is_there or (locked and not allows(needed.specifier, locked)):
+                unmet.append(f"{project} needs {needed}")
+        if unmet:
+            summary = f"{name} stays, but the lock does not give it all that it needs"
+            fix = "Lock it too, with `xpusetup lock -e FOLDER`."
+            yield finding("package-broken", "warning", summary, evidence=unmet, fix=fix)
+
+
+def _other_source(installed: Distribution, entry: Entry, projects: Projects) -> str:
     """In words, why this is not the locked package although it has its version."""
     if "METADATA" in installed.lacks:
         return METADATA_DAMAGED
+    if entry.directory:
+        return projects.stale.get(entry.name, "")
     has, locked = installed.direct, direct_of(entry)
     if locked and locked.commit:
         same = has and has.is_same(locked)
@@ -94,4 +130,6 @@ def _other_source(installed: Distribution, entry: Entry) -> str:
 
 def _locked_version(entry: Entry, installed: Sequence[str]) -> str:
     """An entry with no version is met by any."""
-    return version_of(entry) or next(iter(installed), "from its URL")
+    return version_of(entry) or next(
+        iter(installed), FROM_ITS_SOURCE if entry.directory else "from its URL"
+    )

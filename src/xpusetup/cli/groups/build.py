@@ -76,10 +76,7 @@ def add(
         options.argument(metavar="REQUIREMENT...", help="The packages to install."),
     ] = None,
     *,
-    editables: Annotated[
-        list[str] | None,
-        options.option("--editable", "-e", metavar="FOLDER", help="A project to install in place."),
-    ] = None,
+    editables: options.Editables = None,
     env: options.EnvironmentOption = None,
     app: options.App = None,
     upgrade: Annotated[

@@ -52,6 +52,7 @@ def lock(
     ipex: options.Ipex = False,
     framework: options.Framework = None,
     packages: options.Packages = None,
+    editables: options.Editables = None,
     files: options.Files = None,
     platforms: options.Platforms = None,
     driver: options.Driver = None,
@@ -65,6 +66,7 @@ def lock(
     verbose: options.Verbose = False,
 ) -> None:
     """Write a pylock.toml for Linux and Windows."""
+    from xpusetup.applications.local import editable
     from xpusetup.commands.lock import lock
 
     request = Request(
@@ -73,7 +75,7 @@ def lock(
         torch=torch,
         ipex=ipex,
         framework=framework,
-        packages=tuple(packages or ()),
+        packages=(*(packages or ()), *map(editable, editables or ())),
         files=tuple(files or ()),
         platforms=options.as_systems(platforms),
         driver=driver,
