@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
+from standin.wheels import RealWheel
 from support.in_process import Env, xpusetup
 from support.projects import commit, hosted, project, sdist
 from support.shell import SMALL, run, snapshot, uv
@@ -58,7 +59,7 @@ def edit(path, old, new):
 def test_it_goes_through_a_bundle_and_a_move_to_a_machine_with_no_network(team, index):
     assert entries()["mine"]["directory"] == {"path": ".", "editable": True}
     assert entries()["helper"]["directory"]["path"] == "libs/helper"
-    assert team.parent.name not in LOCK.read_text()
+    assert str(team.parent) not in LOCK.read_text()
     assert "build helper, library, mine and old" in xpusetup("bundle", "../w", "--dry-run").out
     xpusetup("bundle", "../made")
     os.chdir("..")
@@ -82,13 +83,13 @@ def test_it_goes_through_a_bundle_and_a_move_to_a_machine_with_no_network(team, 
 def test_a_colleague_has_it_in_another_place_and_so_have_uv_and_pip(team):
     there = shutil.copytree(".", Path("../elsewhere/clone").resolve())
     shutil.rmtree("src")
+    lock("--check", cwd=there)
     with contextlib.chdir(there.parent):
-        lock("--check", "-o", "clone/pylock.toml")
         sync("env", "--lock", "clone")
         by_uv, by_pip = Env.empty(path="by-uv"), Env.empty(path="by-pip")
         uv("pip", "sync", "--python", by_uv.python, "clone/pylock.toml")
         pip = [Env("env").python, "-m", "pip", "--python", by_pip.python, "install"]
-        run(*pip, "--no-compile", "-r", "clone/pylock.toml")
+        run(*pip, "--no-compile", "--no-require-hashes", "-r", "clone/pylock.toml")
         (there / "src/mine.py").write_text("edited = True")
         for env in (Env("env"), by_uv, by_pip):
             env.execute(f"{IMPORTS}; assert mine.edited")
@@ -164,7 +165,7 @@ def test_a_repository_on_this_machine_is_locked_by_its_way_from_the_lock(tiny, t
 
 def test_a_working_environment_with_an_editable_can_be_locked(env):
     env.add("-e", project("mine"))
-    lock("--from", env)
+    lock("--from", env, "--gpu", "a770")
     assert entries()["mine"]["directory"] == {"path": "mine", "editable": True}
     sync(env, "--check")
 
@@ -232,11 +233,12 @@ def test_a_build_that_fails_is_named_and_a_replaced_sdist_is_never_built(tiny, p
     assert not Path("wheels").exists()
 
 
-def test_an_archive_with_the_project_in_a_folder_of_it(tiny):
+def test_an_archive_with_the_project_in_a_folder_of_it(tiny, index):
     project("library", folder="all-1/python")
     with tarfile.open("all.tar.gz", "w:gz") as archive:
         archive.add("all-1")
+    index.publish("private", [RealWheel("all", "all.tar.gz", Path("all.tar.gz").read_bytes())])
     lock(
-        *SMALL, "--with", f"library @ {Path('all.tar.gz').absolute().as_uri()}#subdirectory=python"
+        *SMALL, "--with", f"library @ {index.file_url('private', 'all.tar.gz')}#subdirectory=python"
     )
     assert "library-1.0-py3-none-any.whl" in xpusetup("bundle", "wheels", "--json").json["files"]

@@ -24,7 +24,7 @@ from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
 from xpusetup.model.stack import Choice
-from xpusetup.model.text import count
+from xpusetup.model.text import count, listing, unique
 from xpusetup.model.versions import Platform
 from xpusetup.planning.locks import lock_changes, merge
 from xpusetup.planning.relock import (
@@ -128,6 +128,8 @@ def _compared(old: Lock, recorded: Recorded) -> Outcome:
 def _closing(new: Lock, choice: Choice, *, dry_run: bool) -> Iterator[str]:
     verb = "Would write" if dry_run else "Wrote"
     yield f"{verb} {new.path} with {count(len(new.entries), 'package')}."
+    if unhashed := unique(each.name for each in new.entries if each.directory or each.vcs):
+        yield f"Plain pip installs it only with `--no-require-hashes`, because of {listing(unhashed)}."
     for framework in frameworks.linked(choice.stack.versions):
         left_out = f"plain uv and pip leave out {framework.title}'s runtime link"
         yield f"Install it with `xpusetup sync`: {left_out}."
