@@ -125,7 +125,7 @@ def test_it_tries_as_often_as_uv(index, tiny, monkeypatch, variables, requests):
     index.failing = 1000
     index.requests.clear()
     in_process.xpusetup("bundle", "wheels", env=variables, status=3)
-    assert max(Counter(index.requests).values()) == requests
+    assert max(Counter(index.requests).values()) == 1 + requests  # The first asks for the size.
 
 
 @pytest.mark.parametrize(
