@@ -234,3 +234,12 @@ def test_a_package_that_has_to_match_moves_with_the_stack(project, index, privat
     for release, codec in (("2.7", "0.5"), ("2.9", "0.9")):
         xpusetup(*INIT, "--torch", release)
         assert synced("--extra", "xpu")[1]["torchcodec"] == codec
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_file_may_end_without_a_line_end(project, line_end):
+    PATH.write_text(project(WITH_EXTRAS).partition("\n\n# The next.")[0], newline=line_end)
+    xpusetup(*INIT)
+    uv("lock")
+    PATH.write_bytes(PATH.read_bytes().rstrip())
+    assert not xpusetup(*INIT, "--json").json["changed"]

@@ -1,6 +1,7 @@
 """Real Windows Python, uv, pip and DLLs, under Wine."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from support import shell
 from support import wine as windows
 from support.applications import application
 from support.machines import fake_windows_level_zero, write
-from support.projects import project, saved
+from support.projects import project, saved, sdist
 from support.shell import installed, replace, snapshot
 from support.tools import linux, wait_for
 from support.wine import BASE, uv, windows_path, wine, xpusetup
@@ -365,6 +366,32 @@ def test_a_lock_and_a_bundle_from_linux_install():
     assert installed(Env("online").site) == installed(Env("offline").site)
     Env("offline").execute(WORKS)
     xpusetup("sync", "online", "--check")
+
+
+def test_a_teams_own_code_goes_from_linux_to_windows_and_back(private):
+    private(sdist("old"))
+    project("mine", folder="my code")
+    options = ["--gpu", "a770", "--torch", "2.7", "--python", "3.12", "--with", "old"]
+    shell.xpusetup("lock", *options, "-e", "my code")
+    xpusetup("lock", "--check")
+    xpusetup("sync", "online")
+    xpusetup("sync", "online", "--check")
+    project("helper", folder="libs/helper")
+    xpusetup("lock", "--with", r".\libs\helper")
+    shell.xpusetup("lock", "--check")
+    xpusetup("bundle", "wheels")
+    xpusetup("sync", "offline", "--lock", "wheels", env={"UV_OFFLINE": 1, "UV_NO_CACHE": 1})
+    Env("offline").execute("import helper, mine, old")
+
+
+def test_a_dll_that_is_gone_from_the_cache_too_is_fetched_alone(index, gigabytes):
+    env = Env.create("--torch", "2.7")
+    (env.site / "torch/lib/c10_xpu.dll").unlink()
+    (twin,) = Path(os.environ["UV_CACHE_DIR"]).glob("windows/archive-*/*/torch/lib/c10_xpu.dll")
+    twin.unlink()
+    index.downloads.clear()
+    env.mend(WORKS)
+    assert index.downloads == []
 
 
 def test_detection_reads_the_present_adapters_and_their_driver():

@@ -93,6 +93,16 @@ def test_a_rename_waits_for_a_virus_scanner(private):
     assert installed(env / "Lib/site-packages") == {"app": "2"}
 
 
+def test_a_large_backup_is_deleted_after_the_command_has_ended(private):
+    files = {f"app/{number}.py": "" for number in range(2100)}
+    private(Wheel("app", "1", files=files), Wheel("app", "2"), Wheel("other"))
+    env = venv()
+    uv("pip", "install", "--python", env, "app==1")
+    xpusetup("add", "--env", env, "app==2")
+    wine(TOOL / "Scripts/xpusetup.exe", "add", "--env", env, "other")
+    wait_for(lambda: [each.name for each in (env / ".xpusetup").iterdir()] == ["2"])
+
+
 def test_a_dll_that_another_environment_has_loaded_through_a_hard_link(private):
     private(*(Wheel("app", n, files={"app/app.dll": library("app.dll", [f"v{n}"])}) for n in "12"))
     env = venv()

@@ -32,7 +32,8 @@ _INDEX_NAMES = {"pytorch": "pytorch-xpu", "intel": "intel-xpu"}
 class Editor:
     def __init__(self, text: str, indexes: Mapping[IndexName, Url]) -> None:
         self.indexes, self._before = indexes, text
-        self.document = tomlkit.parse(text)
+        self._ended = text.removesuffix("\n") + "\n"  # tomlkit would go on in the last line.
+        self.document = tomlkit.parse(self._ended)
         self.project: Any = self.document["project"]
         tool: Any = self.document.setdefault("tool", tomlkit.table(is_super_table=True))
         if isinstance(tool.get("uv"), InlineTable):  # It cannot hold the tables that we add.
@@ -41,7 +42,8 @@ class Editor:
 
     @property
     def text(self) -> str:
-        return _tidied(self._before, tomlkit.dumps(self.document))
+        after = tomlkit.dumps(self.document)
+        return self._before if after == self._ended else _tidied(self._ended, after)
 
     def array(self, name: str) -> Any:
         return self.uv.setdefault(name, tomlkit.array())
