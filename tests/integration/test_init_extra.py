@@ -114,6 +114,21 @@ def test_each_of_three_extras_gets_its_own_torch(project):
         ('dependencies = ["six", "torch"]\n', []),
         (ROUTED + 'torch = { index = "pytorch-cuda" }  # Kept.\n', []),
         (
+            'optional-dependencies.cpu = ["torch"]\n'
+            + ROUTED
+            + 'torch = [{ index = "pytorch-cpu", extra = "cpu" }]\n',
+            [],
+        ),
+        (
+            'dependencies = ["torch"]\n[[tool.uv.index]]\nname = "first"\nurl = "http://127.0.0.1:1"\n'
+            'explicit = true\n[dependency-groups]\ndev = []\n[tool.uv.sources]\ntorch = { index = "pytorch-cpu" }\n',
+            [],
+        ),
+        (
+            'dependencies = ["torch"]\n[tool.uv]\nrequired-environments = ["sys_platform == \'linux\'"]\n',
+            [],
+        ),
+        (
             ROUTED + 'torch = { index = "pytorch-cpu" }\ntorchvision = { index = "pytorch-cpu" }\n',
             [],
         ),
@@ -160,12 +175,25 @@ def test_a_pin_of_another_build_holds_for_the_others_alone(project, index):
     assert synced()[0] == "cu"
 
 
-def test_an_older_python_of_the_others_does_not_break_the_lock(project):
-    project(WITH_EXTRAS, head=HEAD.replace("3.11", "3.9"))
+@pytest.mark.parametrize("common", ["six", "torch", "torchvision"])
+def test_an_older_python_of_the_others_does_not_break_the_lock(project, common):
+    project(WITH_EXTRAS.replace("six", common), head=HEAD.replace("3.11", "3.9"))
     assert "--python 3." in xpusetup(*INIT, "--torch", "2.12").out
     assert 'requires-python = ">=3.9"' in PATH.read_text()
     assert "python_version >= '3.10'" in PATH.read_text()
     assert synced("--extra", "xpu")[0] == "2.12.1+xpu"
+    assert not xpusetup(*INIT, "--json").json["changed"]
+
+
+def test_a_source_that_a_whole_workspace_follows_is_left(project):
+    before = project(
+        ROUTED + 'torch = { index = "pytorch-cpu" }\n[tool.uv.workspace]\nmembers = ["m"]\n'
+    )
+    Path("m").mkdir()
+    Path("m", PATH).write_text(HEAD.replace("team", "m") + 'dependencies = ["torch"]\n')
+    for folder in (".", "m"):
+        assert "its whole workspace" in xpusetup(*INIT, folder, status=2).err
+    assert PATH.read_text() == before
 
 
 def test_what_the_dependencies_bring_is_held_or_named(project, private):

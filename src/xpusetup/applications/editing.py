@@ -2,13 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Any
 
+import tomli
+import tomli_w
 import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from xpusetup import frameworks
@@ -34,6 +39,7 @@ class Editor:
         self.indexes, self._before = indexes, text
         self._ended = text.removesuffix("\n") + "\n"  # tomlkit would go on in the last line.
         self.document = tomlkit.parse(self._ended)
+        self._new_indexes: dict[str, dict[str, object]] = {}
         self.project: Any = self.document["project"]
         tool: Any = self.document.setdefault("tool", tomlkit.table(is_super_table=True))
         if isinstance(tool.get("uv"), InlineTable):  # It cannot hold the tables that we add.
@@ -43,6 +49,10 @@ class Editor:
     @property
     def text(self) -> str:
         after = tomlkit.dumps(self.document)
+        written = tomli.loads(after).get("tool", {}).get("uv", {}).get("index", ())
+        # tomlkit loses what is added to a list of tables that has others in between.
+        for index in (each for each in self._new_indexes.values() if each not in written):
+            after += f"\n[[tool.uv.index]]\n{tomli_w.dumps(index)}"
         return self._before if after == self._ended else _tidied(self._ended, after)
 
     def array(self, name: str) -> Any:
@@ -75,7 +85,8 @@ class Editor:
         name = _INDEX_NAMES.get(index, index)
         if any(each.get("name") == name for each in listed):
             raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
-        listed.append({"name": name, "url": url.public, "explicit": True})
+        self._new_indexes[name] = {"name": name, "url": url.public, "explicit": True}
+        listed.append(self._new_indexes[name])
         return name
 
 
@@ -108,6 +119,18 @@ def _overrides(product: Product, release: Release) -> Iterator[str]:
         for name, pinned in runtime.items():
             if any(other.get(name) != pinned for other in runtimes.values()):
                 yield f"{name}=={pinned}; {marker_for([system])}"
+
+
+def checked(edit: Callable[[str], str], text: str, path: Path) -> str:
+    """The edit, provided that it comes to the same as in a file with the plainest layout."""
+    plain = edit(tomli_w.dumps(tomli.loads(text)))
+    with suppress(TOMLKitError, tomli.TOMLDecodeError):
+        if tomli.loads(edited := edit(text)) == tomli.loads(plain):
+            return edited
+    hint = (
+        "Put the tables of [project] one after another, and those of [tool.uv], and run this again."
+    )
+    raise RequestError(f"{path} has a layout that cannot be edited safely", hint)
 
 
 def marker_for(platforms: Iterable[Platform]) -> str:

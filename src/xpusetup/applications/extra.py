@@ -22,6 +22,7 @@ from xpusetup.applications.variants import (
     Variant,
     default_groups,
     in_any_build,
+    in_conflict,
     names_a_build,
     rivals_of,
     sources_of,
@@ -110,7 +111,12 @@ class _ExtraEditor(Editor):
         """Whatever gives everybody another build of it then holds for the others alone."""
         for_all = self._for_everybody(package)
         common = [place for place, line in enumerate(self.common) if name_of(line) == package]
-        if common and (for_all or any(names_a_build(Requirement(self.common[n])) for n in common)):
+        if common and not for_all and (shared := self._in_no_conflict(package)):
+            self._move_to_others(common)
+            self._set_sources(package, [*self._sources(package), *shared])
+        elif common and (
+            for_all or any(names_a_build(Requirement(self.common[n])) for n in common)
+        ):
             self._move_to_others(common)
         if common and len(for_all) > 1:
             self._split(common[0], [source["marker"] for source in for_all])
@@ -137,6 +143,7 @@ class _ExtraEditor(Editor):
         older = f"{oldest.major}.{oldest.minor - 1}"
         has_older = allows_minor(str(self.project.get("requires-python", "")), older)
         floor = f" and python_version >= '{oldest}'" if has_older else ""  # Or nobody could lock.
+        routed = {pin.name for pin in pins if pin.index}
         for line in list(self.lines):
             if frameworks.member(name_of(line)) and all(pin.name != name_of(line) for pin in pins):
                 self.lines.remove(line)
@@ -147,6 +154,9 @@ class _ExtraEditor(Editor):
             marker = marker_for(choice.platforms) if others else marked[first]
             put(self.lines, f"{first}; {marker}{floor}")
             self._route(name, list(self._sources_for(marked)))
+        common = [n for n, line in enumerate(self.common) if name_of(line) in routed]
+        if common and (has_older or "required-environments" in self.uv):
+            self._split(common[0], [marker_for(choice.platforms) + floor])
         for line in limits:
             if Requirement(line) not in map(Requirement, self.lines):
                 self.lines.append(line)
@@ -184,17 +194,19 @@ class _ExtraEditor(Editor):
             if names_a_build(line := Requirement(self.common[place])):
                 self.common[place] = str(in_any_build(line))
         if OTHERS.name not in default_groups(self.document):
-            if "default-groups" not in self.uv:  # uv's own default, which it now wants to exist.
+            if "default-groups" in self.uv:
+                self.uv["default-groups"].append(OTHERS.name)
+            else:  # `dev` is uv's own default, which it then wants to exist.
                 self.document["dependency-groups"].setdefault("dev", tomlkit.array())
-                self.uv["default-groups"] = ["dev"]
-            self.uv["default-groups"].append(OTHERS.name)
+                self.uv["default-groups"] = ["dev", OTHERS.name]
 
     def _split(self, place: int, markers: Sequence[str]) -> None:
-        """uv follows a group's sources for several systems only if the common lines name them too."""
+        """uv settles a common package's index once for all machines, unless its lines differ."""
         for marker in markers:
             line = Requirement(self.common[place])
             line.marker = Marker(f"({line.marker}) and ({marker})" if line.marker else marker)
-            self.common.append(str(line).replace('"', "'"))
+            if line not in map(Requirement, self.common):
+                self.common.append(str(line).replace('"', "'"))
 
     def _others(self) -> Any:
         groups: Any = self.document.setdefault("dependency-groups", tomlkit.table())
@@ -205,6 +217,16 @@ class _ExtraEditor(Editor):
 
     def _for_everybody(self, package: str) -> list[Any]:
         return [source for source in self._sources(package) if not variant_in(source)]
+
+    def _in_no_conflict(self, package: str) -> list[dict[str, Any]]:
+        """uv has followed such an extra's sources for everybody. These are the same for the others."""
+        exclusive = {None, self.ours, *in_conflict(self.document)}
+        shared = [each for each in self._sources(package) if variant_in(each) not in exclusive]
+        first = [each for each in shared if variant_in(each) == variant_in(shared[0])]
+        return [
+            {**{key: each[key] for key in each if key != "extra"}, "group": OTHERS.name}
+            for each in first
+        ]
 
     def _route(self, package: str, wanted: list[dict[str, str]]) -> None:
         sources = self._sources(package)

@@ -14,10 +14,10 @@ from xpusetup import frameworks
 from xpusetup.applications.editing import name_of, require_room
 from xpusetup.applications.lines import parse_line
 from xpusetup.applications.pythons import read_python_version
-from xpusetup.applications.routing import require_no_other_routing, require_room_for
+from xpusetup.applications.routing import require_no_other_routing, require_room_for, workspace_root
 from xpusetup.applications.uv_lock import Locked, read_uv_lock
 from xpusetup.applications.variants import Variant, in_any_build, rivals_of, variants
-from xpusetup.files import parse_toml, peek, read_utf8, well_formed
+from xpusetup.files import parse_toml, read_utf8, well_formed
 from xpusetup.model.catalog import RIVAL_INSTALLED, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
@@ -145,8 +145,7 @@ def warnings_about(project: Project, choice: Choice, matrix: Matrix) -> Iterator
         summary = f"{manager} reads no setting of uv's, so only `uv sync` gives the XPU build"
         yield finding("index-misconfigured", "warning", summary, fix=Command("uv sync"))
     folder = project.path.absolute().parent
-    above = [each / "pyproject.toml" for each in folder.parents]
-    ruling = [path for path in above if "[tool.uv.workspace]" in peek(path)][:1]
+    ruling = list(filter(None, [workspace_root(project.path)]))
     if (folder / "uv.toml").exists():
         ruling.append(folder / "uv.toml")
     compiler = listing(member.module for member in frameworks.in_role("compiler"))

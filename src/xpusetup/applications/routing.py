@@ -6,6 +6,7 @@ from typing import Any
 
 from xpusetup import frameworks
 from xpusetup.applications.variants import Variant, sources_of, variant_in
+from xpusetup.files import peek, read_toml
 from xpusetup.model.errors import RequestError
 from xpusetup.model.indexes import REQUIRED
 from xpusetup.model.matrix import Matrix
@@ -46,6 +47,7 @@ def require_room_for(
     if "optional-dependencies" in data["project"].get("dynamic", ()):
         hint = "List them under [project.optional-dependencies], where uv's sources can reach them."
         raise RequestError(f"{path} leaves its extras to the build backend", hint)
+    _require_no_shared_source(data, path)
     own = _places_of_the_stack(indexes)
     for name, variant, url in _routes(data):
         if name != frameworks.DEFAULT.name:
@@ -57,6 +59,27 @@ def require_room_for(
         if not variant and is_xpu:
             hint = f"Leave out `--extra`. Or take the stack's pins and sources out of {path.name} first."
             raise RequestError(f"{path} gives everybody the XPU build", hint)
+
+
+def workspace_root(path: Path) -> Path | None:
+    """The pyproject.toml above this one that has a workspace."""
+    above = (folder / "pyproject.toml" for folder in path.absolute().parent.parents)
+    return next((each for each in above if "[tool.uv.workspace]" in peek(each)), None)
+
+
+def _require_no_shared_source(data: Mapping[str, Any], path: Path) -> None:
+    """A workspace's members follow its root's sources, and would lose one that is set aside."""
+    core, root = frameworks.DEFAULT.name, workspace_root(path)
+    if "workspace" in data.get("tool", {}).get("uv", {}):
+        root, shared = path, data
+    elif root and core not in dict(sources_of(data)):
+        shared = read_toml(root, "Correct the file.")
+    else:
+        return
+    if any(name == core and not variant_in(source) for name, source in sources_of(shared)):
+        message = f"{root} has one source of {core} for its whole workspace, which uv cannot make an exception to"
+        hint = "Give that build an extra of its own first, as uv's guide to PyTorch shows."
+        raise RequestError(message, hint)
 
 
 def _places_of_the_stack(indexes: Mapping[IndexName, Url]) -> set[str]:

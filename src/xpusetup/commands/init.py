@@ -8,6 +8,7 @@ from pathlib import Path
 import tomli
 
 from xpusetup import frameworks
+from xpusetup.applications.editing import checked
 from xpusetup.applications.extra import how_to_use, with_extra
 from xpusetup.applications.project import routed
 from xpusetup.applications.pyproject import (
@@ -46,7 +47,10 @@ def init(
     with well_formed(path):
         locked = project.locked.from_an_index if project.locked else ()
         edit = partial(with_extra, extra=extra) if extra else routed
-        after = edit(before, choice, context.indexes, context.matrix, locked=locked)
+        edit = partial(
+            edit, choice=choice, indexes=context.indexes, matrix=context.matrix, locked=locked
+        )
+        after = checked(edit, before, path)
     outcome = describe(selection, choice, context.indexes).also_finding(
         warnings_about(project, choice, context.matrix)
     )
