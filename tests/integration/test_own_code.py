@@ -12,6 +12,7 @@ import pytest
 from standin import Wheel
 from standin.wheels import RealWheel
 from support.in_process import Env, xpusetup
+from support.machines import write
 from support.projects import commit, hosted, project, sdist
 from support.shell import SMALL, run, snapshot, uv
 from support.tools import MINOR, PYTHON
@@ -242,3 +243,18 @@ def test_an_archive_with_the_project_in_a_folder_of_it(tiny, index):
         *SMALL, "--with", f"library @ {index.file_url('private', 'all.tar.gz')}#subdirectory=python"
     )
     assert "library-1.0-py3-none-any.whl" in xpusetup("bundle", "wheels", "--json").json["files"]
+
+
+def test_a_file_that_is_deleted_does_not_come_back_from_an_earlier_build_of_setuptools(tiny):
+    settings = '[project]\nname = "mine"\nversion = "1"\n'
+    write(Path("mine"), {"pyproject.toml": settings, "src/kept.py": "", "src/gone.py": ""})
+    lock(*SMALL, "--with", "./mine")
+    sync()
+    uv("build", "--wheel", "--out-dir", "by-hand", "mine")
+    sync()
+    Path("mine/src/gone.py").unlink()
+    assert sync().changes.keys() == {"mine"}
+    xpusetup("bundle", "wheels")
+    sync("bundled", "--lock", "wheels")
+    for env in (".venv", "bundled"):
+        assert "No module named 'gone'" in Env(env).execute("import kept, gone", status=1).err

@@ -68,6 +68,7 @@ def _project_tree(root: Path) -> Iterator[Path]:
             continue
         folders[:] = filter(_is_source, folders)
         yield from (Path(parent, name) for name in filter(_is_source, files))
+        yield Path(parent)  # Only this shows that a file is gone.
 
 
 def _is_source(name: str) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,7 +18,7 @@ from xpusetup.installer.installed import offered
 from xpusetup.installer.jobs import Job, Python
 from xpusetup.installer.output import begins_report, names_in, read_entries, read_pins
 from xpusetup.installer.settings import Settings
-from xpusetup.installer.workspace import Workspace, workspace_for
+from xpusetup.installer.workspace import Workspace, building_in, workspace_for
 from xpusetup.model.lock import Entry, direct_of, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
@@ -126,7 +127,13 @@ class Uv:
             constraints = workspace.folder / "build-constraints.txt"
             constraints.write_text("\n".join(job.loan.constraints), encoding="utf-8")
             command += ["--build-constraints", str(constraints), "--out-dir", str(folder)]
-            self._ask([*command, str(source)], workspace)
+            # Its variables reach the builds of the build's tools too, so each has a folder of its own.
+            fresh = Path(f".{workspace.folder.name}")
+            variables = building_in(fresh, settings=workspace.folder / "build.cfg")
+            try:
+                self._ask([*command, str(source)], workspace, variables)
+            finally:
+                shutil.rmtree(source / fresh, ignore_errors=True)
 
     def cache_folder(self) -> Path:
         with self._workspace(Job()) as workspace:

@@ -21,6 +21,7 @@ from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 
 _LOAN = "loan"
+_SETUPTOOLS_SETTINGS = "DIST_EXTRA_CONFIG"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ def workspace_for(
             write_wheels(job.installed, python, installed)
         variables = write_loan(job.loan, folder / _LOAN, links=installed)
         own = _settings(job, installed, indexes, explicit if job.pylock else [])
-        own["extra-build-variables"] = _build_variables(job, matrix)
+        own["extra-build-variables"] = _build_variables(job, matrix, folder)
         files = {
             "pyproject.toml": tomli_w.dumps(project),
             "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
@@ -153,7 +154,7 @@ def _settings(
     return settings
 
 
-def _build_variables(job: Job, matrix: Matrix) -> dict[str, dict[str, str]]:
+def _build_variables(job: Job, matrix: Matrix, folder: Path) -> dict[str, dict[str, str]]:
     """uv files a built wheel under these too, so none that was built with another core is taken."""
     variables = {name: {"XPUSETUP_BUILT_WITH": job.loan.version or ""} for name in job.asked}
     for row in matrix.packages.package:
@@ -162,7 +163,20 @@ def _build_variables(job: Job, matrix: Matrix) -> dict[str, dict[str, str]]:
                 key: value for key, value in row.build_variables.items() if key not in os.environ
             }
             variables[name] = variables.get(name, {}) | unset
+    for name, direct in job.direct.items():
+        if direct.kind == "folder":
+            fresh = building_in(folder / f"build-{name}", settings=folder / f"build-{name}.cfg")
+            variables[name] = variables.get(name, {}) | fresh
     return variables
+
+
+def building_in(folder: Path, *, settings: Path) -> dict[str, str]:
+    """Variables for setuptools, which would ship all that an earlier build has left in `build`."""
+    if _SETUPTOOLS_SETTINGS in os.environ:
+        return {}
+    base = folder.as_posix().replace("%", "%%")
+    settings.write_text(f"[build]\nbuild_base = {base}\n", encoding="utf-8")
+    return {_SETUPTOOLS_SETTINGS: str(settings)}
 
 
 def _by_key(pairs: Iterable[str]) -> dict[str, str | list[str]]:
