@@ -99,7 +99,7 @@ def test_a_large_backup_is_deleted_after_the_command_has_ended(private):
     env = venv()
     uv("pip", "install", "--python", env, "app==1")
     xpusetup("add", "--env", env, "app==2")
-    wine(TOOL / "Scripts/xpusetup.exe", "add", "--env", env, "other")
+    xpusetup("add", "--env", env, "other")
     wait_for(lambda: [each.name for each in (env / ".xpusetup").iterdir()] == ["2"])
 
 

@@ -81,7 +81,7 @@ def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:
         if not path.is_file():
             hint = "Copy the whole bundle, or run `xpusetup bundle` again to finish it."
             raise RequestError(f"{path} is missing, and the lock needs it", hint)
-        return dataclasses.replace(file, path=str(path.absolute()))
+        return dataclasses.replace(file, path=path.absolute().as_posix())
 
     def existing(path: str) -> Path:
         if not (folder / path).is_dir():
