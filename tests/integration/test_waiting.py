@@ -116,3 +116,12 @@ def test_the_trash_leads_to_nothing_outside():
     (env.path / ".xpusetup/trash-1").symlink_to(precious.parent)
     trash.empty(env.path)
     assert precious.exists()
+
+
+def test_a_single_file_can_be_a_large_download_too(large):
+    env = Env.create()
+    (env.site / "torch/ballast").unlink()
+    shutil.rmtree("uv-cache")
+    repaired = xpusetup("repair", env, "--yes")
+    assert "Fetch only the damaged files of torch" in repaired.out
+    assert "The download is about 2.0 MB" in repaired.err

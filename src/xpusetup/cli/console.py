@@ -65,7 +65,7 @@ class Console:
     def download(self, name: str, total: int | None) -> Iterator[Callable[[int], None]]:
         self.progress(f"Downloading {name}")
         if not sys.stderr.isatty():
-            with self.working("Downloading"):
+            with self._heartbeat.during(f"Downloading {name}", is_named=True):
                 yield lambda _: None
             return
         from rich import console, progress

@@ -14,11 +14,13 @@ class Heartbeat:
         self._last = ""
 
     @contextlib.contextmanager
-    def during(self, step: str) -> Iterator[None]:
+    def during(self, step: str, *, is_named: bool = False) -> Iterator[None]:
         """A step within another, or beside it, is part of that one."""
         if not self._speaker.acquire(blocking=False):
             yield
             return
+        if is_named:
+            self._last = step
         ended = threading.Event()
         beating = threading.Thread(target=self._beat, args=[step, ended], daemon=True)
         beating.start()

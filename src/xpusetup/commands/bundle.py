@@ -105,7 +105,6 @@ def _fetch(context: Context, lock: Lock, entries: Sequence[Entry], folder: Path)
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
     length = total(installer.client_for(Sources(), hasty=True).length, remote_files(placed))
-    for line in forecast(length, [folder], unpacks=False):
-        context.reporter.progress(line)
+    forecast(context.reporter, [folder], length, unpacks=False)
     for entry in placed:
         fetch_file(installer, wheel_of(entry), folder)

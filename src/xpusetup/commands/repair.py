@@ -50,7 +50,7 @@ from xpusetup.planning.faults import (
     user_site_in_the_way,
 )
 from xpusetup.planning.hooks import hook_for, with_user_site_last
-from xpusetup.planning.patches import patchable
+from xpusetup.planning.patches import patch_steps, patchable
 from xpusetup.planning.rebuild import has_lost_its_stack, left_behind, replacing, settings_update
 from xpusetup.planning.recipes import installed_recipe
 from xpusetup.planning.repair import (
@@ -121,6 +121,9 @@ def repair(
         causes += tuple(with_id(now.findings, APPLICATION_PYTHON))
         proposal = dataclasses.replace(proposal, findings=(*causes, *(proposal.findings or ())))
         by_single_files = patchable(plan, later.environment, later.faults)
+        proposal = dataclasses.replace(
+            proposal, steps=(*proposal.steps, *patch_steps(by_single_files))
+        )
         whole = {package.name for package in plan.install}.difference(by_single_files)
         context.installer.announce(resolution.only(whole).exactly(), interpreter)
         if dry_run:

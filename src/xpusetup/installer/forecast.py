@@ -1,7 +1,7 @@
 """Before a large download: how large it is, and whether the disk has room."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from xpusetup.model.errors import OperationError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import IndexFile
+from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.text import size
 
@@ -60,17 +61,21 @@ def total(length: Callable[[T], int], items: Iterable[T]) -> int:
         return sum(pool.map(or_nothing, items))
 
 
-def forecast(download: int, folders: Iterable[Path], *, unpacks: bool) -> Iterator[str]:
+def forecast(
+    reporter: Reporter, folders: Iterable[Path], download: int, *, unpacks: bool = True
+) -> None:
     """Nothing for a small one. Each disk that holds one of the folders gets a copy."""
     if download < _LARGE:
         return
     needed = int(download * _UNPACKED) if unpacks else download
     unpacked = f", and about {size(needed)} once it is unpacked" if unpacks else ""
-    yield f"The download is about {size(download)}{unpacked}."
+    reporter.progress(f"The download is about {size(download)}{unpacked}.")
     existing = (next(filter(Path.exists, (each, *each.absolute().parents))) for each in folders)
     for folder in {each.stat().st_dev: each for each in existing}.values():
         free = shutil.disk_usage(folder).free
         if free > needed:
-            yield f"The disk of {folder} has room: {size(free)} is free."
+            reporter.progress(f"The disk of {folder} has room: {size(free)} is free.")
         else:
-            yield f"The disk of {folder} has no room for it: only {size(free)} is free. Free some now."
+            reporter.progress(
+                f"The disk of {folder} has no room for it: only {size(free)} is free. Free some now."
+            )

@@ -1,7 +1,7 @@
 """What we ourselves ask of an index: project pages, metadata and files."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
@@ -71,10 +71,12 @@ class Client:
         with remote_wheel(file.name, partial(self.range, file)) as wheel:
             return own_file(wheel, "METADATA")
 
-    def members(self, file: IndexFile, wanted: Mapping[Path, str]) -> None:
+    def members(
+        self, file: IndexFile, wanted: Mapping[Path, str], announce: Callable[[int], None]
+    ) -> None:
         """Write a wheel's files with these hashes, as a RECORD has them, to these paths."""
         with remote_wheel(file.name, partial(self.range, file)) as wheel:
-            extract(wheel, wanted, self._reporter)
+            extract(wheel, wanted, self._reporter, announce)
 
     def length(self, file: IndexFile) -> int:
         """Zero if the server does not say."""

@@ -270,8 +270,7 @@ class Installer:
             client = self.client_for(job.sources, hasty=True)
             with self.reporter.working("Asking how large the download is"):
                 length = length_of(new, client, interpreter, locked=files)
-            for line in forecast(length, [uv_cache, interpreter.prefix], unpacks=True):
-                self.reporter.progress(line)
+            forecast(self.reporter, [uv_cache, interpreter.prefix], length)
 
     def forget(self, packages: Sequence[str]) -> None:
         self.reporter.progress(

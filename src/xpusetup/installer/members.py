@@ -35,12 +35,21 @@ def own_file(wheel: zipfile.ZipFile, name: str) -> str:
     return wheel.read(f"{info}/{name}").decode(errors="replace")
 
 
-def extract(wheel: zipfile.ZipFile, wanted: Mapping[Path, str], reporter: Reporter) -> None:
-    """Write to each path the member for which the wheel's RECORD has this hash, if it has all."""
+def extract(
+    wheel: zipfile.ZipFile,
+    wanted: Mapping[Path, str],
+    reporter: Reporter,
+    announce: Callable[[int], None],
+) -> None:
+    """Write to each path the member for which the wheel's RECORD has this hash, if it has all.
+
+    `announce` is first given the length of the download.
+    """
     rows = csv.reader(own_file(wheel, "RECORD").splitlines())
     members = {row[1]: row[0] for row in rows if len(row) == 3}
     if not members.keys() >= set(wanted.values()):
         return
+    announce(sum(wheel.getinfo(members[digest]).compress_size for digest in wanted.values()))
     for path, digest in wanted.items():
         member = wheel.getinfo(members[digest])
         path.unlink(missing_ok=True)

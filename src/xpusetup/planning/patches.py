@@ -27,6 +27,12 @@ def patchable(plan: Plan, environment: Environment, faults: Sequence[Finding]) -
     return [] if environment.stranded else names
 
 
+def patch_steps(packages: Sequence[str]) -> list[str]:
+    return [
+        f"Fetch only the damaged files of {name}, if its index allows that" for name in packages
+    ]
+
+
 def with_patches(plan: Plan, name: str, files: Mapping[Path, Path]) -> Plan:
     """The package stays, and gets these files. Its row among the changes stays too."""
     return dataclasses.replace(

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from xpusetup.commands.context import Context
 from xpusetup.environment.files import record_hash, recorded
 from xpusetup.environment.observe import damage_of
 from xpusetup.installer import downloads
+from xpusetup.installer.forecast import forecast
 from xpusetup.installer.jobs import Resolution
 from xpusetup.installer.scratch import scratch_folder
 from xpusetup.model.environment import Environment
@@ -71,9 +73,10 @@ def _fetch(
         installer.forget([package.name])
     copies |= {path: scratch / str(number) for number, path in enumerate(elsewhere)}
     client = installer.client_for(alone.job.sources)
+    announce = partial(forecast, context.reporter, [scratch, interpreter.prefix])
     with suppress(OperationError):  # Such as a server without ranges.
         for wheel in client.wheels(package, interpreter):
-            client.members(wheel, {copies[path]: hashes[path] for path in elsewhere})
+            client.members(wheel, {copies[path]: hashes[path] for path in elsewhere}, announce)
             if not lacking():
                 return copies
     return {}
