@@ -65,21 +65,6 @@ class Benchmark:
         plan = json.loads(run(XPUSETUP, "create", "--dry-run", "--json", *self.choice))
         pins = [f"{each['name']}=={each['version']}" for each in plan["packages"] if each["index"]]
         extra = ["--extra-index-url", self.index.url("pytorch")]
-        Path("uv-by-hand.toml").write_text(
-            f'[[index]]\nurl = "{extra[1]}"\nignore-error-codes = [403]\n'
-        )
-
-        def by_hand() -> None:
-            run(
-                UV,
-                "pip",
-                "install",
-                "--config-file",
-                "uv-by-hand.toml",
-                "--python",
-                self.seeded(),
-                *pins,
-            )
 
         def with_pip() -> None:
             run(PYTHON, "-m", "venv", folder := self.fresh())
@@ -88,8 +73,7 @@ class Benchmark:
             )
             shutil.rmtree(folder)
 
-        ours, uv = self.medians(self.create, by_hand)
-        yield "`create` / `uv venv --seed` and `uv pip install`", ours, uv, "at most 2"
+        (ours,) = self.medians(self.create)
         yield "`create` / `venv` and `pip install`", ours, self.medians(with_pip, runs=1)[0], "none"
 
     def diagnosing(self) -> Iterator[Row]:
@@ -214,7 +198,7 @@ def main() -> None:
         for part in options.only or parts:
             for what, ours, baseline, target in getattr(benchmark, part)():
                 print(
-                    f"| {what} | {ours:.2f} | {baseline:.2f} | {ours / baseline:.2f} | {target} |",
+                    f"| {what} | {ours:.2f} | {baseline:.2f} | {ours / baseline:.3g} | {target} |",
                     flush=True,
                 )
 
