@@ -13,7 +13,7 @@ from standin import Wheel
 from standin.wheels import RealWheel
 from support.in_process import Env, xpusetup
 from support.machines import write
-from support.projects import commit, hosted, project, sdist
+from support.projects import commit, hosted, project, saved, sdist
 from support.shell import SMALL, run, snapshot, uv
 from support.tools import MINOR, PYTHON
 
@@ -258,3 +258,13 @@ def test_a_file_that_is_deleted_does_not_come_back_from_an_earlier_build_of_setu
     sync("bundled", "--lock", "wheels")
     for env in (".venv", "bundled"):
         assert "No module named 'gone'" in Env(env).execute("import kept, gone", status=1).err
+
+
+def test_a_lock_that_has_a_local_wheel_without_its_marker_is_still_current(tiny):
+    """As the first release wrote it."""
+    line = f"./{saved(Wheel('mine')).name}"
+    Path("r.txt").write_text(f"{line} ; sys_platform == 'linux'")
+    lock(*SMALL, "-r", "r.txt")
+    edit(LOCK, f"{line} ; sys_platform == 'linux'", line)
+    assert f'"{line}",' in LOCK.read_text()
+    lock("--check")

@@ -81,8 +81,9 @@ def same_channel(lock: Lock, request: Request) -> bool:
 
 
 def _comparable(lines: Iterable[str]) -> set[str]:
-    """Releases differ in how much they keep of a query and of the user in an ssh URL."""
-    return {re.sub(r"(?<=ssh://)[\w.-]+@", "", without_secrets(line)) for line in lines}
+    """Releases differ in what they keep of a query, an ssh URL's user and a local file's extras."""
+    public = (re.sub(r"(?<=ssh://)[\w.-]+@", "", without_secrets(line)) for line in lines)
+    return {re.sub(r"^(\./.*\.(?:whl|gz|zip))\s*[\[;].*", r"\1", line) for line in public}
 
 
 def unlocked_settings(wishes: Wishes) -> tuple[Finding, ...]:
