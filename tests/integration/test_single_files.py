@@ -1,6 +1,7 @@
 """`repair` mends a few damaged files without their whole wheel."""
 
 import dataclasses
+import os
 import random
 import shutil
 import stat
@@ -128,6 +129,10 @@ def a_wrong_hash_on_record(env, index):
     replace(record, record.read_bytes().replace(b"away.dll,sha256=", b"away.dll,sha256=A"))
 
 
+def no_cache_of_ours(env, index):
+    Path(os.environ["XPUSETUP_CACHE_DIR"]).touch()
+
+
 def too_many(env, index):
     shutil.rmtree(env.site / "torch/many")
 
@@ -138,7 +143,8 @@ def no_record(env, index):
 
 
 @pytest.mark.parametrize(
-    "obstacle", [no_ranges, another_hash, a_wrong_hash_on_record, too_many, no_record]
+    "obstacle",
+    [no_ranges, another_hash, a_wrong_hash_on_record, no_cache_of_ours, too_many, no_record],
 )
 def test_the_whole_wheel_is_the_way_out(env, index, obstacle):
     empty_cache()

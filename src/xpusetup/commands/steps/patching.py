@@ -33,7 +33,10 @@ def patched(
         installed, interpreter = environment.inventory.by_name[name], environment.interpreter
         with context.reporter.working(f"Checking the other files of {name}"):
             hashes = _to_restore(installed, interpreter)
-        if hashes and (files := _fetch(context, interpreter, resolution.only([name]), hashes)):
+        files = {}
+        with suppress(OperationError, OSError):  # Such as a server without ranges.
+            files = _fetch(context, interpreter, resolution.only([name]), hashes) if hashes else {}
+        if files:
             context.reporter.progress(f"Restoring {count(len(files), 'file')} of {name}")
             plan = with_patches(plan, name, files)
         else:
@@ -74,11 +77,10 @@ def _fetch(
     copies |= {path: scratch / str(number) for number, path in enumerate(elsewhere)}
     client = installer.client_for(alone.job.sources)
     announce = partial(forecast, context.reporter, [scratch, interpreter.prefix])
-    with suppress(OperationError):  # Such as a server without ranges.
-        for wheel in client.wheels(package, interpreter):
-            client.members(wheel, {copies[path]: hashes[path] for path in elsewhere}, announce)
-            if not lacking():
-                return copies
+    for wheel in client.wheels(package, interpreter):
+        client.members(wheel, {copies[path]: hashes[path] for path in elsewhere}, announce)
+        if not lacking():
+            return copies
     return {}
 
 
