@@ -267,9 +267,9 @@ def test_the_real_runtime_is_asked_for_its_gpus(level_zero):
     assert filtered.ids("error", machine=True) == ["device-hidden"]
 
 
-def test_files_in_use_are_reported_before_anything_moves():
+def test_files_in_use_are_reported_before_anything_moves(index):
     env = Env.create("--torch", "2.7")
-    (env.site / "torch/version.py").unlink()
+    env.install("--reinstall", "torch==2.7.1", index=index.url("cpu"))
     code = "import ctypes, os, sys, time; ctypes.WinDLL(sys.argv[1]); open('up', 'w')\nwhile not os.path.exists('down'): time.sleep(.1)"
     child = wine(env.python, "-B", "-c", code, env.site / "torch/lib/torch_cpu.dll", wait=False)
     try:
