@@ -41,6 +41,12 @@ def test_an_early_ctrl_c_prints_no_traceback(module):
     assert "Traceback" not in with_fault(fault, "gpus", status=130).err
 
 
+def test_a_ctrl_c_in_code_that_an_import_generates_exits_with_130():
+    """A dataclass or a named tuple is made by `exec`, and some modules are imported late."""
+    Path("typer.py").write_text("exec('raise KeyboardInterrupt')")
+    xpusetup("gpus", env={"PYTHONPATH": Path.cwd()}, status=130)
+
+
 @pytest.mark.parametrize("command", ["lock", "init"])
 def test_the_next_run_clears_the_draft_of_a_killed_one(command, tiny):
     write(Path(), PROJECT)

@@ -15,6 +15,8 @@ def main() -> None:
     except KeyboardInterrupt:  # Before a command began, or after it had ended.
         status = _INTERRUPTED
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Before 3.14, Python ends by the signal if an interrupt left its last `exec`, caught or not.
+    exec("")
     gc.freeze()
     sys.exit(status)
 
