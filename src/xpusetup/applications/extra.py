@@ -111,13 +111,12 @@ class _ExtraEditor(Editor):
         """Whatever gives everybody another build of it then holds for the others alone."""
         for_all = self._for_everybody(package)
         common = [place for place, line in enumerate(self.common) if name_of(line) == package]
-        if common and not for_all and (shared := self._in_no_conflict(package)):
+        shared = self._in_no_conflict(package) if common and not for_all else []
+        has_a_build = any(names_a_build(Requirement(self.common[n])) for n in common)
+        if common and (for_all or shared or has_a_build):
             self._move_to_others(common)
+        if shared:
             self._set_sources(package, [*self._sources(package), *shared])
-        elif common and (
-            for_all or any(names_a_build(Requirement(self.common[n])) for n in common)
-        ):
-            self._move_to_others(common)
         if common and len(for_all) > 1:
             self._split(common[0], [source["marker"] for source in for_all])
         if not for_all:
