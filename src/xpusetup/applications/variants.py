@@ -55,10 +55,11 @@ def rivals_of(ours: Variant, data: Mapping[str, Any]) -> list[Variant]:
     """The others that bring a core of their own: by a source, by a label, or as one of a choice."""
     core = frameworks.DEFAULT.name
     routed = {variant_in(source) for name, source in sources_of(data) if name == core}
+    exclusive = in_conflict(data)
     rivals = []
     for variant, lines in variants(data).items():
         cores = [line for line in lines if canonicalize_name(line.name) == core]
-        is_chosen = variant in routed | in_conflict(data) or any(map(names_a_build, cores))
+        is_chosen = variant in routed | exclusive or any(map(names_a_build, cores))
         if variant != ours and cores and is_chosen:
             rivals.append(variant)
     return rivals
