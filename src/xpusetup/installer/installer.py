@@ -48,7 +48,6 @@ from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import version
 from xpusetup.planning.neighbours import with_fits
-from xpusetup.planning.wheels import fits
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
 
 if TYPE_CHECKING:
@@ -354,11 +353,9 @@ class Installer:
 
     def _routed_files(self, recipe: Recipe, interpreter: Interpreter) -> Iterator[IndexFile]:
         for pin in recipe.pins:
-            if not pin.index:
-                continue
-            for file in self.client.files(self.indexes[pin.index], pin.name):
-                if fits(file.name, interpreter.platform, interpreter.version, release=pin.version):
-                    yield file
+            if pin.index:
+                package = Package(name=pin.name, version=pin.version, index=self.indexes[pin.index])
+                yield from self.client.wheels(package, interpreter)
 
 
 def _complete_records(job: Job, prefix: Path) -> None:
