@@ -25,7 +25,12 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize(("release", argument), pairs, ids=ids)
             return
     if "release" in metafunc.fixturenames:
-        metafunc.parametrize("release", RELEASES, ids=[release.name for release in RELEASES])
+        needed = [mark.args[0] for mark in metafunc.definition.iter_markers("stored")]
+        releases = [
+            each for each in RELEASES if all((each / "stored" / name).exists() for name in needed)
+        ]
+        assert releases, needed
+        metafunc.parametrize("release", releases, ids=[release.name for release in releases])
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.tools import program
+
 BASE_PYTHON = str(Path(sys._base_executable).resolve())
 MINOR = f"3.{sys.version_info.minor}"
 
@@ -67,6 +69,15 @@ class Desk:
         }
         return {name: self.filled(value) for name, value in wanted.items() if value is not None}
 
+    def add_git(self) -> None:
+        """It finds its own tools on the search path of the tests, and nothing else does."""
+        launcher = self.root / "home/bin/git"
+        launcher.parent.mkdir()
+        launcher.write_text(
+            f'#!/bin/sh\nPATH="{os.environ["PATH"]}" exec "{program("git")}" "$@"\n'
+        )
+        launcher.chmod(0o755)
+
     def run(self, *command, status=0, variables=None, stdin="") -> subprocess.CompletedProcess:
         """`status=None` accepts any."""
         done = subprocess.run(
@@ -123,7 +134,7 @@ class Desk:
         }
 
     def _content(self, path: Path) -> bytes:
-        if path.suffix in (".whl", ".so") or ".so." in path.name:
+        if path.suffix in (".whl", ".so") or ".so." in path.name or "objects" in path.parts[-3:]:
             return path.read_bytes()
         text = self._for_this_python(path.read_bytes().decode())
         if path.name == "pylock.toml":  # A lock is for one Python. The named ones keep theirs.

@@ -103,3 +103,25 @@ def test_without_the_hook_that_environment_has_both_faults(desk):
     assert "library-off-path" in doctor(desk, status=1)
     desk.restore("per-user")
     assert "user-site-leak" in doctor(desk, status=1)
+
+
+@pytest.mark.stored("killed-add")
+def test_an_add_that_was_killed_after_its_last_rename_is_taken_back(desk):
+    folder = desk.restore("killed-add")
+    assert "operation-unfinished" in doctor(desk, status=1)
+    desk.xpusetup("undo", "--yes")
+    assert files_in(folder) == desk.stored_files("before-killed-add")
+
+
+@pytest.mark.stored("before-killed-add")
+def test_the_guard_beside_a_constraint_of_the_users_fits_and_is_removed_whole(desk):
+    folder = desk.restore("before-killed-add")
+    assert "guard-stale" not in doctor(desk)
+    desk.xpusetup("repair", "--no-guard", "--yes")
+    desk.xpusetup("undo", "--discard", "--yes")
+    assert [name for name in files_in(folder) if "xpusetup" in name] == []
+    assert (folder / "pip.conf").read_text().split()[1:] == [
+        "constraint",
+        "=",
+        (folder / "mine.txt").as_uri(),
+    ]

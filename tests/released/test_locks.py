@@ -2,6 +2,8 @@
 
 import tomllib
 
+import pytest
+
 from .compare import losses
 from .desk import files_in
 
@@ -104,3 +106,46 @@ def test_the_teams_matrix_steers_the_choice(desk):
     (torch,) = [package for package in answer["packages"] if package["name"] == "torch"]
     assert torch["index"] == f"{desk.origin}/team/pytorch"
     assert installed(desk)["torch"] == "2.10.0+xpu"
+
+
+USE_OWN_CODE = "import app, helper, library, alpha, gamma; print(gamma.version)"
+
+
+@pytest.mark.stored("own-code")
+def test_a_lock_of_a_project_a_folder_and_a_repository_is_current_and_syncs(desk):
+    desk.add_git()
+    path = desk.restore("own-code") / "pylock.toml"
+    before = read_lock(path)
+    desk.xpusetup("lock", "--check")
+    desk.xpusetup("sync")
+    assert desk.run(".venv/bin/python", "-c", USE_OWN_CODE).stdout == "app\n1.0\n"
+    assert desk.answer("sync", "--check")["changes"] == []
+
+    desk.xpusetup("lock", "--with", "epsilon")
+    assert [each for each in read_lock(path)["packages"] if each["name"] != "epsilon"] == before[
+        "packages"
+    ]
+
+
+@pytest.mark.stored("own-code")
+def test_that_lock_still_notices_a_change_to_what_its_folder_requires(desk):
+    settings = desk.restore("own-code") / "libs/helper/pyproject.toml"
+    settings.write_text(settings.read_text().replace("gamma<2", "gamma"))
+    assert "helper" in desk.answer("lock", "--check", status=1)["steps"][0]
+
+
+@pytest.mark.stored("built-bundle")
+def test_sync_installs_the_wheels_that_a_bundle_built(desk):
+    desk.restore("built-bundle")
+    empty = {"UV_DEFAULT_INDEX": "@INDEX@/mirror/gone"}
+    desk.xpusetup("sync", "--lock", "wheels/pylock.toml", variables=empty)
+    assert desk.run(".venv/bin/python", "-c", USE_OWN_CODE).stdout == "app\n1.0\n"
+    assert desk.answer("sync", "--check", "--lock", "wheels")["changes"] == []
+
+
+@pytest.mark.stored("matrix/driver-steps.toml")
+def test_the_teams_driver_steps_are_read(desk):
+    steps = desk.restore("matrix") / "driver-steps.toml"
+    assert "error" not in desk.answer("driver", "--matrix", "matrix", status=None)
+    steps.write_text("no_such_key = 1\n" + steps.read_text())
+    assert "error" in desk.answer("driver", "--matrix", "matrix", status=2)

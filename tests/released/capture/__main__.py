@@ -18,6 +18,8 @@ RELEASED = Path(__file__).parents[1]
 WRITERS = (
     files.inputs,
     files.locks_and_bundle,
+    files.own_code,
+    files.killed_add,
     files.changes,
     files.unfinished,
     files.guard,

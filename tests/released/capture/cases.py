@@ -65,6 +65,15 @@ CASES = {
     "init": case(f"init {A770} --torch 2.10.0", "inputs"),
     "init-dry-run": case(f"init one {A770} --torch 2.10.0 --dry-run", "inputs"),
     "init-no-project": case(f"init no-such-folder {A770}", status=2),
+    "init-extra": case(f"init --extra xpu {A770} --torch 2.10.0", "inputs"),
+    "create-conda-file": case(
+        f"create {A770} --python 3.11 -r environment.yml --dry-run", "inputs"
+    ),
+    "create-application": case(f"create {NEW} --app studio --with lab-kernels", "inputs"),
+    "remove": case("remove gamma", "created"),
+    "remove-the-stack": case("remove torch --dry-run", "created", status=2),
+    "doctor-code": case("doctor --skip-machine --code code", "created", "inputs"),
+    "apps": case("apps"),
     "gpus": case("gpus --matrix matrix", variables={"XPUSETUP_MATRIX": None}),
     "stacks": case("stacks"),
     "stacks-gpu": case("stacks --gpu 'Lab Card' --gpu arc-b580"),

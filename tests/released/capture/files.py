@@ -6,6 +6,8 @@ from pathlib import Path
 
 import tomlkit
 
+from support.projects import project
+
 from ..desk import MINOR, Desk
 from .store import store
 
@@ -38,6 +40,23 @@ driver = "1.3.30000"
 python = "3.12"
 detail = "Made up, to fill every key"
 """
+APPLICATION = """
+[[application]]
+slug = "studio"
+title = "Studio"
+marks = ["studio.py"]
+requirements = ["first.txt"]
+start = ["python", "studio.py", "--device", "xpu"]
+"""
+PACKAGE = """
+[[package]]
+names = ["lab-kernels"]
+cuda_only = true
+replacement = "epsilon"
+confidence = "inferred"
+source = "Made up"
+"""
+TEAM_TABLES = {"results.toml": RESULT, "applications.toml": APPLICATION, "packages.toml": PACKAGE}
 
 
 def team_matrix(desk: Desk, shipped: Path) -> None:
@@ -57,8 +76,9 @@ def team_matrix(desk: Desk, shipped: Path) -> None:
             gpu["names"].append("Lab Card")
     for name, document in (("matrix", header), ("torch", torch), ("gpus", gpus)):
         (folder / f"{name}.toml").write_text(tomlkit.dumps(document))
-    with (folder / "results.toml").open("a") as results:
-        results.write(RESULT)
+    for name, table in TEAM_TABLES.items():
+        with (folder / name).open("a") as file:
+            file.write(table)
     store(desk, "matrix", "matrix")
 
 
@@ -71,6 +91,8 @@ def inputs(desk: Desk) -> None:
         "two/pyproject.toml": project.format("two"),
         "first.txt": "alpha\n",
         "second.txt": "gamma\n",
+        "environment.yml": "dependencies:\n  - pytorch=2.10.0\n  - cudatoolkit\n  - alpha\n",
+        "code/train.py": "model.cuda()\n",
         "error.txt": "AssertionError: Torch not compiled with XPU enabled\n",
     }
     for name, text in texts.items():
@@ -104,6 +126,37 @@ def locks_and_bundle(desk: Desk) -> None:
     store(desk, "bundle", "wheels")
 
 
+def own_code(desk: Desk) -> None:
+    """A lock of a project, a folder and a repository, and the bundle that builds their wheels."""
+    desk.add_git()
+    project("app", requires=["alpha"], folder=desk.work, code="print('app')")
+    project("helper", requires=["gamma<2"], folder=desk.work / "libs/helper")
+    clone = project("library", folder=desk.root / "library")
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for step in (("init", "--template="), ("add", "."), (*author, "commit", "-m", "All")):
+        desk.run("git", "-C", clone, *step)
+    desk.run("git", "clone", "--bare", "--template=", clone, "library.git")
+    desk.run("git", "-C", "library.git", "remote", "remove", "origin")
+    own = ("-e", ".", "--with", "./libs/helper", "--with", "git+@ROOT_URL@/work/library.git")
+    desk.xpusetup("lock", *STACK, "--python", MINOR, *own)
+    store(desk, "own-code", ".")
+    desk.xpusetup("bundle", "wheels", "--platform", "linux")
+    store(desk, "built-bundle", "wheels")
+
+
+def killed_add(desk: Desk) -> None:
+    """Beside a constraint of the user's own, for which the guard takes one file more."""
+    desk.xpusetup(*CREATE, "--no-guard", "--with", "gamma<2")
+    (desk.work / ".venv/mine.txt").write_text("beta<2\n")
+    setting = desk.filled("[install]\nconstraint = @ROOT_URL@/work/.venv/mine.txt\n")
+    (desk.work / ".venv/pip.conf").write_text(setting)
+    desk.xpusetup("add", "epsilon", "--guard")
+    store(desk, "before-killed-add", ".venv")
+    # Every rename is made by then, and the journal is still pending.
+    _kill(desk, "os.rename", "/2/pending.json", 1, "add", "gamma==2.0", "delta")
+    store(desk, "killed-add", ".venv")
+
+
 def changes(desk: Desk) -> None:
     desk.xpusetup(*CREATE, "--with", "gamma<2")
     store(desk, "created", ".venv")
@@ -124,7 +177,7 @@ def guard(desk: Desk) -> None:
     desk.xpusetup(*CREATE, "--no-guard")
     (desk.work / ".venv/pip.conf").write_text("# Mine\n[install]\nno-compile = true\n")
     store(desk, "unguarded", ".venv")
-    desk.xpusetup("add", "torch")
+    desk.xpusetup("add", "torch", "--guard")
     desk.xpusetup("undo", "--discard", "--yes")
     store(desk, "guarded", ".venv")
 

@@ -1,0 +1,4 @@
+dependencies:
+  - pytorch=2.10.0
+  - cudatoolkit
+  - alpha

@@ -1,0 +1,3 @@
+__version__ = '2.10.0+xpu'
+cuda = None
+xpu = '20250301'
