@@ -23,6 +23,7 @@ from xpusetup.planning.run import depends_on_the_driver, plan_launch
 from xpusetup.protection.guard import holding_uv
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.recovery import recover
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +55,7 @@ def prepare(context: Context, path: Path | None, words: Sequence[str], *, dry_ru
         announce(context, interpreter, found)
     if not dry_run and journal.unfinished(interpreter.root):
         with exclusive(interpreter.root):
-            cut_off = journal.recover(interpreter.root)
-        context.reporter.progress(f"Took back a `{cut_off}` that was cut off")
+            context.reporter.progress(str(recover(interpreter) or "The other change has ended"))
 
     matrix, inventory = context.matrix, take_inventory(interpreter, host.variables)
     needs = observe_application(context, inventory) if checkout else None

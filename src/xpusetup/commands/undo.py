@@ -13,6 +13,7 @@ from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.text import size
 from xpusetup.transaction import doubts, journal, trash
 from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.progress import Progress
 from xpusetup.transaction.trees import stamps
 from xpusetup.transaction.undo import require_reversible
 
@@ -25,11 +26,18 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
     with held(context, interpreter, dry_run=dry_run):
         outcome = Outcome(environment=str(interpreter.address), changes=())
         cut_off = journal.was_cut_off(interpreter.root)
-        if not dry_run:
-            recover(context, interpreter)
+        recovered = None if dry_run else recover(context, interpreter)
+        if recovered and recovered.later and not discard:
+            message = f"That `{recovered.command}` cannot be taken back whole"
+            hint = (
+                "What has changed since stays. `xpusetup doctor` says how the environment is now."
+            )
+            raise RequestError(message, hint)
         if cut_off and not discard:  # That was the last change. The one before it stays.
             if dry_run:
-                return outcome.closing_with("A change was cut off, and would be taken back.")
+                return outcome.closing_with(
+                    "A change was cut off. It would be taken back, but for what has changed since."
+                )
             return outcome.closing_with(
                 "Undone: the last command was cut off, and has left nothing."
             )
@@ -41,9 +49,9 @@ def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -
             return _discard(context, interpreter.root, folder, outcome, dry_run=dry_run)
 
         with context.reporter.working("Checking that nothing has changed since"):
-            done = journal.read(interpreter.root, folder / journal.DONE)
-            inventory = take_inventory(interpreter, context.host.variables)
-            require_reversible(interpreter.root, done, inventory)
+            progress = Progress(interpreter.root, folder / journal.DONE)
+            require_reversible(progress, take_inventory(interpreter, context.host.variables))
+        done = progress.journal
         proposal = dataclasses.replace(
             outcome, changes=done.reversal, steps=(f"Take back the last `{done.command}`",)
         )
@@ -69,5 +77,5 @@ def _discard(
     with context.reporter.working("Deleting the backup"):
         journal.discard(folder)
         trash.empty(root)  # The user wants the room now.
-    journal.recover(root)
+    journal.tidy(root)
     return proposal.closing_with("The backup is gone.")

@@ -30,14 +30,15 @@ class Row(NamedTuple):
     size: int | None
 
 
-def recorded(info: Path) -> list[Row]:
-    site = str(info.parent)
+def recorded(info: Path, *, site: Path | None = None) -> list[Row]:
+    """`site` is the folder that the dist-info belongs in, if it lies elsewhere."""
+    start = str(site or info.parent)
     try:
         rows = [row for row in csv.reader(peek(info / "RECORD").splitlines()) if len(row) == 3]
     except csv.Error:
         return []
     return [
-        Row(os.path.normpath(f"{site}/{path}"), digest, int(size) if size.isdecimal() else None)
+        Row(os.path.normpath(f"{start}/{path}"), digest, int(size) if size.isdecimal() else None)
         for path, digest, size in rows
         if "\0" not in path
     ]
@@ -139,6 +140,13 @@ def _rewrite(path: Path, data: bytes) -> None:
 def record_hash(path: Path) -> str:
     digest = bytes.fromhex(file_sha256(path))
     return "sha256=" + base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
+def has_hash(path: Path, digest: str) -> bool:
+    try:
+        return bool(digest) and record_hash(path) == digest
+    except OSError:
+        return False
 
 
 def conda_owners(interpreter: Interpreter) -> Mapping[str, str]:

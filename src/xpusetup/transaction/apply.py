@@ -9,10 +9,11 @@ from pathlib import Path
 from xpusetup.environment.distributions import infos_in
 from xpusetup.environment.files import conda_owners
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import OperationError
+from xpusetup.model.errors import OperationError, RolledBackError
 from xpusetup.model.plan import Plan
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.recovery import recover
 from xpusetup.transaction.renames import plan_renames
 from xpusetup.transaction.staging import write_fittings, write_patches
 from xpusetup.transaction.trees import Stamp, stamps
@@ -36,7 +37,7 @@ def apply(
     root = interpreter.root
     folder = journal.begin(root)
     try:
-        (folder / "backup").mkdir()
+        (folder / "backup").mkdir(0o700)  # A file may have been kept private by its folder alone.
         # A name of its own, as the uv of a killed attempt may still be writing to its stage.
         stage = Path(tempfile.mkdtemp(prefix="", dir=folder))
         plan = fill(stage)
@@ -53,7 +54,9 @@ def apply(
         check()
         journal.commit(root, folder)
     except BaseException:
-        journal.recover(root)
+        if (recovery := recover(interpreter)) and recovery.later:
+            message = f"Something else changed the environment meanwhile.\n{recovery}."
+            raise RolledBackError(message, "`xpusetup doctor` says how it is now.") from None
         raise
     conda = conda_owners(interpreter)
     paths = (str(root / name) for name in leaving) if conda else ()

@@ -1,7 +1,7 @@
 """The renames that make a change, written down first so that they can always be reversed.
 
 Each change has a numbered folder with its stage, its backup and its journal. The journal is
-`pending.json` until the change is whole and `done.json` after. A pending one is always reversed.
+`pending.json` until the change is whole and `done.json` after. `recovery` sees to a pending one.
 Until there is a journal, a file named `started` shows that a command is, or was, at work.
 """
 
@@ -58,11 +58,13 @@ def last_done(root: Path) -> Path | None:
     return done[-1] if done else None
 
 
+def pending(root: Path) -> list[Path]:
+    return [folder for folder in change_folders(root) if (folder / PENDING).exists()]
+
+
 def unfinished(root: Path) -> Unfinished | None:
-    for folder in change_folders(root):
-        if (folder / PENDING).exists():
-            return Unfinished(command=read(root, folder / PENDING).command)
-    return None
+    folders = pending(root)
+    return Unfinished(command=read(root, folders[0] / PENDING).command) if folders else None
 
 
 def begin(root: Path) -> Path:
@@ -95,7 +97,7 @@ def write(folder: Path, journal: Journal) -> None:
         return {key: value for key, value in vars(record).items() if value is not None}
 
     replace_file(folder / PENDING, json.dumps(journal, default=without_nulls).encode())
-    (folder / STARTED).unlink()
+    (folder / STARTED).unlink(missing_ok=True)
 
 
 def read(root: Path, path: Path) -> Journal:
@@ -125,31 +127,24 @@ def perform(root: Path, journal: Journal) -> None:
 
 def commit(root: Path, folder: Path) -> None:
     move(folder / PENDING, folder / DONE)
-    recover(root)
+    tidy(root)
 
 
 def reopen(root: Path, folder: Path) -> None:
     """Take back a finished change."""
     move(folder / DONE, folder / PENDING)
-    recover(root)
+    reverse(root, folder, read(root, folder / PENDING))
+    tidy(root)
 
 
-def recover(root: Path) -> str | None:
-    """Reverse an unfinished change, and keep the last backup alone. Returns what was reversed."""
-    command = None
-    for folder in reversed(change_folders(root)):
-        if (folder / PENDING).exists():
-            journal = read(root, folder / PENDING)
-            _reverse(root, folder, journal)
-            (folder / PENDING).unlink()
-            command = journal.command
+def tidy(root: Path) -> None:
+    """Keep the last backup alone. One whose journal is pending is never given up."""
     kept = last_done(root)
     for folder in change_folders(root):
-        if folder != kept:
+        if folder != kept and not (folder / PENDING).exists():
             discard(folder)
     with contextlib.suppress(OSError):
         (root / names.STATE_FOLDER).rmdir()
-    return command
 
 
 def discard(folder: Path) -> None:
@@ -158,7 +153,7 @@ def discard(folder: Path) -> None:
     throw_away(folder)
 
 
-def _reverse(root: Path, folder: Path, journal: Journal) -> None:
+def reverse(root: Path, folder: Path, journal: Journal) -> None:
     """Each step can be repeated, so this can itself be cut off and run again."""
     for staged, installed in _steps(root, journal.incoming):
         if not os.path.lexists(staged):
@@ -176,6 +171,7 @@ def _reverse(root: Path, folder: Path, journal: Journal) -> None:
                 move(original, Path(tempfile.mkdtemp(dir=folder), "displaced"))
             original.parent.mkdir(parents=True, exist_ok=True)
             move(backup, original)
+    (folder / PENDING).unlink()
 
 
 def _steps(root: Path, renames: tuple[tuple[str, str], ...]) -> Iterator[tuple[Path, Path]]:

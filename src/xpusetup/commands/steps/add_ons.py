@@ -50,7 +50,7 @@ def install_add_ons(
     root = environment.interpreter.root
     if backup := journal.last_done(root):  # A new environment has no past to go back to.
         journal.discard(backup)
-        journal.recover(root)
+        journal.tidy(root)
     return environment, findings
 
 

@@ -12,9 +12,10 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.text import quote
-from xpusetup.transaction import fresh, journal, trash
+from xpusetup.transaction import fresh, journal, recovery, trash
 from xpusetup.transaction.locking import exclusive
 from xpusetup.transaction.permission import obstacle
+from xpusetup.transaction.recovery import Recovery
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def opened(context: Context, interpreter: Interpreter, *, dry_run: bool) -> Iter
         try:
             yield interpreter
         finally:
-            journal.recover(interpreter.root)
+            journal.tidy(interpreter.root)
 
 
 @contextmanager
@@ -50,12 +51,11 @@ def held(context: Context, interpreter: Interpreter, *, dry_run: bool) -> Iterat
             trash.empty_later(interpreter.root)
 
 
-def recover(context: Context, interpreter: Interpreter) -> bool:
-    """Whether there were renames to take back."""
-    command = journal.recover(interpreter.root)
-    if command:
-        context.reporter.progress(f"Took back a `{command}` that was cut off")
-    return bool(command)
+def recover(context: Context, interpreter: Interpreter) -> Recovery | None:
+    recovered = recovery.recover(interpreter)
+    if recovered:
+        context.reporter.progress(str(recovered))
+    return recovered
 
 
 def require_changeable(context: Context, environment: Environment) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from xpusetup.commands.context import Context
-from xpusetup.environment.files import record_hash, recorded
+from xpusetup.environment.files import has_hash, recorded
 from xpusetup.environment.observe import damage_of
 from xpusetup.installer import downloads
 from xpusetup.installer.forecast import forecast
@@ -68,7 +68,7 @@ def _fetch(
     copies = {path: prefix / path.relative_to(interpreter.root) for path in hashes}
 
     def lacking() -> list[Path]:
-        return [path for path in hashes if not _has_hash(copies[path], hashes[path])]
+        return [path for path in hashes if not has_hash(copies[path], hashes[path])]
 
     if not (elsewhere := lacking()):
         return copies
@@ -82,10 +82,3 @@ def _fetch(
         if not lacking():
             return copies
     return {}
-
-
-def _has_hash(path: Path, digest: str) -> bool:
-    try:
-        return record_hash(path) == digest
-    except OSError:
-        return False
