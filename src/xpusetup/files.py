@@ -14,6 +14,7 @@ import tomli
 
 from xpusetup.disk import long, move
 from xpusetup.model.errors import RequestError
+from xpusetup.permissions import created
 
 MEGABYTE = 1024 * 1024
 # What Windows editors and consoles write, in the West and in China.
@@ -126,17 +127,15 @@ def shortened(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Write a file so that a failure leaves the old one."""
+def replace_file(path: Path, data: bytes, *, copy_of: Path | None = None) -> None:
+    """Write a file so that a failure leaves the old one. It keeps that one's permissions."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as stream:
+        with created(draft, like=copy_of or path) as stream:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
         move(draft, path)
     except OSError as error:
         error.filename = path  # The user never named the draft.

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import signal
 import stat
 import subprocess
 import sys
@@ -18,6 +19,21 @@ from support.tools import PYTHON, program
 XPUSETUP = [sys.executable, "-m", "xpusetup"]
 # The release with the smallest runtime, which most tests install.
 SMALL = ["--gpu", "arc-a770", "--torch", "2.7", "--python", PYTHON]
+
+
+KILLER = """\
+import os, runpy, signal, sys
+event, text, count = sys.argv[1:4]
+del sys.argv[1:4]
+seen = []
+def watch(name, arguments):
+    if name == event and text in str(arguments[0]):
+        seen.append(arguments)
+        if len(seen) == int(count):
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(watch)
+runpy.run_module("xpusetup", run_name="__main__")
+"""
 
 
 # The same release with no runtime at all, for the tests that start from an empty cache.
@@ -104,6 +120,12 @@ def unprivileged(*arguments, **options):
 
 def xpusetup(*arguments, **options):
     return checked(run(*XPUSETUP, *arguments, **options), arguments)
+
+
+def killed(event, text, count, *arguments, **options):
+    """xpusetup, which gets SIGKILL just before the COUNTth such event on a path with this text."""
+    command = [sys.executable, "-c", KILLER, event, text, count, *arguments]
+    return run(*command, **{"status": -signal.SIGKILL, **options})
 
 
 def uv(*arguments, **options):

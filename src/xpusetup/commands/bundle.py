@@ -58,7 +58,7 @@ def bundle(
     entries = sorted([*entries, *own_wheels], key=lambda entry: entry.name)
     begin_bundle(folder, entries)
     _fetch(context, lock, [*missing, *own_wheels], folder)
-    finish_bundle(folder, lock.table, entries, platform)
+    finish_bundle(folder, lock, entries, platform)
 
     outcome = dataclasses.replace(outcome, data=_data(folder, entries))
     files = [filename(wheel_of(entry)) for entry in entries]

@@ -12,10 +12,11 @@ from xpusetup.files import children, file_sha256, peek, replace_file
 from xpusetup.installer.installer import Installer
 from xpusetup.lockfile.document import read_lock, write_lock
 from xpusetup.model.errors import OperationError, RequestError
-from xpusetup.model.lock import Entry, IndexFile, Lock, LockedFile, LockTable, filename, files_of
+from xpusetup.model.lock import Entry, IndexFile, Lock, LockedFile, filename, files_of
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
+from xpusetup.permissions import created
 from xpusetup.planning.bundles import wheel_of
 
 PIP_COMMAND = "pip install --no-index --no-deps --find-links . -r requirements.txt"
@@ -57,20 +58,23 @@ def fetch_file(installer: Installer, file: LockedFile, folder: Path) -> None:
     assert file.path
     if file_sha256(Path(file.path)) != digest:
         raise OperationError(f"{file.path} does not match its hash in the lock", "Lock again.")
-    shutil.copyfile(file.path, folder / name)
+    original, copy = Path(file.path), folder / name
+    if copy.resolve() != original.resolve():
+        with original.open("rb") as source, created(copy, like=original) as target:
+            shutil.copyfileobj(source, target)
 
 
-def finish_bundle(
-    folder: Path, table: LockTable, entries: Sequence[Entry], platform: Platform
-) -> None:
+def finish_bundle(folder: Path, source: Lock, entries: Sequence[Entry], platform: Platform) -> None:
     """Delete what an earlier bundle here no longer needs, and write the lock."""
     if (folder / _LOCK).exists():
         needed = {filename(wheel_of(entry)) for entry in entries}
         for file in itertools.chain.from_iterable(map(files_of, read_lock(folder).entries)):
             if filename(file) not in needed:
                 (folder / filename(file)).unlink(missing_ok=True)
-    table = dataclasses.replace(table, platforms=(platform,), indexes={}, projects={})
-    write_lock(Lock(folder / _LOCK, table, tuple(map(_in_the_folder, entries))))
+    table = dataclasses.replace(source.table, platforms=(platform,), indexes={}, projects={})
+    write_lock(
+        Lock(folder / _LOCK, table, tuple(map(_in_the_folder, entries))), copy_of=source.path
+    )
 
 
 def _in_the_folder(entry: Entry) -> Entry:

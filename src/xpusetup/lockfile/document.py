@@ -60,9 +60,9 @@ def read_lock(path: Path) -> Lock:
         raise RequestError(f"{path} is not a valid lock: {error}", _HINT) from None
 
 
-def write_lock(lock: Lock) -> None:
+def write_lock(lock: Lock, *, copy_of: Path | None = None) -> None:
     lock.path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(lock.path, render(lock.table, lock.entries).encode())
+    replace_file(lock.path, render(lock.table, lock.entries).encode(), copy_of=copy_of)
 
 
 def render(table: LockTable, entries: Sequence[Entry]) -> str:

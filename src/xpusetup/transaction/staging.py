@@ -11,11 +11,12 @@ from pathlib import Path
 from xpusetup.disk import long
 from xpusetup.environment.distributions import read_distribution
 from xpusetup.environment.files import conda_owners, damaged, recorded, rewrite_recorded
-from xpusetup.files import children
+from xpusetup.files import children, replace_file
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import matches
+from xpusetup.permissions import created
 from xpusetup.transaction.trees import remove_tree
 
 _LARGEST_SCRIPT = 500_000  # Anything larger is a program of its own.
@@ -75,8 +76,11 @@ def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
             placed.mkdir()
         elif path in fittings.links:
             placed.symlink_to(fittings.links[path])
+        elif destination == root and path.exists():
+            replace_file(path, fittings.files[path])
         else:
-            placed.write_bytes(fittings.files[path])
+            with created(placed, like=path) as stream:
+                stream.write(fittings.files[path])
 
 
 def write_patches(patches: Mapping[Path, Path], root: Path, stage: Path) -> None:

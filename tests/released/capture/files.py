@@ -7,27 +7,13 @@ from pathlib import Path
 import tomlkit
 
 from support.projects import project
+from support.shell import KILLER
 
 from ..desk import MINOR, Desk
 from .store import store
 
 STACK = ("--gpu", "arc-a770", "--torch", "2.10.0")
 CREATE = ("create", *STACK, "--python", "@PYTHON@")
-
-# Runs the release unchanged, and sends it SIGKILL just before the COUNTth EVENT on a path with TEXT.
-KILLER = """\
-import os, runpy, signal, sys
-event, text, count = sys.argv[1:4]
-del sys.argv[1:4]
-seen = []
-def watch(name, arguments):
-    if name == event and text in str(arguments[0]):
-        seen.append(arguments)
-        if len(seen) == int(count):
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(watch)
-runpy.run_module("xpusetup", run_name="__main__")
-"""
 
 RESULT = """
 [[result]]
