@@ -24,7 +24,7 @@ from xpusetup.machine.host import observe_host
 from xpusetup.model.plan import Package, Plan
 from xpusetup.planning.changes import package_plan
 from xpusetup.transaction import apply as transaction
-from xpusetup.transaction import journal, trash
+from xpusetup.transaction import journal, recovery, trash
 from xpusetup.transaction.locking import exclusive
 
 pytestmark = linux
@@ -110,7 +110,7 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)
 
     def recover():
-        journal.recover(env.path)
+        recovery.recover(environment.interpreter)
 
     def undo():
         journal.reopen(env.path, journal.last_done(env.path))
@@ -164,7 +164,7 @@ def test_every_step_can_fail_with_single_files_and_a_backup_for_the_trash(
     for step in itertools.count():
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)
         died = dying_at(step, change, failure)
-        journal.recover(env.path)
+        recovery.recover(environment.interpreter)
         last = journal.last_done(env.path)
         command = journal.read(env.path, last / journal.DONE).command
         seen.add(command)

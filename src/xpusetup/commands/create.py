@@ -75,6 +75,7 @@ def create(
         planned,
         command="create",
         python=pick(settled.choice.python, pythons),
+        packages={package.name: package.version for package in resolution.packages},
         install=partial(context.installer.install, job),
         guard=guard,
         asked=asked_for(wishes.others),

@@ -65,7 +65,7 @@ def _environment(
     has_its_own = bool(here and has_an_environment(here)) or bool(environments_in(Path()))
     try:
         found = find_meant(context, Path() if has_its_own else None)
-        if not found or fresh.unfinished_build(found.folder):  # `create` begins that one anew.
+        if not found or fresh.unfinished_build(found.folder):  # `create` finishes that one.
             return None, None
         interpreter = ask(found)
     except RequestError as error:

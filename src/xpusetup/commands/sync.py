@@ -23,7 +23,7 @@ from xpusetup.installer.pythons import installed_pythons, named_python, pick
 from xpusetup.lockfile.document import read_lock
 from xpusetup.lockfile.projects import installed_projects
 from xpusetup.model.errors import RequestError
-from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.lock import Entry, Lock, version_of
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.planning.locks import share
@@ -65,8 +65,16 @@ def sync(
     if not base.path:
         base = pick(base.version, installed_pythons(context.matrix, context.reporter))
     install = partial(install_entries, context, lock, list(entries.values()))
+    versions = {name: version_of(entry) for name, entry in entries.items()}
     return build(
-        context, folder, planned, command="sync", python=base, install=install, guard=guard
+        context,
+        folder,
+        planned,
+        command="sync",
+        python=base,
+        packages=versions,
+        install=install,
+        guard=guard,
     )
 
 

@@ -36,12 +36,12 @@ class Recovery:
     def __str__(self) -> str:
         cut_off = f"`{self.command}` that was cut off"
         if not self.later:
-            return f"Took back a {cut_off}"
+            return f"Took back the {cut_off}"
         more = len(self.later) - _MOST_SHOWN
         later = listing([*self.later[:_MOST_SHOWN], *([f"{more} more"] if more > 0 else [])])
         if self.is_kept:
-            return f"Kept a {cut_off}, because of what has changed since: {later}"
-        return f"Took back what a {cut_off} left halfway, and kept what has changed since: {later}"
+            return f"Kept the {cut_off}, because of what has changed since: {later}"
+        return f"Took back what the {cut_off} left halfway, and kept what has changed since: {later}"
 
 
 def recover(interpreter: Interpreter) -> Recovery | None:

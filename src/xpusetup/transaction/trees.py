@@ -29,6 +29,14 @@ def is_folder(path: Path) -> bool:
     return long(path).is_dir() and not long(path).is_symlink()
 
 
+def remove(path: Path) -> None:
+    """A file, a link or a folder, if it is there."""
+    if is_folder(path):
+        remove_tree(path)
+    else:
+        long(path).unlink(missing_ok=True)
+
+
 def remove_tree(path: Path) -> None:
     path = Path(extended(str(path)))
     shutil.rmtree(path, ignore_errors=True)

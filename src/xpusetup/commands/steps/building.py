@@ -17,12 +17,13 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.text import Command, quote
+from xpusetup.model.text import Command, listing, quote
 from xpusetup.planning.hooks import with_preloads
 from xpusetup.planning.overlaps import overlap_warnings
 from xpusetup.protection.fittings import fittings_for
 from xpusetup.transaction import fresh
 from xpusetup.transaction.staging import write_fittings
+from xpusetup.transaction.trees import remove
 
 
 def build(
@@ -32,6 +33,7 @@ def build(
     *,
     command: str,
     python: Python,
+    packages: fresh.Versions,
     install: Callable[[Interpreter], None],
     guard: bool | None,
     asked: Collection[str] = (),
@@ -49,16 +51,22 @@ def build(
         install(interpreter)
         inventory = take_inventory(interpreter, context.host.variables)
         fittings = fittings_for(interpreter, inventory, context.host, context.matrix, guard=guard)
+        for path in fittings.remove:  # Of an attempt that was cut off.
+            remove(path)
         write_fittings(fittings, interpreter.root, interpreter.root)
         if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
             interpreter = query(interpreter.executable)  # It now starts with a hook.
         return observe_result(context, interpreter, asked)
 
-    with meanwhile(lambda: context.machine), fresh.building(folder, command):
+    building = fresh.building(folder, command, python=python.version, packages=packages)
+    with meanwhile(lambda: context.machine), building as later:
+        if later:
+            kept = listing(map(str, later))
+            context.reporter.progress(f"Keeping what was installed since the last attempt: {kept}")
         environment = fill()
         if environment.damage:  # Another environment's edit reached uv's cache through a hard link.
             context.installer.forget(list(environment.damage))
-            fresh.start_over(folder)
+            fresh.start_over(folder, packages)
             environment = fill()
     remember_doubts(environment)
     if complete:
