@@ -9,7 +9,7 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import unique
 from xpusetup.model.versions import SYSTEM_NAMES
 from xpusetup.planning.summary import matrix_age
-from xpusetup.selection.gpus import named_gpus
+from xpusetup.selection.gpu_names import named_gpus
 from xpusetup.selection.offers import Offer, offers_for
 
 

@@ -12,7 +12,8 @@ from xpusetup.model.matrix import BadDriver, Gpu, Matrix, Ranges
 from xpusetup.model.stack import Pin
 from xpusetup.model.text import listing
 from xpusetup.model.versions import allows, driver_build, is_windows_driver, numbers
-from xpusetup.selection.gpus import can_run_a_stack, device_name, main_adapters, with_pci_id
+from xpusetup.selection.gpu_names import with_pci_id
+from xpusetup.selection.gpus import can_run_a_stack, device_name, main_adapters
 from xpusetup.selection.support import outdated_windows_driver
 
 

@@ -1,55 +1,12 @@
-"""GPUs by the names that people write, and by the ids that adapters report."""
+"""Which GPUs a machine's adapters are, and which of them a stack would run on."""
 
-import difflib
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 
 from xpusetup import frameworks
-from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Adapter, Device, Machine
 from xpusetup.model.matrix import Gpu, Matrix
-from xpusetup.model.text import listing, matches, unique
+from xpusetup.selection.gpu_names import mentions, with_pci_id
 from xpusetup.selection.support import REFUSED
-
-_FILLER = {"intel", "r", "tm", "graphics", "gpu", "laptop", "data", "center"}
-# The words that people leave out of a name. A match that needs fewer of them left out wins.
-_SKIPPED = ((), ("arc",), ("arc", "pro"))
-_PROCESSOR = re.compile(r"(?i)ultra|\bcore\b|\bi[3579]\b")
-# Also where it follows the tier with no space between, as in `ultra7258v`.
-_PROCESSOR_NUMBER = re.compile(
-    r"(?i)(?:(?<=ultra[3579])|(?<!\d)(?<!ultra))(\d{3,5}(?:[a-z]{1,2}\d?)?)\b"
-)
-_PCI_ID = re.compile(r"(?:0x|8086:|dev_)([0-9a-f]{4})\b|^(?![ab]\d{3}$)([0-9a-f]{4})$")
-
-
-def find_gpus(text: str, matrix: Matrix) -> tuple[Gpu, ...]:
-    """Every GPU that a slug, a name, a PCI id or a processor's name can mean."""
-    if pci_id := _PCI_ID.search(text.strip().lower()):
-        return with_pci_id(pci_id[1] or pci_id[2], matrix)
-    for found in _readings(text, matrix.gpus.gpu):
-        if found:
-            return tuple(found)
-    if _PROCESSOR.search(text):
-        message = f"xpusetup knows no GPU that is built into `{text}`"
-        hint = "Name the GPU itself, as the system shows it. `xpusetup gpus` lists them."
-        raise RequestError(message, hint)
-    near = [f"`{slug}`" for slug in _near_misses(text, matrix.gpus.gpu)]
-    guess = f"Did you mean {listing(near, word='or')}? " if near else ""
-    message = f"`{text}` is not a GPU that xpusetup knows"
-    raise RequestError(message, f"{guess}`xpusetup gpus` lists them.")
-
-
-def named_gpus(texts: Iterable[str], matrix: Matrix) -> tuple[Gpu, ...]:
-    found: list[Gpu] = []
-    for text in texts:
-        found += find_gpus(text, matrix)
-    return unique(found)
-
-
-def with_pci_id(pci_id: str, matrix: Matrix) -> tuple[Gpu, ...]:
-    if known := tuple(gpu for gpu in matrix.gpus.gpu if pci_id in gpu.pci_ids):
-        return known
-    return (Gpu.unknown(pci_id),)
 
 
 def main_adapters(adapters: Collection[Adapter], matrix: Matrix) -> list[tuple[Adapter, Gpu]]:
@@ -102,45 +59,4 @@ def device_name(device: Device, matrix: Matrix) -> str:
 def _identify(seen: Adapter | Device, matrix: Matrix) -> Gpu:
     """Where several GPUs share an id, the name tells them apart."""
     gpus = with_pci_id(seen.pci_id, matrix)
-    name = _joined(_words(seen.name))
-    return next((gpu for gpu in gpus if _joined(_words(gpu.slug)) in name), gpus[0])
-
-
-def _readings(text: str, gpus: Sequence[Gpu]) -> Iterator[list[Gpu]]:
-    """The GPUs that a text names, from the strictest way of reading it to the loosest."""
-    yield [gpu for gpu in gpus if text.lower() in (gpu.slug, *gpu.pci_ids)]
-    words = _words(text)
-    for skipped in _SKIPPED:
-        if wanted := _joined(words, skipped):
-            yield [gpu for gpu in gpus if wanted in _spellings(gpu, skipped)]
-    if words:
-        yield [gpu for gpu in gpus if _words(gpu.slug)[: len(words)] == words]
-    if len(words) == 1 or _PROCESSOR.search(text):
-        numbers = _PROCESSOR_NUMBER.findall(text)
-        yield [gpu for gpu in gpus if any(matches(each, gpu.processors) for each in numbers[:1])]
-
-
-def _near_misses(text: str, gpus: Sequence[Gpu]) -> tuple[str, ...]:
-    slugs = {}
-    for gpu in gpus:
-        for spelling in _spellings(gpu):
-            slugs[spelling.removeprefix("arc")] = gpu.slug
-    near = difflib.get_close_matches(_joined(_words(text)).removeprefix("arc"), slugs, 3)
-    return unique(slugs[spelling] for spelling in near)
-
-
-def _spellings(gpu: Gpu, skipped: Collection[str] = ()) -> Iterator[str]:
-    for name in (gpu.slug, *gpu.names):
-        yield _joined(_words(name), skipped)
-        family, _, models = name.partition("(")[0].strip().rpartition(" ")
-        for model in models.split("/"):
-            yield _joined(_words(f"{family} {model}"), skipped)
-
-
-def _words(name: str) -> list[str]:
-    without_memory = re.sub(r"\d+ ?gb\b", "", name.lower())
-    return [word for word in re.findall(r"[a-z0-9]+", without_memory) if word not in _FILLER]
-
-
-def _joined(words: Iterable[str], skipped: Collection[str] = ()) -> str:
-    return "".join(word for word in words if word not in skipped)
+    return next((gpu for gpu in gpus if mentions(seen.name, gpu)), gpus[0])

@@ -9,7 +9,8 @@ from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.request import Request, Target
 from xpusetup.model.text import unique
 from xpusetup.model.versions import minor
-from xpusetup.selection.gpus import main_adapters, named_gpus
+from xpusetup.selection.gpu_names import named_gpus
+from xpusetup.selection.gpus import main_adapters
 
 
 def for_this_machine(request: Request, host: Host) -> Request:

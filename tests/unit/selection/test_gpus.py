@@ -1,10 +1,13 @@
+import re
+
 import pytest
 
 from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
 from xpusetup.model.machine import Device
 from xpusetup.model.stack import Pin
-from xpusetup.selection.gpus import device_name, find_gpus
+from xpusetup.selection.gpu_names import find_gpus
+from xpusetup.selection.gpus import device_name
 from xpusetup.selection.support import windows_minimum
 
 
@@ -88,3 +91,68 @@ def test_a_processor_stands_for_its_gpu(matrix, text, slug):
 def test_no_gpu_is_made_up_for_a_processor(matrix, text):
     with pytest.raises(RequestError):
         find_gpus(text, matrix)
+
+
+@pytest.mark.parametrize(
+    ("text", "slugs"),
+    [
+        ("Gunnir Arc A750 Photon 8G OC", "arc-a750"),
+        ("b580 asrock", "arc-b580"),
+        ("ASRock Intel Arc B570 Challenger 10GB OC", "arc-b570"),
+        ("Acer Predator BiFrost Intel® Arc™ A770 OC 16 GB", "arc-a770"),
+        ("Sparkle A380 ELF 6G", "arc-a380"),
+        ("Intel Arc A770 Limited Edition", "arc-a770"),
+        ("A770LE", "arc-a770"),
+        ("A770-16G", "arc-a770"),
+        ("MAXSUN Arc Pro B60 Dual 48G Turbo", "arc-pro-b60"),
+        ("Arc Pro B390 graphics card", "arc-pro-b390"),
+        ("arc750", "arc-a750"),
+        ("Intel Arc 770 16GB", "arc-a770"),
+        ("DG2 [Arc A380]", "arc-a380"),
+        (
+            "03:00.0 VGA compatible controller: Intel Corporation DG2 [Arc A770] (rev 08)",
+            "arc-a770",
+        ),
+        ("Intel Corporation Battlemage G21 [Arc B580] (prog-if 00 [VGA controller])", "arc-b580"),
+        ("Intel Corporation Device e20b", "arc-b580"),
+        ("DG2 [Arc Pro A40/A50]", "arc-pro-a40 arc-pro-a50"),
+        ("Lunar Lake [Intel Arc Graphics 130V / 140V] (rev 04)", "arc-130v arc-140v"),
+        ("Meteor Lake-P [Intel Arc Graphics]", "arc-meteor-lake"),
+        ("TigerLake-LP GT2 [Iris Xe Graphics]", "iris-xe-tiger-lake"),
+        ("CoffeeLake-S GT2 [UHD Graphics 630]", "uhd-gen9"),
+        ("Mesa Intel(R) Arc(tm) A770 Graphics (DG2)", "arc-a770"),
+        ("Mesa Intel(R) Arc(tm) B580 Graphics (BMG G21)", "arc-b580"),
+        ("Ultra 7 155 H", "arc-meteor-lake"),
+        ("Ultra 7 265 K", "graphics-arrow-lake-s"),
+        ("Core i7-12700K with an Arc A770", "arc-a770"),
+        ("Ryzen 5 5600, AMD board, Arc B580", "arc-b580"),
+        ("NUC12 Arc A770 M 16G", "arc-a770m"),
+        ("Arc A770 Laptop GPU", "arc-a770m"),
+        ("Arc 140V laptop", "arc-140v"),
+    ],
+)
+def test_a_model_is_found_among_the_words_that_people_copy(matrix, text, slugs):
+    assert [gpu.slug for gpu in find_gpus(text, matrix)] == slugs.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("arc580", "arc 370", "Arc 140", "Gunnir Arc A790", "Gunnir Arc A7500", "Arc A750 M"),
+        *("NVIDIA A40", "PNY A40 48GB", "GeForce GTX 770", "Radeon RX 580", "ASRock B550 Pro4"),
+        *(
+            "Ultra 7 265 KF",
+            "Mesa Intel(R) Arc(tm) Graphics (LNL)",
+            "Battlemage G31 [Intel Graphics]",
+        ),
+    ],
+)
+def test_no_gpu_is_taken_for_another(matrix, text):
+    with pytest.raises(RequestError):
+        find_gpus(text, matrix)
+
+
+def test_words_around_a_name_never_change_its_gpu(matrix):
+    for gpu in matrix.gpus.gpu:
+        for name in (name for name in gpu.names if re.fullmatch(r"[\w ]+ \w?\d+\w*", name)):
+            assert find_gpus(f"Gunnir {name} Photon 8G OC", matrix) == find_gpus(name, matrix), name

@@ -13,7 +13,8 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Gpu, Matrix
 from xpusetup.model.signatures import Signatures
 from xpusetup.model.text import matches
-from xpusetup.selection.gpus import can_run_a_stack, find_gpus
+from xpusetup.selection.gpu_names import find_gpus
+from xpusetup.selection.gpus import can_run_a_stack
 from xpusetup.selection.support import is_newer_than
 
 Clues = Iterator[tuple[str, str]]
