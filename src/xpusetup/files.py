@@ -17,17 +17,15 @@ from xpusetup.model.errors import RequestError
 from xpusetup.permissions import created
 
 MEGABYTE = 1024 * 1024
-# What Windows editors and consoles write, in the West and in China.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252", "latin_1"]
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import EncodingEra, detect
 
     data = _limited(stream, name, megabytes)
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    return str(match.best()).removeprefix("\ufeff")
+    found = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=megabytes * MEGABYTE)
+    return data.decode(found["encoding"] or "utf-8", "replace")
 
 
 def read_text(path: Path, hint: str, *, megabytes: int = 16) -> str:
@@ -35,17 +33,20 @@ def read_text(path: Path, hint: str, *, megabytes: int = 16) -> str:
         return read_stream(stream, path, megabytes=megabytes)
 
 
+def read_bytes(path: Path, hint: str) -> bytes:
+    with _opened(path, hint) as stream:
+        return _limited(stream, path, 16)
+
+
 def read_utf8(path: Path, hint: str) -> str:
     """For TOML that other tools have to read too. A byte order mark stays in the text."""
-    with _opened(path, hint) as stream:
-        return _as_utf8(_limited(stream, path, 16), path)
+    return _as_utf8(read_bytes(path, hint), path)
 
 
 def read_toml(path: Path, hint: str) -> dict[str, Any]:
     """A lock or a matrix may also be UTF-16 with a byte order mark, as PowerShell writes it."""
-    with _opened(path, hint) as stream:
-        data = _limited(stream, path, 16)
-    is_utf16 = data.startswith(_UTF16_MARKS)
+    data = read_bytes(path, hint)
+    is_utf16 = data.startswith(UTF16_MARKS)
     text = data.decode("utf-16", "replace") if is_utf16 else _as_utf8(data, path)
     return parse_toml(text, path, hint)
 
@@ -55,7 +56,7 @@ def _as_utf8(data: bytes, path: Path) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        is_utf16 = data.startswith(_UTF16_MARKS)
+        is_utf16 = data.startswith(UTF16_MARKS)
         problem = "is saved as UTF-16" if is_utf16 else f"is not UTF-8 in line {line}"
         raise RequestError(f"{path} {problem}", "Save it as UTF-8, as TOML must be.") from None
 

@@ -23,6 +23,9 @@ def _served(index, file):
 SOURCES = {
     "wheel": lambda index: [f"./{saved(Wheel('mine')).name}"],
     "wheel in a folder with a space": lambda index: [saved(Wheel("mine"), "my wheels")],
+    "wheel in a folder with a #": lambda index: [f"./C#/{saved(Wheel('mine'), 'C#').name}"],
+    "folder with a #": lambda index: [project("mine", folder="C#/mine") and "./C#/mine"],
+    "editable with a #": lambda index: ["-e", project("mine", folder="C#/mine")],
     "url": lambda index: [_served(index, Wheel("mine"))],
     "named url": lambda index: [f"mine @ {_served(index, Wheel('mine'))}"],
     "source archive": lambda index: [_served(index, sdist("mine"))],
@@ -233,3 +236,15 @@ def test_sync_replaces_a_local_build_that_has_the_locked_version(tiny, private):
     Env("env").install("-e", project("app"))
     assert xpusetup("sync", "env", "--json").changes == {"app": ("1.0", "1.0")}
     Env("env").execute("from app import version")
+
+
+def test_a_folder_with_a_number_sign_can_be_locked_synced_and_bundled(tiny):
+    saved(Wheel("mine"), "C#")
+    saved(Wheel("linked"), "F#")
+    project("own", folder="C#/own")
+    write(Path(), {"r.txt": "./C#/mine-1.0-py3-none-any.whl\n-e ./C#/own\n-f F#\nlinked\n"})
+    xpusetup("lock", *SMALL, "-r", "r.txt")
+    xpusetup("lock", "--with", "six")
+    xpusetup("sync", "env")
+    Env("env").execute("import mine, own, linked")
+    assert "own-1.0-py3-none-any.whl" in xpusetup("bundle", "out", "--json").json["files"]

@@ -6,6 +6,7 @@ import re
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from xpusetup.applications.local import with_plain_path
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Line
 from xpusetup.model.urls import redact, with_password_encoded
@@ -37,11 +38,11 @@ def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool
     target = text.partition(";")[0]
     archive = target.rstrip().endswith((".whl", ".tar.gz", ".zip")) and "@" not in target
     if text.startswith(EDITABLE) or archive:
-        return line
+        return with_plain_path(line)
     try:
         return dataclasses.replace(line, requirement=Requirement(text))
     except InvalidRequirement as error:
         if re.match(r"\.|[^=<>\s]*[/\\]", text) and not text.startswith("-"):
-            return line
+            return with_plain_path(line)
         problem = str(error).splitlines()[0]
         raise RequestError(f"{line} is not a requirement: {problem}", HINT) from None

@@ -1,6 +1,7 @@
 """Requirements that name a folder, a file or a URL, and so need not name their package."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -38,6 +39,14 @@ def starting_from(folder: Path, line: Line) -> Line:
     if not path or path.is_absolute():
         return line
     return dataclasses.replace(line, text=with_path(line, (folder / path).resolve().as_uri()))
+
+
+def with_plain_path(line: Line) -> Line:
+    """Only as a URL does a path show that a `#` in it is no fragment."""
+    path = local_path(line)
+    if path and "#" in str(path.absolute()) and os.path.exists(path):  # noqa: PTH110
+        return dataclasses.replace(line, text=with_path(line, path.resolve().as_uri()))
+    return line
 
 
 def with_path(line: Line, path: str) -> str:

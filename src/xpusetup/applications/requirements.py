@@ -26,7 +26,7 @@ _SHORT = {
     "-i": "--index-url",
     "-f": "--find-links",
     "-C": "--config-settings",
-    "--config-setting": "--config-settings",
+    "--pypi-url": "--index-url",
 }
 # Where each further option on a line begins.
 _NEXT_OPTION = re.compile(r"\s(?=--[a-z][\w-]*(?:[\s=]|$)|-[rcifCU]\s)")
@@ -36,6 +36,11 @@ _IGNORED = (
     *("--no-cache-dir", "--use-pep517", "--prefer-binary", "--only-binary", "--no-binary"),
     *("--require-hashes", "--use-feature", "--upgrade", "--no-build-isolation", "--hash"),
     *("--global-option", "--install-option", "-U"),
+)
+_KNOWN = (
+    *_SHORT.values(),
+    *_IGNORED,
+    *("--extra-index-url", "--no-index", "--trusted-host", "--pre"),
 )
 _LOCAL_COPY = "Download it, and name the local copy."
 
@@ -137,6 +142,8 @@ class _Reader:
             self._change_sources(default=_location(value, folder, place), default_named_in=place)
         elif name == "--extra-index-url":
             self._change_sources(extra=(*sources.extra, _location(value, folder, place)))
+        elif name == "--find-links" and not (is_url or _folder(value, folder)):
+            self.remarks.append(f"`--find-links {Url(value)}` ({place}): there is no such folder")
         elif name == "--find-links":
             self._change_sources(links=(*sources.links, _location(value, folder, place)))
         elif name == "--no-index":
@@ -157,19 +164,29 @@ def _name_and_value(text: str) -> tuple[str, str]:
     if not option:
         return text, ""
     value = option[2]
-    return _SHORT.get(option[1], option[1]), re.sub(r"""(?:^|(?<==))(['"])(.*)\1$""", r"\2", value)
+    return _in_full(option[1]), re.sub(r"""(?:^|(?<==))(['"])(.*)\1$""", r"\2", value)
+
+
+def _in_full(option: str) -> str:
+    """pip takes any beginning that only one of its options has."""
+    meant = {name for name in _KNOWN if name.startswith(option)}
+    return _SHORT.get(option) or (meant.pop() if len(meant) == 1 else option)
 
 
 def _location(value: str, folder: Path, place: str) -> Url:
     """An index, or a page or a folder of links."""
     if "://" in value:
         return Url(value)
-    # pip looks beside the file first, and then from the working folder.
-    for path in (folder / value, Path(value)):
-        if value and os.path.exists(path):  # noqa: PTH110
-            return Url(str(path.absolute()))
+    if path := _folder(value, folder):
+        return Url(str(path.absolute()))
     hint = "Give a URL that starts with https://, or a folder that exists."
     raise RequestError(f"`{Url(value)}` ({place}) is neither a URL nor a folder", hint)
+
+
+def _folder(value: str, beside: Path) -> Path | None:
+    """pip looks beside the file first, and then from the working folder."""
+    places = (beside / value, Path(os.path.expanduser(value)))  # noqa: PTH111
+    return next(filter(os.path.exists, places), None) if value else None
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

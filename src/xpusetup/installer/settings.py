@@ -1,7 +1,9 @@
 """The user's own uv and pip settings, less those that could bring in another torch."""
 
+import codecs
 import configparser
 import contextlib
+import locale
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from xpusetup.files import read_text, read_toml, well_formed
+from xpusetup.files import UTF16_MARKS, read_bytes, read_toml, well_formed
 from xpusetup.installer.network import Network, is_set, read_network
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Sources
@@ -113,8 +115,11 @@ def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str,
 def _parse_pip_file(path: Path) -> configparser.RawConfigParser:
     """configparser's own message is not shown, as it repeats the line with any password in it."""
     parser = configparser.RawConfigParser(strict=False)
+    data = read_bytes(path, _HINT).removeprefix(codecs.BOM_UTF8)
+    if data.startswith(UTF16_MARKS):
+        raise RequestError(f"{path} is saved as UTF-16, which pip cannot read", "Save it as UTF-8.")
     try:
-        parser.read_string(read_text(path, _HINT))
+        parser.read_string(data.decode(locale.getpreferredencoding(), "replace"))
     except configparser.MissingSectionHeaderError as error:
         problem = f"line {error.lineno} comes before any section, such as `[global]`"
     except configparser.ParsingError as error:

@@ -14,6 +14,7 @@ from xpusetup.installer.jobs import Job
 from xpusetup.installer.lending import was_asked_for, write_loan
 from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
+from xpusetup.installer.paths import as_url, named_if_needed
 from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.settings import Settings
 from xpusetup.model.matrix import Matrix
@@ -90,7 +91,7 @@ def workspace_for(
         files = {
             "pyproject.toml": tomli_w.dumps(project),
             "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
-            "requirements.in": "\n".join(lines),
+            "requirements.in": "\n".join(map(named_if_needed, lines)),
             "pylock.sync.toml": job.pylock or "",
         }
         for name, text in files.items():
@@ -118,7 +119,7 @@ def _settings(
     job: Job, installed: Path, of_stack: Mapping[IndexName, Url], explicit: list[dict[str, object]]
 ) -> dict[str, object]:
     sources, recipe = job.sources, job.recipe
-    links = [url.reveal() for url in sources.links]
+    links = list(map(as_url, sources.links))
     # No project may say where these come from. That setting would silence our own project too.
     held = [pin.name for pin in (*recipe.pins, *recipe.spares)]
     if job.stack_by_links:

@@ -41,7 +41,9 @@ class Recovery:
         later = listing([*self.later[:_MOST_SHOWN], *([f"{more} more"] if more > 0 else [])])
         if self.is_kept:
             return f"Kept the {cut_off}, because of what has changed since: {later}"
-        return f"Took back what the {cut_off} left halfway, and kept what has changed since: {later}"
+        return (
+            f"Took back what the {cut_off} left halfway, and kept what has changed since: {later}"
+        )
 
 
 def recover(interpreter: Interpreter) -> Recovery | None:

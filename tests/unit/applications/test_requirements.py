@@ -107,3 +107,37 @@ def test_several_options_share_a_line(matrix):
 def test_a_repeated_line_counts_once(matrix):
     Path("app.txt").write_text("torch>=2\nTorch >= 2\n" * 1500)
     assert len(wishes_of("app.txt", matrix).stack) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "line"),
+    [
+        ("# нужно\nrequests\n", "utf-8", "requests"),
+        ("numpy  # 可选", "gbk", "numpy"),
+        ("-e ./проект", "cp1251", "-e ./проект"),
+        ("-e ./项目\r\n", "gbk", "-e ./项目"),
+        ("-e ./Müller\r\n", "cp1252", "-e ./Müller"),
+        ("-e ./プロジェクト\r\n", "cp932", "-e ./プロジェクト"),
+        ("#\n" * 200_000 + "-e ./проект", "utf-8", "-e ./проект"),
+    ],
+    ids=range(7),
+)
+def test_a_short_file_is_read_in_its_own_encoding(matrix, text, encoding, line):
+    Path("app.txt").write_bytes(text.encode(encoding))
+    assert [each.text for each in wishes_of("app.txt", matrix).others] == [line]
+
+
+def test_an_option_may_be_cut_short_as_pip_allows(matrix):
+    Path("app.txt").write_text("--extra-index https://a.invalid/x\n--index https://b.invalid/x\n")
+    sources = wishes_of("app.txt", matrix).sources
+    assert sources.locations == [Url("https://b.invalid/x"), Url("https://a.invalid/x")]
+    Path("app.txt").write_text("--no six\n")
+    with pytest.raises(RequestError, match="unknown option `--no`"):
+        wishes_of("app.txt", matrix)
+
+
+def test_a_missing_folder_of_links_is_named_and_passed_over(matrix):
+    Path("app.txt").write_text("-f ./wheels\nsix\n")
+    wishes = wishes_of("app.txt", matrix)
+    assert wishes.sources.links == ()
+    assert "there is no such folder" in gather((), [Path("app.txt")], matrix.conda).remarks[0]
