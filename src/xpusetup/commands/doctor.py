@@ -4,6 +4,7 @@ import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.finding import announce, ask, find
 from xpusetup.diagnosis.report import report
@@ -61,6 +62,10 @@ def doctor(
         return Outcome(status=status, verbatim=text, data={"report": text})
     if serious(findings):
         return dataclasses.replace(outcome, status=status)
+    if not frameworks.on_xpu(environment.inventory):
+        return outcome.closing_with(
+            "Nothing is broken, but this environment does not use an Intel GPU."
+        )
     return outcome.closing_with("No problems found.")
 
 

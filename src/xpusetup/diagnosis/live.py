@@ -15,6 +15,14 @@ def unsettled(findings: Iterable[Finding], result: LiveResult) -> list[Finding]:
     return [each for each in findings if each.id not in settled]
 
 
+def fails_on_a_gpu(result: LiveResult | None, findings: Sequence[Finding]) -> bool:
+    """And not only for want of one, or of its driver."""
+    if not result or result.passed:
+        return False
+    lacks_one = any(each.need or each.scope == "shell" for each in errors(findings))
+    return bool(result.devices) or not lacks_one
+
+
 def live_findings(result: LiveResult, explained: Sequence[Finding]) -> Iterator[Finding]:
     """`explained` is what `explain` made of the test's output."""
     if result.passed:

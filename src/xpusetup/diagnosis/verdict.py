@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.causes import root_causes
+from xpusetup.model import fixes
 from xpusetup.model.catalog import (
     APPLICATION_INCOMPLETE,
     APPLICATION_PYTHON,
@@ -66,11 +67,20 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
 def brief_on_the_machine(outcome: Outcome) -> Outcome:
     """For the commands of every day. What is wrong with the machine is the same each time."""
     known = tuple(each for each in outcome.findings or () if each.scope == "machine")
-    outcome = dataclasses.replace(outcome, for_programs_only=known)
-    if not errors(known):
+    return with_what_is_missing(dataclasses.replace(outcome, for_programs_only=known))
+
+
+def with_what_is_missing(outcome: Outcome) -> Outcome:
+    """A fault of the machine fails no command, as an image is built without a GPU. It is the last word."""
+    missing = errors(outcome.findings or (), scope="machine")
+    if not missing:
         return outcome
-    reminder = "Programs cannot use the GPU on this machine yet. `xpusetup doctor` says why."
-    return outcome.closing_with(*outcome.closing, reminder)
+    return outcome.closing_with(
+        *outcome.closing,
+        "Programs cannot use the GPU on this machine yet:",
+        *(f"  {each.summary}." for each in missing),
+        f"`{fixes.DOCTOR}` says what to do.",
+    )
 
 
 def leaves_a_package_unusable(outcome: Outcome) -> bool:

@@ -7,7 +7,7 @@ from xpusetup import frameworks
 from xpusetup.applications.checkouts import home
 from xpusetup.commands.context import Context, meanwhile
 from xpusetup.commands.steps.checking import examine, observe_result, remember_doubts
-from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable
+from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable, with_what_is_missing
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.interpreter import query
@@ -78,6 +78,14 @@ def build(
     outcome = completed(planned, examine(context, environment, run=bool(context.adapters)))
     if outcome.status:
         return outcome.closing_with(f"Created {folder}, but it has the error above.")
+    return with_what_is_missing(
+        outcome.closing_with(*_how_to_use(context, folder, environment, outcome))
+    )
+
+
+def _how_to_use(
+    context: Context, folder: Path, environment: Environment, outcome: Outcome
+) -> tuple[str, Command]:
     but = (
         ", but a package may not work: see the warning above"
         if leaves_a_package_unusable(outcome)
@@ -86,9 +94,9 @@ def build(
     created = f"Created {folder} with {frameworks.main(environment.inventory).name}{but}."
     run = f"  xpusetup run --env {quote(folder, context.host.shell)}"
     if not context.checkout:
-        return outcome.closing_with(f"{created} To use it:", Command(f"{run} -- python"))
+        return f"{created} To use it:", Command(f"{run} -- python")
     if context.app:
         run += f" --app {context.checkout.application.slug}"
     elif folder == home(context.checkout) and context.checkout.folder == Path():
         run = "  xpusetup run"
-    return outcome.closing_with(f"{created} To start {context.checkout.title}:", Command(run))
+    return f"{created} To start {context.checkout.title}:", Command(run)

@@ -7,7 +7,7 @@ from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.diagnosis.live import live_findings, unsettled
+from xpusetup.diagnosis.live import fails_on_a_gpu, live_findings, unsettled
 from xpusetup.diagnosis.overview import overview
 from xpusetup.diagnosis.verdict import installed_stack
 from xpusetup.environment.live import live_test
@@ -82,11 +82,12 @@ class Seen:
 
     machine: Machine | None = None
     failures: tuple[str, ...] = ()
+    is_skipped: bool = False
 
 
 def see_machine(context: Context, interpreter: Interpreter, *, skip: bool = False) -> Seen:
     if skip:
-        return Seen()
+        return Seen(is_skipped=True)
     attempts = Attempts()
     with context.reporter.working("Checking the GPU and its driver"):
         machine = attempts.read("the machine", lambda: context.machine_for(interpreter))
@@ -101,7 +102,8 @@ def examine(
     compiling: bool = False,
     seen: Seen | None = None,
 ) -> Outcome:
-    """The status is that of the commands that change things: only the environment's errors count.
+    """The status is that of the commands that change things: the environment's errors count, and a
+    live test that fails on a GPU.
 
     Without `seen`, it looks at the machine itself.
     """
@@ -116,18 +118,19 @@ def examine(
             live = live_test(environment, compiling=compiling)
 
     found = diagnose(environment, context.host, machine, matrix)
+    # Whoever asks for the test, or leaves the machine out, has an Intel GPU in mind.
+    if (live or seen.is_skipped) and not frameworks.on_xpu(inventory):
+        found = with_severity(found, WRONG_BUILD, "error")
     if live:
         from xpusetup.diagnosis.text.explain import explain
 
         found = unsettled(found, live)
-        if not frameworks.on_xpu(inventory):  # Asking for the test means a GPU.
-            found = with_severity(found, WRONG_BUILD, "error")
         # What was seen on disk beats what can be read from a message.
         explained = () if errors(found) else explain(live.output, load_signatures(), matrix)
         found += live_findings(live, explained)
     findings = root_causes(found)
     return Outcome(
-        status=1 if errors(findings, scope="environment") else 0,
+        status=1 if errors(findings, scope="environment") or fails_on_a_gpu(live, findings) else 0,
         environment=str(environment.interpreter.address),
         packages=tuple(installed_stack(inventory, context.indexes, matrix)),
         areas=overview(environment, findings, matrix, machine=machine, live=live),
