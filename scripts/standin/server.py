@@ -28,6 +28,7 @@ SECTIONS = {
     "private": ("/simple/", "/packages/"),
     "default": ("/default/simple/", "/default/packages/"),
 }
+_LONG_AGO = "2020-01-01T00:00:00Z"
 _PACKET = 64 * 1024
 _IN_FLIGHT = 0.02  # Seconds that a sender may be ahead, so that the line does not idle.
 
@@ -121,6 +122,8 @@ class Index:
                     extra = f' data-core-metadata="sha256={digest}"'
                 if python := getattr(wheel, "python", ""):
                     extra += f' data-requires-python="{html.escape(python)}"'
+                if section in ("private", "default"):  # PyTorch's and Intel's give no dates.
+                    extra += f' data-upload-time="{getattr(wheel, "uploaded", "") or _LONG_AGO}"'
                 links.append(f'<a href="{href}"{extra}>{filename}</a><br/>')
         return "\n".join(["<html><body>", *links, "</body></html>"]).encode() if links else None
 

@@ -20,6 +20,7 @@ class Wheel:
     tag: str = "py3-none-any"
     entry_points: str = ""
     python: str = ""
+    uploaded: str = ""  # The index has a date for a wheel that states none.
 
     @property
     def stem(self) -> str:

@@ -33,3 +33,9 @@ def real_default_index(small_runtime, index, monkeypatch):
         if name in REAL_VARIABLES:
             monkeypatch.setenv(name, REAL_VARIABLES[name])
     monkeypatch.setenv("UV_CACHE_DIR", str(CACHE / "uv"))
+
+
+@pytest.fixture
+def own_cache(small, tmp_path, monkeypatch):
+    """For a test that publishes other content under a name that another test uses."""
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))

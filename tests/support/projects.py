@@ -28,17 +28,22 @@ def _project():
 def _write(folder, files):
     project = _project()
     version = project.get("version") or pathlib.Path("VERSION").read_text()
-    wheel = Wheel(project["name"], version, project["dependencies"], files)
+    wheel = Wheel(project["name"], version, project.get("dependencies", []), files)
     pathlib.Path(folder, wheel.filename).write_bytes(wheel.content)
     return wheel.filename
 """
 
 
 def project(name, version="1.0", requires=(), *, folder=None, code="", dynamic=False, **build):
-    """`build` takes `needs`, the build's requirements, and `first`, code that the build runs."""
+    """`build` takes `needs`, the build's requirements, `first`, code that the build runs, and
+    `unstated`, with which only a build can tell that it requires nothing.
+    """
+    required = f"dependencies = {json.dumps(list(requires))}"
+    if build.get("unstated"):
+        required = 'dynamic = ["dependencies"]'
     stated = 'dynamic = ["version"]' if dynamic else f'version = "{version}"'
     settings = (
-        f'[project]\nname = "{name}"\n{stated}\ndependencies = {json.dumps(list(requires))}\n'
+        f'[project]\nname = "{name}"\n{stated}\n{required}\n'
         f"[build-system]\nrequires = {json.dumps(build.get('needs', []))}\n"
         'build-backend = "backend"\nbackend-path = ["."]\n'
     )
@@ -60,6 +65,12 @@ def sdist(name, version="1.0", *arguments, **options):
     with tarfile.open(path, "w:gz") as archive:
         archive.add(folder, stem)
     return wheels.RealWheel(name, path.name, path.read_bytes())
+
+
+def leaving_a_mark(name, version="1.0", code=""):
+    """A source archive that only a build can tell the requirements of. That makes the file `ran`."""
+    first = f"open({str(Path('ran').absolute())!r}, 'w')\n"
+    return sdist(name, version, first=first, code=code, unstated=True)
 
 
 def saved(wheel, folder="."):

@@ -22,6 +22,7 @@ from xpusetup.model.matrix import Matrix, Product, Release, on_platform
 from xpusetup.model.stack import Choice, Pin, Stack, as_requirements
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
+from xpusetup.model.variables import VARIABLE
 from xpusetup.model.versions import Platform
 from xpusetup.planning.neighbours import with_fits
 
@@ -85,6 +86,9 @@ class Editor:
         name = _INDEX_NAMES.get(index, index)
         if any(each.get("name") == name for each in listed):
             raise RequestError(f"Another index is already named `{name}`", "Rename or remove it.")
+        if VARIABLE.search(url.public):
+            message = f"The mirror {url} has a secret in its address, and the project would hold it"
+            raise RequestError(message, "Name a mirror that takes a user name and a password.")
         self._new_indexes[name] = {"name": name, "url": url.public, "explicit": True}
         listed.append(self._new_indexes[name])
         return name

@@ -2,35 +2,27 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from xpusetup.files import path_of
-from xpusetup.model.direct import Direct
+from xpusetup.installer.paths import (
+    EDITABLE,
+    EXTRAS_OR_MARKER,
+    SCHEME,
+    local_path,
+    names_the_source,
+)
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
-from xpusetup.model.urls import Url
-
-_EDITABLE = re.compile(r"^(--editable|-e)[\s=]*")
-_EXTRAS_OR_MARKER = re.compile(r"(\[[\w, .-]*\])?(\s*;\s.*|\s+;.*)?$")
-_SCHEME = re.compile(r"file:|[\w+]{2,}://")
 
 
 def editable(argument: str) -> str:
     """The line for `-e ARGUMENT`. As a URL, a path may hold any character."""
-    if _SCHEME.match(argument):
+    if SCHEME.match(argument):
         return f"-e {argument}"
-    folder = _EXTRAS_OR_MARKER.sub("", argument, count=1)
+    folder = EXTRAS_OR_MARKER.sub("", argument, count=1)
     return f"-e {Path(folder).absolute().as_uri()}{argument.removeprefix(folder)}"
-
-
-def local_path(line: Line) -> Path | None:
-    location = location_of(line)
-    if location.startswith("file:"):
-        return path_of(location)
-    return None if not location or _SCHEME.match(location) else Path(location)
 
 
 def starting_from(folder: Path, line: Line) -> Line:
@@ -54,8 +46,8 @@ def with_path(line: Line, path: str) -> str:
     if requirement := line.requirement:
         extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
         return path + extras + (f" ; {requirement.marker}" if requirement.marker else "")
-    rest = _EXTRAS_OR_MARKER.search(line.text)
-    return f"{'-e ' if _EDITABLE.match(line.text) else ''}{path}{rest[0] if rest else ''}"
+    rest = EXTRAS_OR_MARKER.search(line.text)
+    return f"{'-e ' if EDITABLE.match(line.text) else ''}{path}{rest[0] if rest else ''}"
 
 
 def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
@@ -64,7 +56,7 @@ def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
     return [
         each.name
         for each in inventory.own
-        if each.direct and any(_names(line, each.direct) for line in local)
+        if each.direct and any(names_the_source(line, each.direct) for line in local)
     ]
 
 
@@ -77,17 +69,5 @@ def build_settings(
         package.name: line.build_settings
         for package in packages
         for line in unnamed
-        if package.direct and _names(line, package.direct)
+        if package.direct and names_the_source(line, package.direct)
     }
-
-
-def _names(line: Line, direct: Direct) -> bool:
-    if path := local_path(line):
-        return direct.url.is_local and path.resolve() == path_of(direct.url.reveal()).resolve()
-    return direct.url.place in Url(location_of(line)).place
-
-
-def location_of(line: Line) -> str:
-    if line.requirement:
-        return line.requirement.url or ""
-    return _EXTRAS_OR_MARKER.sub("", _EDITABLE.sub("", line.text), count=1).strip("'\"")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.applications.lines import parse_line
-from xpusetup.applications.local import installed_from, local_path, starting_from
+from xpusetup.applications.local import installed_from, starting_from
 from xpusetup.applications.requirements import Gathered, gather
+from xpusetup.installer.paths import local_path
 from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Needs
 from xpusetup.model.errors import RequestError

@@ -15,8 +15,10 @@ from xpusetup.applications.local import starting_from
 from xpusetup.files import read_text
 from xpusetup.model.errors import RequestError
 from xpusetup.model.packages import CondaNames
-from xpusetup.model.request import Line, Sources
+from xpusetup.model.request import Line
+from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.urls import Url, with_password_encoded
+from xpusetup.model.variables import expanded
 
 _MOST_FILES, _LONGEST_LINE = 200, 100_000
 _OPTION = re.compile(r"(--[\w-]+|-[a-zC])[\s=]*(.*)")
@@ -30,17 +32,17 @@ _SHORT = {
 }
 # Where each further option on a line begins.
 _NEXT_OPTION = re.compile(r"\s(?=--[a-z][\w-]*(?:[\s=]|$)|-[rcifCU]\s)")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HASH = re.compile(r"\w+:[0-9a-f]+")
 # These tune pip itself, and change nothing about which packages an application needs.
 _IGNORED = (
-    *("--no-cache-dir", "--use-pep517", "--prefer-binary", "--only-binary", "--no-binary"),
-    *("--require-hashes", "--use-feature", "--upgrade", "--no-build-isolation", "--hash"),
-    *("--global-option", "--install-option", "-U"),
+    *("--no-cache-dir", "--use-pep517", "--prefer-binary", "--use-feature", "--upgrade", "-U"),
+    "--no-build-isolation",
 )
 _KNOWN = (
     *_SHORT.values(),
     *_IGNORED,
     *("--extra-index-url", "--no-index", "--trusted-host", "--pre"),
+    *("--only-binary", "--no-binary", "--require-hashes", "--hash"),
 )
 _LOCAL_COPY = "Download it, and name the local copy."
 
@@ -103,11 +105,16 @@ class _Reader:
                 self._written(written, file, place=str(file), constraint=only_limit)
         self.working_folder = outer
         self.remarks += declared.remarks
+        self.sources |= declared.sources
         if declared.python:
             self.pythons[file] = declared.python
 
     def _written(self, written: str, file: Path, *, place: str, constraint: bool) -> None:
-        content = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), written)
+        # A lock stores a build's settings, so their variables are expanded only for the build.
+        content = " ".join(
+            part if _name_and_value(part)[0] == "--config-settings" else expanded(part, os.environ)
+            for part in _NEXT_OPTION.split(written)
+        )
         if len(content) > _LONGEST_LINE:
             raise RequestError(f"{place} is longer than {_LONGEST_LINE:,} characters", HINT)
         self._line(with_password_encoded(content), file, place=place, constraint=constraint)
@@ -118,17 +125,20 @@ class _Reader:
             for name, value in map(_name_and_value, [first, *rest]):
                 self._option(name, value, file, place=place, constraint=constraint)
             return
-        build_settings = []
+        build_settings, hashes = [], []
         for name, value in map(_name_and_value, rest):
             if name == "--config-settings":
                 build_settings.append(value)
+            elif name == "--hash":
+                hashes.append(value.lower())
             else:  # Copied from an install command, so its index is not meant for every line.
                 name = "--extra-index-url" if name == "--index-url" else name
                 self._option(name, value, file, place=place, constraint=constraint)
         line = parse_line(first, place=place, constraint=constraint)
         if self.working_folder:
             line = starting_from(self.working_folder, line)
-        self.lines.append(dataclasses.replace(line, build_settings=tuple(build_settings)))
+        line = dataclasses.replace(line, build_settings=tuple(build_settings))
+        self.lines.append(_with_hashes(line, hashes))
 
     def _option(self, name: str, value: str, file: Path, *, place: str, constraint: bool) -> None:
         folder = file.parent
@@ -151,12 +161,33 @@ class _Reader:
         elif name == "--trusted-host":
             self._change_sources(insecure=(*sources.insecure, value))
         elif name == "--pre":
-            self._change_sources(prerelease=True)
+            self._change_sources(policy=Policy(options={"prerelease": "allow"}) | sources.policy)
+        elif name in ("--only-binary", "--no-binary"):
+            policy = sources.policy.after_option(value, binary=name == "--only-binary")
+            self._change_sources(policy=policy)
+        elif name == "--require-hashes":
+            self._change_sources(policy=Policy(require_hashes=True) | sources.policy)
+        elif name == "--hash":
+            hint = "End the line before it with a backslash."
+            raise RequestError(f"{place} has a `--hash` that belongs to no requirement", hint)
+        elif name in ("--global-option", "--install-option"):
+            hint = "Give the build its options with `--config-settings`."
+            raise RequestError(f"{place} has `{name}`, which no build is given any more", hint)
         elif name not in _IGNORED:
             raise RequestError(f"{place} has the unknown option `{name}`", "Remove that line.")
 
     def _change_sources(self, **changes: Any) -> None:
         self.sources = dataclasses.replace(self.sources, **changes)
+
+
+def _with_hashes(line: Line, options: Sequence[str]) -> Line:
+    """A hash in its URL names the one file, so it has to be among those of the options."""
+    if not all(map(_HASH.fullmatch, options)):
+        raise RequestError(f"{line} has a `--hash` that is none", "Write `--hash=sha256:DIGEST`.")
+    if options and not set(line.hashes) <= set(options):
+        message = f"{line} has one hash in its URL, and another in `--hash`"
+        raise RequestError(message, "Keep the one that is right.")
+    return dataclasses.replace(line, hashes=line.hashes or tuple(options))
 
 
 def _name_and_value(text: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import os
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ import typer
 from xpusetup.applications import checkouts
 from xpusetup.cli.console import Console
 from xpusetup.commands.context import Context
+from xpusetup.model import variables
 from xpusetup.model.errors import (
     InterruptedByUserError,
     OperationError,
@@ -41,6 +43,7 @@ def execute(
     mirrors: Mapping[IndexName, str] | None = None,
     app: str | None = checkouts.NONE,
 ) -> NoReturn:
+    variables.start_with(os.environ)
     try:
         context = Context(console, matrix_folder=matrix, mirrors=mirrors, app=app)
         with context.at_the_end:

@@ -25,10 +25,11 @@ from xpusetup.lockfile.document import read_lock
 from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.lock import Entry, Lock, filename
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Sources
+from xpusetup.model.sources import Sources
 from xpusetup.model.text import Command, Shell, count, listing, quote, size
 from xpusetup.model.versions import SYSTEM_NAMES, System, platform_of
 from xpusetup.planning.bundles import bundle_entries, bundle_platform, require_suitable, wheel_of
+from xpusetup.planning.objections import require_buildable
 
 
 def bundle(
@@ -44,6 +45,8 @@ def bundle(
     platform = bundle_platform(lock.table, context.host, system)
     entries, unbuilt = bundle_entries(lock, platform)
     require_bundle_folder(folder, lock)
+    if unbuilt:
+        require_buildable(unbuilt, context.installer.settings.sources.policy, lock.path)
     with context.reporter.working(f"Checking what {folder} holds"):
         missing = [entry for entry in entries if not holds(folder, wheel_of(entry))]
     warnings = driver_against_lock(driver, lock.table, context.matrix) if driver else None
@@ -92,7 +95,7 @@ def _built(context: Context, lock: Lock, entries: Sequence[Entry]) -> list[Entry
         return []
     installer, here = context.installer, platform_of(context.host.system)
     python = pick(lock.table.python, installed_pythons(context.matrix, context.reporter))
-    job = Job(sources=installer.sources())
+    job = Job(sources=installer.sources(), build_settings=lock.table.build_settings)
     if here in lock.table.platforms and python.path:
         job = for_builds(context, job, lock, here)
     return [

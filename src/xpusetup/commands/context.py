@@ -107,11 +107,18 @@ class Context:
     @cached_property
     def installer(self) -> "Installer":
         # A command that only looks has no need to load uv's side.
+        from xpusetup.applications.setting_files import with_files_read
         from xpusetup.installer.installer import Installer
-        from xpusetup.installer.settings import read_settings
+        from xpusetup.installer.settings import Settings, read_settings
+
+        def using(settings: Settings) -> Installer:
+            return Installer(settings, self.indexes, self.matrix, self.reporter)
 
         settings = read_settings(os.environ, self.prefix)
-        installer = Installer(settings, self.indexes, self.matrix, self.reporter)
+        fetching = using(settings)
+        installer = using(
+            with_files_read(settings, self.matrix.conda, lambda url: fetching.client.content(url))
+        )
         self.at_the_end.callback(installer.lenders.close)
         return installer
 

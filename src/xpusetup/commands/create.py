@@ -11,7 +11,7 @@ from xpusetup.applications.requirements import Gathered
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.add_ons import install_add_ons
 from xpusetup.commands.steps.building import build
-from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
+from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes, within_limits
 from xpusetup.commands.steps.finding import find_place
 from xpusetup.commands.steps.settling import settle
 from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
@@ -38,7 +38,7 @@ def create(
         fresh.require_free(folder)
     named = named_python(request.python) if request.python else None
     own = requirements_of(checkout, context.matrix) if checkout else Gathered()
-    wishes = read_wishes(context, request, after=own)
+    wishes = within_limits(context, read_wishes(context, request, after=own))
     target = find_target(context, request, python=named.version if named else None)
     project = ProjectPython()
     if not named:

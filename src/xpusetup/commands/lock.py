@@ -1,16 +1,18 @@
 """`lock`"""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.applications.local import build_settings
 from xpusetup.applications.pythons import project_python
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.checking import Seen, examine, observe_environment
-from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes
+from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes, within_limits
 from xpusetup.commands.steps.finding import find_interpreter
 from xpusetup.commands.steps.settling import Settled, settle
 from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
@@ -19,14 +21,17 @@ from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile import requests
 from xpusetup.lockfile.document import read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
+from xpusetup.lockfile.local_files import replaced_files
 from xpusetup.lockfile.projects import signatures
-from xpusetup.model.lock import Entry, Lock
+from xpusetup.model.lock import Entry, Lock, files_of
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Request
+from xpusetup.model.request import Request, Wishes
 from xpusetup.model.stack import Choice
 from xpusetup.model.text import count, listing, unique
+from xpusetup.model.variables import logins_for
 from xpusetup.model.versions import Platform
-from xpusetup.planning.locks import lock_changes, merge
+from xpusetup.planning.locks import lock_changes, merge, share
+from xpusetup.planning.objections import objections
 from xpusetup.planning.relock import (
     Kept,
     Recorded,
@@ -37,7 +42,6 @@ from xpusetup.planning.relock import (
     request_for,
     same_channel,
     table_for,
-    unlocked_settings,
 )
 from xpusetup.planning.summary import describe
 from xpusetup.selection.target import for_a_team
@@ -67,8 +71,10 @@ def lock(
     )
 
     upgrading = upgrade or upgrade_packages
-    if old and (check or (is_current(old, recorded) and not upgrading)):
-        return _compared(old, recorded)
+    faults = list(_faults(context, old, wishes)) if old else []
+    if old and (check or not (upgrading or faults or _may_have_moved(context, old, recorded))):
+        return _compared(old, recorded, faults)
+    wishes = within_limits(context, wishes)
     afresh = upgrade or bool(source)
     kept = kept_of(old, context.matrix, upgrading=upgrade_packages, afresh=afresh)
     if old:
@@ -83,9 +89,10 @@ def lock(
     settling = partial(settle, context, python_for=_python_for, prefer=kept.pins, keep=kept.stack)
     selection, settled = on_a_python_that_resolves(selection, settling)
     planned = describe(selection, settled.choice, context.indexes)
-    planned = planned.also_finding([*settled.findings, *unlocked_settings(wishes)])
+    planned = planned.also_finding(settled.findings)
 
-    known = kept if old and files_stay(old.table, settled.choice, recorded) else Kept()
+    keeps_its_files = old and not faults and files_stay(old.table, settled.choice, recorded)
+    known = kept if keeps_its_files else Kept()
     entries = _entries(context, settled, known, folder)
     recorded = dataclasses.replace(recorded, projects=signatures(entries, folder))
     indexes = [*(old.table.indexes.items() if old else ())]
@@ -93,6 +100,9 @@ def lock(
     assert planned.stack
     table = table_for(
         settled.choice, planned.stack, recorded, entries, context.matrix, indexes=indexes
+    )
+    table = dataclasses.replace(
+        table, logins=_logins(entries, old), build_settings=_build_settings(settled, wishes)
     )
     new = Lock(path, table, entries)
     if not dry_run:
@@ -115,11 +125,46 @@ def _earlier_request(
     return request_for(environment, findings, context.matrix)
 
 
-def _compared(old: Lock, recorded: Recorded) -> Outcome:
+def _faults(context: Context, old: Lock, wishes: Wishes) -> Iterator[str]:
+    """What speaks against a lock's packages, although its requirements may be the same."""
+    settings = context.installer.settings
+    sources, hashed = wishes.sources | settings.sources, (*wishes.hashed, *settings.hashed)
+    for platform in old.table.platforms:
+        entries = share(old, platform).values()
+        yield from objections(
+            entries, old.table, platform, sources.policy, context.matrix, hashed=hashed
+        )
+    yield from replaced_files(old, sources)
+
+
+def _may_have_moved(context: Context, old: Lock, recorded: Recorded) -> bool:
+    """Only a resolution tells what some settings make of it. A lock does not record those."""
+    policy = context.installer.settings.sources.policy
+    has_a_say = policy.overrides or policy.excludes or policy.options
+    lacks_a_login = _logins(old.entries, old) != old.table.logins
+    return bool(has_a_say) or lacks_a_login or not is_current(old, recorded)
+
+
+def _logins(entries: Sequence[Entry], old: Lock | None) -> tuple[str, ...]:
+    """A colleague's stay, who may log in through other variables."""
+    urls = [file.url for entry in entries for file in (*files_of(entry), entry.vcs) if file]
+    found = logins_for(filter(None, urls), os.environ)
+    return unique([*(old.table.logins if old else ()), *found])
+
+
+def _build_settings(settled: Settled, wishes: Wishes) -> dict[str, tuple[str, ...]]:
+    settings: dict[str, tuple[str, ...]] = {}
+    for resolution in settled.resolutions.values():
+        settings |= resolution.job.build_settings
+        settings |= build_settings(wishes.others, resolution.packages)
+    return settings
+
+
+def _compared(old: Lock, recorded: Recorded, faults: Sequence[str]) -> Outcome:
     data = {"lock": str(old.path)}
-    if is_current(old, recorded):
+    if is_current(old, recorded) and not faults:
         return Outcome(changes=(), data=data).closing_with(f"{old.path} is up to date.")
-    outcome = Outcome(status=1, steps=differences(old, recorded), data=data)
+    outcome = Outcome(status=1, steps=differences(old, recorded, unique(faults)), data=data)
     return outcome.closing_with(
         f"{old.path} no longer matches its requirements. Run `xpusetup lock`."
     )

@@ -10,24 +10,30 @@ from xpusetup import frameworks
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
-from xpusetup.commands.steps.choosing import NoNightlyError, find_stacks, find_target, read_wishes
+from xpusetup.commands.steps.choosing import (
+    NoNightlyError,
+    find_stacks,
+    find_target,
+    read_wishes,
+    within_limits,
+)
 from xpusetup.commands.steps.finding import find_interpreter
 from xpusetup.commands.steps.mending import packages_to_mend, suiting_the_application
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.commands.steps.patching import patched
+from xpusetup.commands.steps.remarks import exemptions
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.diagnosis.verdict import with_what_is_missing
 from xpusetup.installer.jobs import Job, Resolution
 from xpusetup.model import fixes
 from xpusetup.model.catalog import (
-    APPLICATION_INCOMPLETE,
     APPLICATION_PYTHON,
     METADATA_DAMAGED,
-    PACKAGE_WRONG_BUILD,
 )
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import Finding, ids_of, with_id, without_fixes
+from xpusetup.model.findings import Finding, ids_of, serious, with_id, without_fixes
 from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
@@ -106,6 +112,7 @@ def repair(
             plan, resolution, left_out = packages_to_mend(
                 context, later.environment, recipe, later.faults
             )
+        left_out += exemptions(resolution)
         if environment.stranded:
             left_out += left_behind(environment.stranded, plan, context.matrix)
             plan = replacing(plan, environment.stranded, context.matrix)
@@ -145,7 +152,8 @@ def repair(
             fit=fit,
             known=known,
         )
-        return outcome.closing_with(*dropped.after_drop, *outcome.closing) if dropped else outcome
+        after_drop = dropped.after_drop if dropped else ()
+        return with_what_is_missing(outcome.closing_with(*after_drop, *outcome.closing))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,7 +241,8 @@ def _stacks(
     """An environment that was on a nightly stays on it or, if that is gone, on the newest."""
 
     def stacks_for(request: Request) -> Selection:
-        return find_stacks(context, read_wishes(context, request, members), target)
+        wishes = within_limits(context, read_wishes(context, request, members))
+        return find_stacks(context, wishes, target)
 
     if not nightly or frameworks.option_lines(request):
         return stacks_for(request)
@@ -265,10 +274,14 @@ def _nothing_to_do(
     context: Context, environment: Environment, left_out: Sequence[Finding]
 ) -> Outcome:
     outcome = dataclasses.replace(examine(context, environment), changes=()).also_finding(left_out)
-    if outcome.status or ids_of(outcome.findings or ()) & {
-        METADATA_DAMAGED,
-        PACKAGE_WRONG_BUILD,
-        APPLICATION_INCOMPLETE,
-    }:
+    findings = outcome.findings or ()
+    if any(each.scope == "environment" for each in serious(findings)):
         return outcome.closing_with("`repair` has no remedy for this. The fix is given above.")
+    if serious(findings):
+        lies = (
+            "The environment is whole. What is wrong lies outside it, and the fix is given above."
+        )
+        return with_what_is_missing(outcome.closing_with(lies))
+    if any(each.fix for each in findings):
+        return outcome.closing_with("Nothing was changed. What you could still do is given above.")
     return outcome.closing_with("Nothing to repair.")

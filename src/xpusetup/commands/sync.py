@@ -12,11 +12,11 @@ from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
 from xpusetup.commands.steps.finding import also_here, find_interpreter
-from xpusetup.commands.steps.from_a_lock import install_entries
+from xpusetup.commands.steps.from_a_lock import install_entries, require_allowed
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.locks import machine_against_lock
-from xpusetup.diagnosis.verdict import completed
+from xpusetup.diagnosis.verdict import completed, with_what_is_missing
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.search import environments_in
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
@@ -59,6 +59,7 @@ def sync(
     if minor(base.version) != lock.table.python:
         message = f"{lock.path} is for Python {lock.table.python}, not {base.version}"
         raise RequestError(message, "Leave out `--python`.")
+    require_allowed(context, lock, entries.values())
     if dry_run:
         changes = drift(entries, [], Projects(), context.matrix)
         return dataclasses.replace(planned, changes=changes).closing_with(NOTHING_CHANGED)
@@ -107,17 +108,19 @@ def _update(
         plan = sync_plan(
             entries, inventory, known, context.matrix, projects=projects, overlapping=overlapping
         )
+        wanted = [entries[package.name] for package in plan.install]
+        if wanted:
+            require_allowed(context, lock, wanted)
         fit = partial(fitted, context, environment, guard=guard)
         proposal = with_plan(context, planned, fit(plan), environment)
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         if not fit(plan):
             outcome = completed(proposal, examine(context, environment))
-            return outcome.closing_with(f"It matches {lock.path} already.")
+            return with_what_is_missing(outcome.closing_with(f"It matches {lock.path} already."))
 
-        wanted = [entries[package.name] for package in plan.install]
         install = partial(install_entries, context, lock, wanted, interpreter)
-        return carry_out(
+        outcome = carry_out(
             context,
             environment,
             plan,
@@ -127,3 +130,4 @@ def _update(
             fit=fit,
             known=known,
         )
+        return with_what_is_missing(outcome)

@@ -1,6 +1,6 @@
 """What to tell the user when uv or an index fails."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xpusetup import frameworks
 from xpusetup.installer.lending import Loan
@@ -8,7 +8,7 @@ from xpusetup.installer.output import Failure, FailureKind
 from xpusetup.model.catalog import BUILD_NEEDS_CORE, finding
 from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
-from xpusetup.model.request import Sources
+from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import listing, matches
 from xpusetup.model.urls import Url
 
@@ -19,8 +19,8 @@ NETWORK_HINT = (
 OFFLINE_HINT = "Unset UV_OFFLINE, or take `offline` out of uv's settings."
 LOGIN_HINT = "Check the index's URL, and put your user name and password in it."
 HASH_HINT = (
-    "This index is known to replace files under the same name. If you trust the new file, "
-    "run `xpusetup lock --upgrade-package NAME`."
+    "It is not the file that the hash was taken of: it may be damaged, or somebody has replaced "
+    "it. Keep the hash until whoever publishes the file has told you why."
 )
 _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     "disk-full": ("The disk is full", "Make room. `uv cache prune` frees what uv no longer needs."),
@@ -35,6 +35,14 @@ _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     "conflict": (
         "The requirements cannot be met together",
         "Loosen or drop one of the requirements that are named above.",
+    ),
+    "hash-lacking": (
+        "Hashes are required, and a requirement has none",
+        "Pin each with `==` and its `--hash`. `uv pip compile --generate-hashes` writes such a file.",
+    ),
+    "build-forbidden": (
+        "A package has to be built, and `--only-binary` or `no-build` forbids that",
+        "Take a wheel of it or, if you trust its code, allow it with `--no-binary NAME`.",
     ),
     "bad-requirement": ("uv cannot use a requirement", "Correct it, and try again."),
     "build-failed": (
@@ -83,27 +91,40 @@ def error_for(
         hint = f"{searched} {hint}"
     if failure.kind in ("conflict", "package-unknown"):
         return ConflictError(message, hint, failure=failure, findings=findings)
-    if failure.kind == "bad-requirement":
+    if failure.kind in ("bad-requirement", "hash-lacking", "build-forbidden"):
         return RequestError(message, hint)
     return OperationError(message, hint, findings=findings)
 
 
-def where_it_searched(failure: Failure, sources: Sources, pips_extra: Sequence[Url]) -> str:
-    """What in the settings may explain a failure: a mirror, or a place that only pip reads."""
+def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Url, str]) -> str:
+    """What in the settings may explain a failure: a mirror, a further index or a constraint."""
     mirror = f"{sources.default_named_in} puts {sources.default} in place of the default index"
+    further = {
+        url: f"{pips_extra[url]} adds the index {url}" for url in sources.extra if url in pips_extra
+    }
     if failure.kind in ("unreachable", "index-refused"):
-        return f"{mirror}." if sources.default and sources.default.host in failure.mentioned else ""
-    if not failure.lacking:
-        return ""
-    if sources.no_index:
-        return "`no-index` is set, so only the `find-links` were searched."
-    sentences = []
-    if sources.default:
-        sentences.append(f"{mirror}, and that mirror may lack it.")
-    if unread := [str(url) for url in pips_extra if url not in sources.locations]:
-        remedy = "to search there too, set UV_INDEX or UV_FIND_LINKS"
-        sentences.append(f"Only pip reads {listing(unread)}: {remedy}.")
+        named = {sources.default: mirror, **further} if sources.default else further
+        return " ".join(f"{named[url]}." for url in named if url.host in failure.mentioned)
+    limits = {**sources.policy.constraints, **sources.policy.overrides}
+    sentences = [
+        f"`{text}` is set in {place}."
+        for text, place in limits.items()
+        if failure.kind == "conflict" and package_in(text) in failure.mentioned
+    ]
+    if failure.lacking and sources.no_index:
+        sentences.append("`no-index` is set, so only the `find-links` were searched.")
+    elif failure.lacking:
+        sentences += [f"{mirror}, and that mirror may lack it."] if sources.default else []
+        sentences += [
+            f"{each}, and a package that it has is taken from no other."
+            for each in further.values()
+        ]
     return " ".join(sentences)
+
+
+def hash_mismatch(detail: str) -> OperationError:
+    headline, hint = _HEADLINES["hash-mismatch"]
+    return OperationError(f"{headline}.\n{detail}", hint)
 
 
 def shown_already(*, from_a_lock: bool) -> OperationError:

@@ -57,6 +57,9 @@ class Client:
             each for each in files if fits(each.name, platform, python, release=package.version)
         ]
 
+    def content(self, url: Url) -> bytes:
+        return self._session.fetch(url, lambda response: response.raise_for_status().read())
+
     def status(self, url: Url) -> int:
         return self._session.fetch(
             url, lambda response: response.status_code, headers=lambda: {"Range": "bytes=0-0"}
@@ -65,9 +68,7 @@ class Client:
     def metadata(self, file: IndexFile) -> str:
         """A wheel's METADATA, by PEP 658 or by range requests. The wheel is never downloaded."""
         if file.has_metadata:
-            url = Url(f"{file.url.reveal()}.metadata")
-            data = self._session.fetch(url, lambda response: response.raise_for_status().read())
-            return data.decode(errors="replace")
+            return self.content(Url(f"{file.url.reveal()}.metadata")).decode(errors="replace")
         with remote_wheel(file.name, partial(self.range, file)) as wheel:
             return own_file(wheel, "METADATA")
 

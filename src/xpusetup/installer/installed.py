@@ -17,6 +17,7 @@ from packaging.tags import platform_tags
 
 from xpusetup.model import names
 from xpusetup.model.inventory import Distribution
+from xpusetup.model.sources import Policy
 from xpusetup.model.versions import label, minor
 
 _LABEL = "+installed"
@@ -38,14 +39,20 @@ def with_label_explained(said: str) -> str:
     return f"{said}\n{note}" if _LABEL in said else said
 
 
-def write_wheels(distributions: Iterable[Distribution], python: str, folder: Path) -> None:
+def write_offers(
+    distributions: Iterable[Distribution], python: str, folder: Path, policy: Policy
+) -> None:
+    """Where wheels are ruled out, each is a source archive whose metadata needs no build."""
     tags = _best_tags(python)
     for each in distributions:
         stem = f"{names.module_of(each.name)}-{offered(each)}"
-        lines = ["Metadata-Version: 2.1", f"Name: {each.name}", f"Version: {offered(each)}"]
+        lines = ["Metadata-Version: 2.2", f"Name: {each.name}", f"Version: {offered(each)}"]
         lines += ["Requires-Dist: " + _URL.sub(r"\1", text) for text in each.requires]
-        with zipfile.ZipFile(folder / f"{stem}-{tags}.whl", "w") as wheel:
-            wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join([*lines, ""]))
+        file, metadata = f"{stem}-{tags}.whl", f"{stem}.dist-info/METADATA"
+        if policy.forbids_a_wheel(each.name):
+            file, metadata = f"{stem}.zip", f"{stem}/PKG-INFO"
+        with zipfile.ZipFile(folder / file, "w") as archive:
+            archive.writestr(metadata, "\n".join([*lines, ""]))
 
 
 def _best_tags(python: str) -> str:

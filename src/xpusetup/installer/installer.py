@@ -25,11 +25,13 @@ from xpusetup.installer.failures import (
     where_it_searched,
 )
 from xpusetup.installer.forecast import forecast, is_cached, length_of
+from xpusetup.installer.hashes import require_hashes, trial_of, with_their_hashes
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.lenders import Lenders
 from xpusetup.installer.lending import Loan
 from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.output import read_failure
+from xpusetup.installer.paths import place_of
 from xpusetup.installer.projects import project_indexes
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.uv import ShownUvError, Uv, UvError
@@ -41,12 +43,13 @@ from xpusetup.model.lock import Entry, IndexFile
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line, Sources, Wishes
+from xpusetup.model.request import Line, Wishes
+from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.stack import Recipe
 from xpusetup.model.terms import IndexName
-from xpusetup.model.text import listing
+from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
-from xpusetup.model.versions import version
+from xpusetup.model.versions import markers, version
 from xpusetup.planning.neighbours import with_fits
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
 
@@ -72,6 +75,8 @@ class Installer:
         self.matrix, self.reporter = matrix, reporter
         self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
         self._is_foreign = cache(self._ask_if_foreign)
+        self._is_pips_public_index = cache(self._ask_if_pips_public_index)
+        self._tried_out: set[tuple[tuple[Line, ...], Python]] = set()
         self.lenders = Lenders(self._build_lender)
         self._announced: set[Package] = set()
 
@@ -96,28 +101,33 @@ class Installer:
 
     def sources(self, asked: Sources | None = None) -> Sources:
         """Those that a request names, and then those of the user's settings."""
-        asked = without_indexes(asked or Sources(), self._is_foreign)
         own = without_indexes(self.settings.sources, self._is_foreign)
         default = self.settings.sources.default
         if default and not self.matrix.looks_foreign(default):  # One mirror can serve everything.
             own = dataclasses.replace(own, default=default)
-        first = asked if asked.default else own
+        both = without_indexes(asked or Sources(), self._is_foreign) | own
+        extra = [url for url in both.extra if url != both.default]
+        # pip has no order among its indexes, and its users often name the public one as an extra.
+        # uv takes a package from the first that has it, so such a one goes behind their own.
+        last = [url for url in extra if both.default and self._is_pips_public_index(url)]
+        if not (last and both.default):
+            return dataclasses.replace(both, extra=tuple(extra))
+        extra = [*(url for url in extra if url not in last), both.default, *last]
+        default = extra.pop()
+        named_in = self.settings.pips_extra[default]
         return dataclasses.replace(
-            asked,
-            default=first.default,
-            default_named_in=first.default_named_in,
-            extra=(*asked.extra, *own.extra),
-            links=(*asked.links, *own.links),
-            no_index=asked.no_index or own.no_index,
+            both, extra=tuple(extra), default=default, default_named_in=named_in
         )
 
     def left_out(self, asked: Sources) -> list[str]:
         """In words, each of a request's indexes that turned out to serve a framework."""
         return [index_left_out(url) for url in asked.locations if self._is_foreign(url)]
 
-    def job(self, recipe: Recipe, wishes: Wishes, *, more: Sequence[str] = ()) -> Job:
+    def job(self, recipe: Recipe, wishes: Wishes) -> Job:
         asked = [line for line in wishes.others if not line.constraint]
         sources = self.sources(wishes.sources)
+        hashed = [*wishes.hashed, *self.settings.hashed]
+        hashed += asked if sources.policy.require_hashes else []
         for_builds = [each for each in recipe.pins if frameworks.plays(each.name, *_LENT_ROLES)]
         return Job(
             recipe=with_fits(recipe, self.matrix),
@@ -126,10 +136,11 @@ class Installer:
             core_job=Job(
                 recipe=Recipe(pins=tuple(for_builds), overrides=recipe.overrides), sources=sources
             ),
-            lines=(*(line.text for line in asked), *more),
+            lines=tuple(line.text for line in asked),
             constraints=tuple(line.text for line in wishes.others if line.constraint),
             excludes=frameworks.rivals(recipe.versions),
             sources=sources,
+            hashed=unique(hashed),
             build_settings={
                 line.name: line.build_settings
                 for line in asked
@@ -150,6 +161,7 @@ class Installer:
         attempt = partial(self._uv.resolve, python=python, prefer=prefer, upgrade=upgrade)
         left_out: list[str] = []
         job = before_resolving(job, self.matrix)
+        self._try_out(job, python)
         while True:
             try:
                 needed = self._run(attempt, job, python)
@@ -164,14 +176,37 @@ class Installer:
             if corrected := after_resolving(job, packages, self.matrix):
                 job = corrected
                 continue
+            here = markers(job.recipe.platform, python.version)
+            hashed = with_their_hashes(needed, job.hashed, here)
+            new = tuple(package for package in hashed if not is_installed(package))
+            if job.sources.policy.require_hashes:
+                require_hashes(job, needed, new)
             known = [*job.sources.locations, *self.indexes.values()]
             return Resolution(
                 job=job,
-                packages=packages,
-                kept=frozenset(package.name for package in needed if package not in packages),
+                packages=new,
+                kept=frozenset(package.name for package in hashed if package not in new),
                 left_out=tuple(left_out),
                 project_indexes=project_indexes(needed, known, self.settings.variables),
             )
+
+    def from_links_alone(self, job: Job, python: Python) -> Job:
+        """The job, with all that its lines need tied to the links. The stack still has the indexes."""
+        links = dataclasses.replace(job.sources, no_index=True)
+        alone = dataclasses.replace(
+            job.without_stack(self.matrix),
+            recipe=Recipe(platform=job.recipe.platform),
+            sources=links,
+        )
+        found = [each for each in self.resolve(alone, python).packages if each.index]
+        tied = tuple(
+            PackageIndex(package=each.name, url=link, format="flat")
+            for each in found
+            for link in job.sources.links
+            if each.index and place_of(link) == place_of(each.index)
+        )
+        lines = (*job.lines, *(each.package for each in tied))
+        return dataclasses.replace(job, lines=lines, sources=job.sources | Sources(by_package=tied))
 
     def newest(self, lines: Sequence[str], like: Job, python: Python) -> list[Package]:
         """The newest release that each line allows, whatever it requires. Empty if uv cannot say."""
@@ -207,7 +242,7 @@ class Installer:
     def has(self, package: Package, sources: Sources, python: Python) -> bool:
         """Whether exactly this can be had from an index just now."""
         try:
-            self._uv.find(Job(lines=(package.line,), sources=sources), python)
+            self._uv.find(Job(lines=(package.line,), sources=self.sources(sources)), python)
         except UvError:
             return False
         return True
@@ -292,6 +327,22 @@ class Installer:
             return any(self.client.files(url, member.name) for member in frameworks.routed())
         except OperationError:
             return True
+
+    def _ask_if_pips_public_index(self, url: Url) -> bool:
+        """One for a company's own packages does not have pip."""
+        if url.is_local or url not in self.settings.pips_extra:
+            return False
+        try:
+            return bool(self.client_for(Sources(), hasty=True).files(url, "pip"))
+        except OperationError:
+            return False
+
+    def _try_out(self, job: Job, python: Python) -> None:
+        if job.hashed and (job.hashed, python) not in self._tried_out:
+            trial = trial_of(job, self.matrix)
+            if trial.lines:
+                self._run(partial(self._uv.try_out, python=python), trial, python)
+            self._tried_out.add((job.hashed, python))
 
     def _run(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
         try:

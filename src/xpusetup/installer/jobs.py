@@ -11,19 +11,11 @@ from xpusetup.model.direct import Direct
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Package
-from xpusetup.model.request import Sources
+from xpusetup.model.plan import Package, with_hashes
+from xpusetup.model.request import Line
+from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.stack import Pin, Recipe
-from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
-
-
-@dataclass(frozen=True, kw_only=True)
-class ProjectIndex:
-    """One that a source project names for a requirement of its own."""
-
-    url: Url
-    format: str = "simple"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +31,9 @@ class Job:
     pylock: str | None = field(default=None, repr=False)
     direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
     packages: tuple[Package, ...] = ()  # All that it installs, once that is resolved.
-    project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
+    hashed: tuple[
+        Line, ...
+    ] = ()  # Those with hashes or, where hashes are required, all the user's.
     # Give uv the stack's pages as links, since a project names another index for the stack.
     stack_by_links: bool = False
     asked: tuple[str, ...] = ()  # The packages that the lines want from an index.
@@ -64,7 +58,9 @@ class Job:
                 left_out.append(name)
         # A library pins packages that are no part of the stack, and its pins are meant.
         libraries = tuple(pin for pin in self.recipe.pins if frameworks.plays(pin.name, "library"))
-        recipe = Recipe(pins=libraries, requires=self.recipe.requires)
+        recipe = Recipe(
+            pins=libraries, requires=self.recipe.requires, platform=self.recipe.platform
+        )
         return dataclasses.replace(self, recipe=recipe).excluding(left_out)
 
 
@@ -75,7 +71,7 @@ class Resolution:
     kept: frozenset[str] = frozenset()  # Those that are needed too, and are installed already.
     wanted: tuple[Package, ...] = ()  # What uv would install if other packages could be broken.
     left_out: tuple[str, ...] = ()  # In words, each with its reason.
-    project_indexes: Mapping[str, ProjectIndex] = field(default_factory=dict)  # By package.
+    project_indexes: tuple[PackageIndex, ...] = ()  # Those that source projects name.
 
     def only(self, names: Collection[str]) -> "Resolution":
         packages = tuple(each for each in self.packages if each.name in names)
@@ -83,14 +79,12 @@ class Resolution:
 
     def taking(self, packages: Collection[Package]) -> Job:
         """The job for just these of its packages, each from where it was found."""
-        names = self.project_indexes.keys() & {package.name for package in packages}
         return Job(
-            lines=tuple(package.line for package in packages),
-            sources=self.job.sources,
+            lines=tuple(with_hashes(package.line, package.hashes) for package in packages),
+            sources=self.job.sources | Sources(by_package=self.project_indexes),
             asked=tuple(package.name for package in packages),
             loan=self.job.loan,
             core_job=self.job.core_job,
-            project_indexes={name: self.project_indexes[name] for name in sorted(names)},
         )
 
     def exactly(self, build_settings: Mapping[str, tuple[str, ...]] | None = None) -> Job:
@@ -99,7 +93,9 @@ class Resolution:
         pins = []
         for pin in self.job.recipe.pins:
             if pin.index and pin.name in chosen:
-                pins.append(Pin(pin.name, chosen.pop(pin.name).version, index=pin.index))
+                pins.append(Pin(pin.name, chosen[pin.name].version, index=pin.index))
+                if not chosen[pin.name].hashes:  # Only a line can carry those.
+                    del chosen[pin.name]
         return dataclasses.replace(
             self.taking(chosen.values()),
             recipe=Recipe(pins=tuple(pins)),

@@ -28,6 +28,8 @@ FailureKind = Literal[
     "disk-full",
     "file-refused",
     "hash-mismatch",
+    "hash-lacking",
+    "build-forbidden",
     "index-refused",
     "unreachable",
     "offline",
@@ -50,6 +52,10 @@ _ERROR = "error: "
 _NO_SPACE = 112 if sys.platform == "win32" else errno.ENOSPC
 _DISK_FULL = re.compile(rf"(?m)^  cause: .*\(os error {_NO_SPACE}\)$")
 _HASH_MISMATCH = re.compile(r"(?m)^  cause: Hash mismatch for ")
+_HASH_LACKING = re.compile(
+    r"(?m)^(error|  cause): (In `--require-hashes` mode|Hash-checking is required)"
+)
+_BUILD_FORBIDDEN = re.compile(r"(?m)^(error|  cause): Building source distributions .*is disabled")
 _FILE_REFUSED = re.compile(
     r"(?m)^  cause: HTTP status client error \((40[134]) .*?\) for url \((\S+[^/])\)$"
 )
@@ -66,6 +72,7 @@ _BAD_REQUIREMENT = re.compile(
     r"(?m)^error: (Couldn't parse requirement|Distribution not found|The wheel filename"
     r"|`.*` does not appear to be a Python project)"
     r"|^  cause: (Failed to read from zip file|A path .*dependency is incompatible)"
+    r"|^  cause: A \w+ dependency points to a wheel which conflicts with `--no-binary`"
 )
 _UNSOLVED = re.compile(r"error: No solution found")
 _TWO_SOURCES = re.compile(r"(?m)^(error|  cause): Requirements contain conflicting ")
@@ -73,6 +80,7 @@ _TWO_INDEXES = re.compile(
     r"(?m)^(?:error|  cause): Requirements contain conflicting indexes .*?`(.+?)`"
 )
 _UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
+_NO_VERSIONS = re.compile(r"was not found in the package registry|there are no versions of ")
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
 _DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
@@ -195,7 +203,8 @@ def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
         "disk-full": _DISK_FULL,
         "hash-mismatch": _HASH_MISMATCH,
         "unreachable": _UNREACHABLE,
-        "index-refused": _INDEX_REFUSED,
+        "hash-lacking": _HASH_LACKING,
+        "build-forbidden": _BUILD_FORBIDDEN,
         "offline": _OFFLINE,
         "build-failed": _BUILD_FAILED,
         "bad-requirement": _BAD_REQUIREMENT,
@@ -209,6 +218,9 @@ def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
 
 def _unsolved(failure: Failure, report: str, routed: Iterable[str]) -> Failure:
     of_kind = partial(dataclasses.replace, failure)
+    # uv's hint names any index that refused a request, whether or not the proof rests on that.
+    if _INDEX_REFUSED.search(report) and _NO_VERSIONS.search(report):
+        return of_kind(kind="index-refused")
     other_build = _other_build(report)
     if not other_build and any(_is_absent(name, report) for name in routed):
         return of_kind(kind="stack-package-absent")

@@ -5,52 +5,47 @@ index's package of the same name.
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from xpusetup.files import path_of, read_toml
-from xpusetup.installer.jobs import ProjectIndex
-from xpusetup.installer.settings import index_url
+from xpusetup.files import read_toml
+from xpusetup.installer.paths import local_place, place_of
+from xpusetup.installer.setting_sources import index_url
 from xpusetup.model.errors import RequestError
 from xpusetup.model.plan import Package
+from xpusetup.model.sources import PackageIndex
 from xpusetup.model.urls import Url
 
 
 def project_indexes(
     packages: Sequence[Package], known: Collection[Url], variables: Mapping[str, str]
-) -> dict[str, ProjectIndex]:
+) -> tuple[PackageIndex, ...]:
     """For each package that a project needs, and that uv took from none of the `known` places."""
     projects = {package.name: package.direct for package in packages if package.direct}
     declared = {
-        _place(index.url): index
+        place_of(index.url): index
         for direct in projects.values()
         if direct.kind in ("folder", "editable")
-        for index in _declared(path_of(direct.url.reveal()), variables)
+        for index in _declared(local_place(direct.url), variables)
     }
-    known_places = set(map(_place, known))
-    found = {}
+    known_places = set(map(place_of, known))
+    found = []
     for package in packages:
         if not package.index or projects.keys().isdisjoint(package.via):
             continue
-        place = _place(package.index)
+        place = place_of(package.index)
         if place in declared:
-            found[package.name] = declared[place]
+            found.append(dataclasses.replace(declared[place], package=package.name))
         elif place not in known_places and not package.index.is_local:
-            found[package.name] = ProjectIndex(url=package.index)
-    return found
+            found.append(PackageIndex(package=package.name, url=package.index))
+    return tuple(found)
 
 
-def _declared(folder: Path, variables: Mapping[str, str]) -> Iterator[ProjectIndex]:
+def _declared(folder: Path, variables: Mapping[str, str]) -> Iterator[PackageIndex]:
     """With the login and the format, which uv's answer leaves out."""
     with contextlib.suppress(RequestError, KeyError, TypeError):  # Most projects declare none.
         for index in read_toml(folder / "pyproject.toml", "")["tool"]["uv"]["index"]:
             # uv starts a relative path from the working folder, and not from the project's.
-            url = Url(index_url(index, Path.cwd() / "here", variables))
-            yield ProjectIndex(url=url, format=index.get("format", "simple"))
-
-
-def _place(url: Url) -> str:
-    if not url.is_local:
-        return url.place
-    text = url.reveal()
-    return str((path_of(text) if text.startswith("file:") else Path(text)).resolve())
+            url = index_url(index, Path.cwd() / "here", variables)
+            yield PackageIndex(package="", url=url, format=index.get("format", "simple"))

@@ -1,26 +1,35 @@
-"""The user's own uv and pip settings, less those that could bring in another torch."""
+"""The files and variables that hold the user's own uv and pip settings."""
 
 import codecs
 import configparser
 import contextlib
 import locale
 import os
+import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from xpusetup.files import UTF16_MARKS, read_bytes, read_toml, well_formed
 from xpusetup.installer.network import Network, is_set, read_network
+from xpusetup.installer.setting_sources import (
+    Setting,
+    all_sources,
+    listed,
+    present,
+    sources_of_table,
+)
+from xpusetup.model import names
 from xpusetup.model.errors import RequestError
-from xpusetup.model.request import Sources
+from xpusetup.model.request import Line
+from xpusetup.model.sources import Sources
 from xpusetup.model.text import matches
-from xpusetup.model.urls import Url, with_password_encoded
+from xpusetup.model.urls import Url
 
 PIP_CONFIG = "pip.ini" if sys.platform == "win32" else "pip.conf"
-# How to reach a network and where to keep a cache. Nothing that could choose another torch.
+# How to reach a network and where to keep a cache. `setting_sources` has those that choose files.
 _UV_OPTIONS = (
     *("allow-insecure-host", "cache-dir", "concurrent-*", "*-proxy", "index-strategy"),
     *("keyring-provider", "link-mode", "no-cache", "offline", "python-downloads"),
@@ -42,12 +51,13 @@ class Settings:
     uv_options: Mapping[str, object] = field(default_factory=dict, repr=False)
     sources: Sources = field(default_factory=Sources)
     network: Network = field(default_factory=Network)
-    pips_extra: tuple[Url, ...] = ()  # The further indexes and links that only pip reads.
-
-
-class Setting(NamedTuple):
-    value: str
-    place: str  # The file or the variable that holds it.
+    pips_extra: Mapping[Url, str] = field(default_factory=dict)  # Each with the place that sets it.
+    # Requirements files, which `applications` reads. uv reads those of build constraints itself.
+    constraints: tuple[Setting, ...] = ()
+    overrides: tuple[Setting, ...] = ()
+    excludes: tuple[Setting, ...] = ()
+    build_constraints: tuple[Setting, ...] = ()
+    hashed: tuple[Line, ...] = ()  # Those of the constraints that have hashes, once they are read.
 
 
 class _Table(NamedTuple):
@@ -67,15 +77,47 @@ def read_settings(variables: Mapping[str, str], prefix: Path | None = None) -> S
         for table, _ in reversed(tables):
             for part in (table, table.get("pip", {})):
                 options |= {name: part[name] for name in part if matches(name, _UV_OPTIONS)}
-        sources = _sources(variables, tables, pip)
+        of_uv = [sources_of_table(table, path, variables) for table, path in tables]
+        sources = all_sources(variables, of_uv, pip)
         network = read_network(variables, options, pip_values)
-    pips_extra = " ".join(pip_values.get(name, "") for name in ("extra-index-url", "find-links"))
     return Settings(
         variables=harmless(variables) | network.variables,
         uv_options=options,
         sources=sources,
         network=network,
-        pips_extra=tuple(map(Url, listed(pips_extra))),
+        pips_extra={
+            url: each.place for each in _pick(pip, "extra-index-url") for url in present(each)
+        },
+        constraints=_files([*_of(variables, "UV_CONSTRAINT"), *_pips_constraints(pip, variables)]),
+        overrides=_files(_of(variables, "UV_OVERRIDE")),
+        excludes=_files(_of(variables, "UV_EXCLUDE")),
+        build_constraints=_files(
+            [*_of(variables, "UV_BUILD_CONSTRAINT"), *_pick(pip, "build-constraint")]
+        ),
+    )
+
+
+def _of(variables: Mapping[str, str], name: str) -> list[Setting]:
+    return [Setting(variables.get(name, ""), name)]
+
+
+def _pick(pip: Mapping[str, Setting], name: str) -> list[Setting]:
+    return [pip[name]] if name in pip else []
+
+
+def _pips_constraints(pip: Mapping[str, Setting], variables: Mapping[str, str]) -> list[Setting]:
+    """Where the guard's setting is the only one, it may hide one of the user's."""
+    strongest = _pick(pip, "constraint")
+    return strongest if _files(strongest) else _pick(pip_settings(variables, None), "constraint")
+
+
+def _files(settings: Iterable[Setting]) -> tuple[Setting, ...]:
+    """Less the guard, which holds the stack that is there and so would keep it from moving."""
+    return tuple(
+        Setting(file, setting.place)
+        for setting in settings
+        for file in listed(setting.value)
+        if not re.fullmatch(names.GUARD_URL, file)
     )
 
 
@@ -85,10 +127,6 @@ def harmless(variables: Mapping[str, str]) -> dict[str, str]:
         for name, value in variables.items()
         if matches(name, _UV_VARIABLES) or not matches(name, _MISLEADING)
     }
-
-
-def listed(urls: str) -> list[str]:
-    return with_password_encoded(urls).split()
 
 
 def pip_settings(variables: Mapping[str, str], prefix: Path | None) -> dict[str, Setting]:
@@ -162,75 +200,3 @@ def _nearest_table() -> _Table | None:
         with contextlib.suppress(RequestError, KeyError):
             return _Table(read_toml(project, _HINT)["tool"]["uv"], project)
     return None
-
-
-def _sources(
-    variables: Mapping[str, str], tables: Sequence[_Table], pip: Mapping[str, Setting]
-) -> Sources:
-    defaults = [
-        Setting(_unnamed(variables[name], variables), name)
-        for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-        if variables.get(name)
-    ]
-    in_variables = f"{variables.get('UV_INDEX', '')} {variables.get('UV_EXTRA_INDEX_URL', '')}"
-    extra = [_unnamed(each, variables) for each in listed(in_variables)]
-    links = [each for each in variables.get("UV_FIND_LINKS", "").split(",") if each]
-    no_index = is_set(variables, "UV_NO_INDEX")
-    for table, path in tables:
-        for index in table.get("index", ()):
-            if not isinstance(index, dict) or "url" not in index or index.get("explicit"):
-                continue
-            url = index_url(index, path, variables)
-            if index.get("format") == "flat":
-                links.append(url)
-                no_index |= bool(index.get("default"))
-            elif index.get("default"):
-                defaults.append(Setting(url, str(path)))
-            else:
-                extra.append(url)
-        for part in (table, table.get("pip", {})):
-            extra += [_from(path, url) for url in part.get("extra-index-url", ())]
-            links += [_from(path, url) for url in part.get("find-links", ())]
-            no_index |= bool(part.get("no-index"))
-            if "index-url" in part:
-                defaults.append(Setting(_from(path, part["index-url"]), str(path)))
-    # Whoever keeps pip off the indexes means that for us too, unless uv is told of one.
-    pip_values = {name: setting.value for name, setting in pip.items()}
-    uv_has_an_index = extra or any(each.place != "PIP_INDEX_URL" for each in defaults)
-    if is_set(pip_values, "no-index") and not uv_has_an_index:
-        no_index, links = True, [*links, *_pips_links(pip_values.get("find-links", ""))]
-    default = next(iter(defaults), pip.get("index-url"))
-    return Sources(
-        default=Url(default.value) if default and default.value else None,
-        default_named_in=default.place if default else "",
-        extra=tuple(map(Url, extra)),
-        links=tuple(Url(_from(Path.cwd() / "here", each)) for each in links),
-        no_index=no_index,
-    )
-
-
-def index_url(index: Mapping[str, str], file: Path, variables: Mapping[str, str]) -> str:
-    """The URL of an `[[index]]` table, with its login. A relative path starts beside `file`."""
-    return _unnamed(f"{index.get('name', '')}={_from(file, index['url'])}", variables)
-
-
-def _pips_links(setting: str) -> list[str]:
-    """pip expands `~`, and passes over a path that does not exist."""
-    links = map(os.path.expanduser, listed(setting))
-    return [link for link in links if "://" in link or Path(link).exists()]
-
-
-def _from(file: Path, location: str) -> str:
-    """A relative path starts from the file that names it."""
-    return location if "://" in location else str(file.parent / location)
-
-
-def _unnamed(index: str, variables: Mapping[str, str]) -> str:
-    """The URL of `name=URL`, with the credentials that uv would look up under that name."""
-    name, equals, url = index.partition("=")
-    if not equals or "/" in name or ":" in name:
-        return index
-    key = f"UV_INDEX_{name.upper().replace('-', '_')}"
-    user = quote(variables.get(f"{key}_USERNAME", ""), safe="")
-    password = quote(variables.get(f"{key}_PASSWORD", ""), safe="")
-    return url.replace("://", f"://{user}:{password}@", 1) if user or password else url

@@ -26,6 +26,7 @@ from xpusetup.model.plan import Package
 from xpusetup.model.stack import Recipe
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url, redact
+from xpusetup.model.variables import expanded, unexpanded
 from xpusetup.model.versions import minor
 
 _ANNOTATED = ("--no-header", "--emit-index-annotation", "--annotation-style", "line")
@@ -89,7 +90,8 @@ class Uv:
 
     def find(self, job: Job, python: Python, *, wheels_only: bool = False) -> list[Package]:
         """The newest that the indexes have of these packages, whatever they require."""
-        flags = [*_ANNOTATED, "--no-deps", *(["--only-binary", ":all:"] if wheels_only else [])]
+        flags = [*_ANNOTATED, "--no-deps", "--resolution=highest"]
+        flags += ["--only-binary", ":all:"] if wheels_only else []
         with self._workspace(job) as workspace:
             packages, _ = read_pins(
                 self._compile(workspace, workspace.folder / "pins.txt", python, flags)
@@ -98,6 +100,17 @@ class Uv:
 
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         return self._entries(job, python, ["--no-deps"])
+
+    def try_out(self, job: Job, python: Python) -> None:
+        """Resolve it as an install does, with its hashes. Its constraints may have some too."""
+        command = ["pip", "install", "--dry-run", *self._resolving_for(python)]
+        command += ["--require-hashes"] if job.sources.policy.require_hashes else []
+        with self._workspace(dataclasses.replace(job, constraints=())) as workspace:
+            constraints = workspace.folder / "constraints.txt"
+            constraints.write_text("\n".join(job.constraints), encoding="utf-8")
+            command += ["-c", str(constraints), "--target", str(workspace.folder / "nowhere")]
+            with self.reporter.working("Checking the hashes"):
+                self._ask([*command, *workspace.requirements], workspace)
 
     def install(self, job: Job, executable: Path, *, prefix: Path | None = None) -> None:
         """Install exactly these."""
@@ -125,8 +138,15 @@ class Uv:
         with self._workspace(job) as workspace, self.reporter.working("Waiting for the build"):
             # `uv build` takes these only from the project that it builds, or from a file.
             constraints = workspace.folder / "build-constraints.txt"
-            constraints.write_text("\n".join(job.loan.constraints), encoding="utf-8")
-            command += ["--build-constraints", str(constraints), "--out-dir", str(folder)]
+            users_own = job.sources.policy.options.get("build-constraint-dependencies", ())
+            lines = [*job.loan.constraints, *(each for each in users_own if isinstance(each, str))]
+            constraints.write_text("\n".join(lines), encoding="utf-8")
+            for file in (constraints, *(each.value for each in self.settings.build_constraints)):
+                command += ["--build-constraints", str(file)]
+            for name in job.asked:  # It does not know the name of what it builds beforehand.
+                settings = (expanded(each, os.environ) for each in job.build_settings.get(name, ()))
+                command += [f"--config-setting={each}" for each in settings]
+            command += ["--out-dir", str(folder)]
             # Its variables reach the builds of the build's tools too, so each has a folder of its own.
             fresh = Path(f".{workspace.folder.name}")
             variables = building_in(fresh, settings=workspace.folder / "build.cfg")
@@ -179,10 +199,12 @@ class Uv:
 
     def _may_print_a_secret(self, job: Job) -> bool:
         """uv hides an index's password, but no query. Nor does git, which it starts."""
-        of_projects = (index.url for index in job.project_indexes.values())
-        indexes = (*self.indexes.values(), *job.sources.locations, *of_projects)
+        indexes = (*self.indexes.values(), *job.sources.locations)
+        text = "\n".join([*(url.reveal() for url in indexes), job.pylock or ""])
         in_a_query = any(url.has_secret_query for url in indexes)
-        return in_a_query or any(each.url.has_secret for each in job.direct.values())
+        in_a_variable = unexpanded(text) != text
+        in_a_url = any(each.url.has_secret for each in job.direct.values())
+        return in_a_query or in_a_variable or in_a_url
 
     def _building_on(self, python: Python) -> list[str]:
         if python.path:

@@ -9,17 +9,20 @@ from pathlib import Path
 
 import tomli_w
 
-from xpusetup.installer.installed import offered, write_wheels
+from xpusetup.installer.installed import offered, write_offers
 from xpusetup.installer.jobs import Job
 from xpusetup.installer.lending import was_asked_for, write_loan
 from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
 from xpusetup.installer.paths import as_url, named_if_needed
+from xpusetup.installer.policy import uv_settings, with_wheels_for_the_stack
 from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.settings import Settings
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.sources import PackageIndex, Sources, combined, package_in
 from xpusetup.model.terms import IndexName
-from xpusetup.model.urls import Url
+from xpusetup.model.urls import Url, without_credentials
+from xpusetup.model.variables import expanded
 
 _LOAN = "loan"
 _SETUPTOOLS_SETTINGS = "DIST_EXTRA_CONFIG"
@@ -64,17 +67,28 @@ def workspace_for(
         for name, url in indexes.items()
         if name in routed.values() or job.pylock
     ]
-    sources = {name: {"index": _private(index)} for name, index in routed.items()}
-    for name, index in job.project_indexes.items():
-        label, url = _private(f"for-{name}"), index.url.reveal()
-        explicit.append({"name": label, "url": url, "format": index.format, "explicit": True})
-        sources[name] = {"index": label}
-    dependencies = [*map(str, job.recipe.pins), *job.project_indexes]
+    lines = [*job.recipe.requires, *job.lines]
+    sources: dict[str, list[dict[str, str]]] = {
+        name: [{"index": _private(index)}] for name, index in routed.items()
+    }
+    logins: dict[str, str] = {}
+    for number, index in enumerate(job.sources.by_package):
+        label = _private(str(number))
+        explicit.append(_own_index(label, index, job.sources))
+        logins |= _login_variables(label, index.url)
+        if index.package not in routed:
+            source = {"index": label, "marker": index.marker}
+            sources.setdefault(index.package, []).append({k: v for k, v in source.items() if v})
+    # A source applies only to what the project itself requires.
+    own_sources = sources.keys() - routed.keys()
+    dependencies = [
+        *map(str, job.recipe.pins),
+        *(line.partition(" --")[0] for line in lines if package_in(line) in own_sources),
+    ]
     project = {
         "project": {"name": PROJECT, "version": "0", "dependencies": dependencies},
         "tool": {"uv": {"sources": sources, "index": explicit}},
     }
-    lines = [*job.recipe.requires, *job.lines]
     if job.pylock:
         inputs = ["pylock.sync.toml"]
     else:
@@ -84,17 +98,22 @@ def workspace_for(
         installed = folder / "installed"
         installed.mkdir()
         if job.installed:
-            write_wheels(job.installed, python, installed)
-        variables = write_loan(job.loan, folder / _LOAN, links=installed)
+            policy = with_wheels_for_the_stack(job.sources.policy, matrix)
+            write_offers(job.installed, python, installed, policy)
+        variables = write_loan(job.loan, folder / _LOAN, links=installed) | logins
+        if settings.build_constraints:
+            files = (as_url(Url(each.value)) for each in settings.build_constraints)
+            variables["UV_BUILD_CONSTRAINT"] = " ".join(files)
         own = _settings(job, installed, indexes, explicit if job.pylock else [])
         own["extra-build-variables"] = _build_variables(job, matrix, folder)
-        files = {
+        own = combined(own, uv_settings(job, matrix))
+        texts = {
             "pyproject.toml": tomli_w.dumps(project),
             "settings.toml": tomli_w.dumps({**settings.uv_options, **own}),
             "requirements.in": "\n".join(map(named_if_needed, lines)),
             "pylock.sync.toml": job.pylock or "",
         }
-        for name, text in files.items():
+        for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
         if settings.network.pip_adds_roots:
             (folder / "roots.pem").write_bytes(all_roots(settings.network))
@@ -115,6 +134,19 @@ def _private(name: str) -> str:
     return f"xpusetup-{name}"
 
 
+def _own_index(label: str, index: PackageIndex, sources: Sources) -> dict[str, object]:
+    """Its login goes apart, or uv would not know it for the same index in the user's project."""
+    url = without_credentials(as_url(index.url))
+    own = {"name": label, "url": url, "format": index.format, "explicit": True}
+    return {**sources.index_options.get(index.url.place, {}), **own}
+
+
+def _login_variables(label: str, url: Url) -> dict[str, str]:
+    key = f"UV_INDEX_{label.upper().replace('-', '_')}"
+    names = (f"{key}_USERNAME", f"{key}_PASSWORD")
+    return {name: value for name, value in zip(names, url.login or (), strict=False) if value}
+
+
 def _settings(
     job: Job, installed: Path, of_stack: Mapping[IndexName, Url], explicit: list[dict[str, object]]
 ) -> dict[str, object]:
@@ -130,17 +162,18 @@ def _settings(
     if sources.no_index:  # uv's own `no-index` would switch off the XPU indexes too.
         indexes.append({"url": str(installed), "format": "flat", "default": True})
     else:
-        indexes += [{"url": url.reveal()} for url in sources.extra]
-        indexes += [{"url": sources.default.reveal(), "default": True}] if sources.default else []
-    settings: dict[str, object] = {
+        for url in filter(None, (*sources.extra, sources.default)):
+            options = sources.index_options.get(url.place, {})
+            indexes.append({**options, "url": as_url(url), "default": url is sources.default})
+    return {
         "system-certs": True,
-        "preview-features": ["pylock"],
+        "preview-features": ["pylock", "index-exclude-newer"],
         "index": [*indexes, *explicit],
         "find-links": [str(installed), *links] if job.installed or job.loan.version else links,
         "no-sources-package": held,
-        "exclude-dependencies": job.excludes,
-        "override-dependencies": job.recipe.overrides,
-        "constraint-dependencies": job.constraints,
+        "exclude-dependencies": list(job.excludes),
+        "override-dependencies": list(job.recipe.overrides),
+        "constraint-dependencies": list(job.constraints),
         "build-constraint-dependencies": [
             *job.loan.constraints,
             *(f"{each.name}!={offered(each)}" for each in job.installed),
@@ -150,9 +183,6 @@ def _settings(
             name: _by_key(pairs) for name, pairs in job.build_settings.items()
         },
     }
-    if sources.prerelease:
-        settings["prerelease"] = "allow"
-    return settings
 
 
 def _build_variables(job: Job, matrix: Matrix, folder: Path) -> dict[str, dict[str, str]]:
@@ -184,5 +214,5 @@ def _by_key(pairs: Iterable[str]) -> dict[str, str | list[str]]:
     """A build backend gets a list only for a key that is repeated."""
     values = defaultdict(list)
     for key, _, value in (pair.partition("=") for pair in pairs):
-        values[key].append(value)
+        values[key].append(expanded(value, os.environ))
     return {key: each if len(each) > 1 else each[0] for key, each in values.items()}

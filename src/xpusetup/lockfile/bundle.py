@@ -71,7 +71,9 @@ def finish_bundle(folder: Path, source: Lock, entries: Sequence[Entry], platform
         for file in itertools.chain.from_iterable(map(files_of, read_lock(folder).entries)):
             if filename(file) not in needed:
                 (folder / filename(file)).unlink(missing_ok=True)
-    table = dataclasses.replace(source.table, platforms=(platform,), indexes={}, projects={})
+    table = dataclasses.replace(
+        source.table, platforms=(platform,), indexes={}, projects={}, logins=()
+    )
     write_lock(
         Lock(folder / _LOCK, table, tuple(map(_in_the_folder, entries))), copy_of=source.path
     )

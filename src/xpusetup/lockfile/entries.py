@@ -2,9 +2,11 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 
 from packaging import pylock
 from packaging.utils import canonicalize_name
@@ -12,10 +14,11 @@ from packaging.version import Version
 
 from xpusetup.files import file_sha256, path_of
 from xpusetup.installer import downloads
-from xpusetup.installer.failures import index_changed
+from xpusetup.installer.failures import hash_mismatch, index_changed
 from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Python, Resolution
+from xpusetup.installer.paths import place_of
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import (
     Entry,
@@ -23,13 +26,15 @@ from xpusetup.model.lock import (
     IndexFile,
     direct_of,
     filename,
+    files_of,
     version_of,
     with_files_edited,
 )
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Sources
-from xpusetup.model.urls import Url, without_credentials
-from xpusetup.model.versions import Platform
+from xpusetup.model.sources import Sources
+from xpusetup.model.urls import Url, storable
+from xpusetup.model.variables import MASK, VARIABLE
+from xpusetup.model.versions import SYSTEM_NAMES, Platform
 from xpusetup.planning.locks import narrow
 from xpusetup.planning.wheels import fits
 
@@ -65,18 +70,59 @@ def lock_entries(
         pages = dict(zip(new, pool.map(listed, new.values()), strict=True))
     for name, page in pages.items():
         if page:
-            entries.append(_portable(_listed_entry(client, new.pop(name), *page), folder))
-    if not new:
-        return entries
-    job = resolution.taking(new.values())
-    for entry in installer.lock_entries(job, Python(python, platform=platform)):
-        entry = _portable(narrow(entry, platform, python), folder)
-        # With its index named, uv finds a wheel in its cache without asking for it again.
-        index = new[entry.name].index if entry.name in new else None
-        if index and not index.is_local and not sources.links:
-            entry = dataclasses.replace(entry, index=index.public)
-        entries.append(entry)
+            package = new.pop(name)
+            entry = _listed_entry(client, package, *page)
+            entries.append(_portable(_with_allowed_files(entry, package, platform, python), folder))
+    for link, packages in _by_link(new.values(), sources).items():
+        job = resolution.taking(packages)
+        if link:  # uv would also list an index's file of the same name.
+            alone = dataclasses.replace(job.sources, no_index=True, links=(link,))
+            job = dataclasses.replace(job, sources=alone)
+        for entry in installer.lock_entries(job, Python(python, platform=platform)):
+            package = new[entry.name]
+            entry = _portable(_with_allowed_files(entry, package, platform, python), folder)
+            # With its index named, uv finds a wheel in its cache without asking for it again.
+            if package.index and not (link or package.index.is_local):
+                entry = dataclasses.replace(entry, index=package.index.public)
+            entries.append(entry)
     return entries
+
+
+def _by_link(packages: Iterable[Package], sources: Sources) -> dict[Url | None, list[Package]]:
+    """By the page or the folder of links that uv has taken each from, if any."""
+    links = {place_of(link): link for link in sources.links}
+    grouped = defaultdict(list)
+    for package in packages:
+        grouped[links.get(place_of(package.index)) if package.index else None].append(package)
+    return grouped
+
+
+def _with_allowed_files(entry: Entry, package: Package, platform: Platform, python: str) -> Entry:
+    """Those of this platform that have one of the user's hashes, if there are any."""
+    if not package.hashes:
+        return narrow(entry, platform, python)
+    if not any(each.startswith("sha256:") for each in package.hashes):
+        message = (
+            f"A lock holds SHA-256 hashes, and so cannot check the one given for {package.name}"
+        )
+        raise RequestError(message, "Give it a `sha256` hash.")
+
+    def allowed(file: F | None) -> F | None:
+        digest = file and (
+            file.hashes.get("sha256") or (file.path and file_sha256(Path(file.path)))
+        )
+        return file if f"sha256:{digest}" in package.hashes else None
+
+    entry = dataclasses.replace(
+        entry,
+        wheels=list(filter(allowed, entry.wheels or ())),
+        sdist=allowed(entry.sdist),
+        archive=allowed(entry.archive),
+    )
+    if not files_of(narrowed := narrow(entry, platform, python)):
+        files = f"{package.name} {package.version} for {SYSTEM_NAMES[platform]} and Python {python}"
+        raise hash_mismatch(f"No file of {files} has a hash that is given for it.")
+    return narrowed
 
 
 def relative_to(path: Path, folder: Path) -> str:
@@ -110,9 +156,10 @@ def _lacking_hashes(
 ) -> tuple[Url, list[IndexFile]] | None:
     """A package's index and wheels, if that is one of the user's and leaves out a hash."""
     place = package.index and package.index.place
-    named = [url for url in (sources.default, *sources.extra) if url and not url.is_local]
+    own = [each.url for each in sources.by_package if each.format == "simple"]
+    named = [url for url in (sources.default, *sources.extra, *own) if url and not url.is_local]
     index = next((url for url in named if url.place == place), None)
-    if not index:
+    if not index or sources.policy.forbids_a_wheel(package.name):
         return None
     try:
         wheels = _wheels(client, index, package, platform, python)
@@ -155,6 +202,8 @@ def _portable(entry: Entry, folder: Path) -> Entry:
         if "sha256" not in file.hashes:
             message = f"The index gives no SHA-256 for {filename(file)}"
             raise RequestError(message, "Take it from another index, or by its URL.")
+        if VARIABLE.fullmatch(url):  # A lock has to show the file's name.
+            url += f"/../{quote(filename(file))}"
         return dataclasses.replace(file, url=url)
 
     vcs, directory = entry.vcs, entry.directory
@@ -172,4 +221,9 @@ def _public_url(url: str, entry: Entry) -> str:
     if Url(url).has_secret_query and not entry.archive:
         hint = "A lock cannot hold a signed link. Take the package from another index."
         raise RequestError(f"The URL of {entry.name} holds a secret", hint)
-    return without_credentials(url)
+    if MASK in storable(url):
+        hint = (
+            "Write the URL out, with a variable for the secret alone, as in https://HOST/${TOKEN}/."
+        )
+        raise RequestError(f"The URL of {entry.name} holds a part of a variable's value", hint)
+    return storable(url)

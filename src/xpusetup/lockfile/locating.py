@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, F, IndexFile, Lock, filename, files_of, with_files_edited
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
+from xpusetup.model.variables import VARIABLE, logins_for, restored, with_login
 
 
 def located(
@@ -28,6 +30,7 @@ def located(
             )
         else:
             entry = _at_mirror(installer, entry, default, required=False)
+        entry = _with_variables(entry, lock.table.logins)
         return _with_absolute_paths(entry, lock.path.parent)
 
     with installer.reporter.working("Looking up the files"), ThreadPoolExecutor(8) as pool:
@@ -60,7 +63,14 @@ def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, requir
     index = mirror.public
     if index.rstrip("/") == (entry.index or "").rstrip("/"):
         return entry
-    urls = {file.name: file.url.reveal() for file in installer.client.files(mirror, entry.name)}
+    locked = {filename(file): file.hashes["sha256"] for file in files}
+
+    def is_a_copy(listed: IndexFile) -> bool:
+        """A private or a patched file can have the name of a public one."""
+        return listed.sha256 == locked.get(listed.name) if listed.sha256 else bool(entry.index)
+
+    listed = installer.client.files(mirror, entry.name)
+    urls = {file.name: file.url.reveal() for file in listed if required or is_a_copy(file)}
     if urls.keys().isdisjoint(map(filename, files)):
         if not required:
             return entry
@@ -71,6 +81,25 @@ def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, requir
         return dataclasses.replace(file, url=file.url and urls.get(filename(file), file.url))
 
     return dataclasses.replace(with_files_edited(entry, mirrored), index=index)
+
+
+def _with_variables(entry: Entry, logins: Sequence[str]) -> Entry:
+    """With their values in place of the variables, and with the login for each host."""
+
+    def address(stored: str) -> str:
+        url = restored(stored, os.environ)
+        if unset := VARIABLE.findall(url):
+            message = f"The lock takes {entry.name} from {stored}, and {unset[0]} is not set"
+            raise RequestError(message, "Set that variable, as it was set when the lock was made.")
+        return with_login(url, [*logins, *logins_for([url], os.environ)], os.environ)
+
+    def reachable(file: F) -> F:
+        return dataclasses.replace(file, url=file.url and address(file.url))
+
+    vcs = entry.vcs and dataclasses.replace(entry.vcs, url=entry.vcs.url and address(entry.vcs.url))
+    index = entry.index and restored(entry.index, os.environ)  # It only helps uv to use its cache.
+    index = None if index and VARIABLE.search(index) else index
+    return dataclasses.replace(with_files_edited(entry, reachable), vcs=vcs, index=index)
 
 
 def _with_absolute_paths(entry: Entry, folder: Path) -> Entry:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from xpusetup.environment.direct_urls import source_changed
 from xpusetup.files import path_of, read_text, read_toml, well_formed
+from xpusetup.lockfile.local_files import is_another_build
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.planning.sync import Projects
@@ -51,7 +52,9 @@ def installed_projects(
         if entry and entry.directory:
             if reason := _staleness(each, entry, folder):
                 stale[each.name] = reason
-        elif each.direct and each.direct.kind == "editable":
+        elif entry and not each.conda and is_another_build(each, entry, folder):
+            stale[each.name] = "the lock has another file"
+        if not (entry and entry.directory) and each.direct and each.direct.kind == "editable":
             source = path_of(each.direct.url.reveal()).resolve()
             is_around = any(
                 inner.is_relative_to(source) for inner in (folder, environment.resolve())

@@ -1,6 +1,7 @@
 """The request that a lock records: how it is extended, and kept free of this machine."""
 
 import dataclasses
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -11,20 +12,24 @@ from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.applications.lines import parse_line
-from xpusetup.applications.local import local_path, location_of, with_path
+from xpusetup.applications.local import with_path
 from xpusetup.files import path_of
+from xpusetup.installer.paths import local_path, location_of
 from xpusetup.lockfile.entries import relative_to
 from xpusetup.lockfile.projects import signatures
 from xpusetup.model.direct import Direct
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import with_hashes
 from xpusetup.model.request import Line, Request, Wishes
-from xpusetup.model.urls import Url, without_credentials, without_secrets
+from xpusetup.model.sources import Policy
+from xpusetup.model.urls import Url, storable, without_secrets
 from xpusetup.model.versions import minor
 from xpusetup.planning.relock import Recorded
 
 _REPOSITORY = re.compile(r"^(?P<start>git\+\w+://[^/]*)(?P<path>[^@?#]*)(@[^?#]*)?")
+_RECORDED_OPTIONS = {"exclude-newer", "exclude-newer-package", "resolution", "dependency-metadata"}
 _ON_THIS_MACHINE = re.compile(r"git\+(file://[^@#\s]+)")
 _BESIDE_THE_LOCK = re.compile(r"git\+file:(\./[^@#\s]+)")
 
@@ -89,9 +94,13 @@ def record(
         return text if line.text in fetched else without_secrets(text)
 
     packages = sorted(stored_text(parse_line(text)) for text in request.packages)
-    requirements = {*_indexes(wishes, matrix)}
+    requirements = {*_indexes(wishes, matrix), *_policy(wishes.sources.policy)}
     for line in (*wishes.stack, *wishes.others):
-        requirements.add(f"-c {stored_text(line)}" if line.constraint else stored_text(line))
+        text = " ".join([stored_text(line), *(f"-C {each}" for each in line.build_settings)])
+        text = (
+            text if line.name else with_hashes(text, line.hashes)
+        )  # No entry could be held to it.
+        requirements.add(f"-c {text}" if line.constraint else text)
     files = [Path(relative_to(each.absolute(), folder)) for each in request.files]
     stored = dataclasses.replace(
         request, python=python and minor(python), packages=tuple(packages), files=tuple(files)
@@ -103,9 +112,11 @@ def record(
 def at_commits(wishes: Wishes, kept: Collection[Entry], old: Lock, folder: Path) -> Wishes:
     """A git requirement that has not changed stays at its commit, wherever its branch is now."""
 
+    before = {text.partition(" -C ")[0] for text in old.table.requirements}
+
     def pinned(line: Line) -> Line:
         url = location_of(line)
-        if not url.startswith("git+") or _portable(line, folder) not in old.table.requirements:
+        if not url.startswith("git+") or _portable(line, folder) not in before:
             return line
         for entry in kept:
             direct = direct_of(entry, folder)
@@ -127,7 +138,7 @@ def _is_source_of(url: str, direct: Direct) -> bool:
 def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> None:
     """A lock can do without credentials, but not without a query. `published` it holds already."""
     for line in lines:
-        text = without_credentials(line.text)
+        text = storable(line.text)
         if without_secrets(text) != text and text not in published:
             hint = (
                 "A lock would have to hold it. Put credentials before the host, as USER:PASSWORD@."
@@ -136,9 +147,20 @@ def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> 
 
 
 def _indexes(wishes: Wishes, matrix: Matrix) -> Iterator[str]:
-    for url in wishes.sources.locations:
+    for url in dataclasses.replace(wishes.sources, by_package=()).locations:
         if not url.is_local and not matrix.looks_foreign(url):
             yield f"--index {url.public}"
+    for each in wishes.sources.by_package:
+        if not each.url.is_local and not matrix.looks_foreign(each.url):
+            yield f"--index {each.url.public} for {each.package}"
+
+
+def _policy(policy: Policy) -> Iterator[str]:
+    """The part of a project's settings that a look at the entries cannot check."""
+    yield from (f"--override {without_secrets(text)}" for text in policy.overrides)
+    yield from (f"--exclude {name}" for name in policy.excludes)
+    for key in policy.options.keys() & _RECORDED_OPTIONS:
+        yield f"--{key} {json.dumps(policy.options[key], sort_keys=True, default=str)}"
 
 
 def _identities(text: str) -> list[str]:
@@ -163,7 +185,7 @@ def _portable(line: Line, folder: Path) -> str:
     def relative(repository: re.Match[str]) -> str:
         return f"git+file:./{quote(relative_to(path_of(repository[1]), folder))}"
 
-    return without_credentials(_ON_THIS_MACHINE.sub(relative, line.text))
+    return storable(_ON_THIS_MACHINE.sub(relative, line.text))
 
 
 def _from(folder: Path, line: Line) -> str:

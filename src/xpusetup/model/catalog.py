@@ -579,6 +579,11 @@ CATALOG = {
         meaning="A CUDA-only package, another triton or an index line was left out",
         remedy="Nothing, unless the application cannot do without it",
     ),
+    "setting-not-applied": Cause(
+        scope="environment",
+        meaning="A hash or a setting of yours cannot hold for the stack's own packages",
+        remedy="`xpusetup lock` records a hash for each of them, and `xpusetup sync` checks it",
+    ),
     "pin-overridden": Cause(
         scope="environment",
         meaning="`--torch` took the place of a pin",
@@ -653,6 +658,7 @@ METADATA_DAMAGED = "metadata-damaged"
 # A package outside the stack is built for something else.
 PACKAGE_WRONG_BUILD = "package-wrong-build"
 # A package goes down, or lands far behind its newest release.
+SETTING_NOT_APPLIED = "setting-not-applied"
 PACKAGE_DOWNGRADED = "package-downgraded"
 # A package needs one that it does not ask for.
 UNDECLARED_MISSING = "torchcodec-missing"

@@ -9,7 +9,8 @@ from xpusetup.model.applications import Checkout
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.native import ForeignBuild, LinkProblem
-from xpusetup.model.request import Line, Sources, asked_for
+from xpusetup.model.request import Line, asked_for
+from xpusetup.model.sources import Sources
 from xpusetup.model.urls import Url
 
 

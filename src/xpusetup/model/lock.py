@@ -99,6 +99,8 @@ class LockTable:
     fingerprint: str = ""
     indexes: dict[IndexName, str] = field(default_factory=dict)
     projects: dict[str, str] = field(default_factory=dict)  # A hash of what each folder requires.
+    logins: tuple[str, ...] = ()  # Each as SCHEME://USER:PASSWORD@HOST, with variables for secrets.
+    build_settings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By package.
 
     @property
     def summary(self) -> StackSummary:

@@ -8,6 +8,8 @@ XPU_LABEL = "xpu"
 PLACEHOLDER_LABEL = "xpusetup"
 # Our own folder inside an environment.
 STATE_FOLDER = ".xpusetup"
+# How a setting names the guard: by a file URL, because pip splits the setting at spaces.
+GUARD_URL = r"file:\S*/\.xpusetup/(?:constraints|guard)\.txt"
 
 
 def module_of(name: str) -> str:

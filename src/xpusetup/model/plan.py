@@ -1,7 +1,7 @@
 """A change to an environment, before it is made."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,11 +22,16 @@ class Package:
     direct: Direct | None = None  # None if it comes from an index.
     via: tuple[str, ...] = ()
     index: Url | None = None
+    hashes: tuple[str, ...] = ()  # Those that the user allows its file, as a line has them.
 
     @property
     def line(self) -> str:
         """The requirement that installs exactly it. It holds a URL's secrets."""
         return self.direct.requirement(self.name) if self.direct else f"{self.name}=={self.version}"
+
+
+def with_hashes(requirement: str, hashes: Iterable[str]) -> str:
+    return " ".join([requirement, *(f"--hash={each}" for each in hashes)])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Gpu
-from xpusetup.model.urls import Url, redact
+from xpusetup.model.sources import Sources
+from xpusetup.model.urls import redact
 from xpusetup.model.versions import System, allows_minor, public
 
 Channel = Literal["latest", "nightly"]
@@ -50,6 +51,7 @@ class Line:
     overrides: bool = False  # It wins over the pins that contradict it.
     channel: Channel | None = None  # It stands for a release that has yet to be looked up.
     build_settings: tuple[str, ...] = ()  # Each as KEY=VALUE, from `--config-settings`.
+    hashes: tuple[str, ...] = ()  # Each as ALGORITHM:DIGEST. Its file has to have one of them.
 
     @classmethod
     def of(cls, text: str, *, option: str = "", place: str = "") -> "Line":
@@ -75,7 +77,7 @@ class Line:
     def in_any_version(self) -> "Line":
         requirement = Requirement(self.name)
         requirement.marker = self.requirement.marker if self.requirement else None
-        return dataclasses.replace(self, text=str(requirement), requirement=requirement)
+        return dataclasses.replace(self, text=str(requirement), requirement=requirement, hashes=())
 
     def applies(self, markers: Mapping[str, str]) -> bool:
         marker = self.requirement and self.requirement.marker
@@ -92,24 +94,6 @@ class Line:
 def asked_for(lines: Iterable[Line]) -> list[str]:
     """The packages that these lines install. A constraint only limits a package."""
     return [line.name for line in lines if line.name and not line.constraint]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sources:
-    """Where packages outside the stack come from."""
-
-    default: Url | None = None
-    default_named_in: str = ""  # The file or the variable that sets it.
-    extra: tuple[Url, ...] = ()
-    links: tuple[Url, ...] = ()
-    no_index: bool = False  # Only the links are searched.
-    insecure: tuple[str, ...] = ()
-    prerelease: bool = False
-    no_build_isolation: bool = False  # A build takes its requirements from the environment.
-
-    @property
-    def locations(self) -> list[Url]:
-        return [each for each in (self.default, *self.extra, *self.links) if each]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +118,7 @@ class Wishes:
     stack: tuple[Line, ...] = ()  # These steer the choice of a stack.
     others: tuple[Line, ...] = ()  # These are for uv.
     sources: Sources = field(default_factory=Sources)
+    hashed: tuple[Line, ...] = ()  # All those whose hashes can hold, for the stack too.
     exact: bool = False  # As in the request.
     allow_untested: bool = False
     findings: tuple[Finding, ...] = ()

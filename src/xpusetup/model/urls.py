@@ -3,7 +3,8 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-_MASK = "****"
+from xpusetup.model.variables import MASK, VARIABLE, unexpanded
+
 # Any other parameter of a query counts as a secret, as every service names its token differently.
 _PUBLIC_PARAMETERS = (
     *("api-version", "at", "branch", "dl", "download", "format", "inline", "raw", "ref"),
@@ -27,7 +28,7 @@ _CREDENTIALS = re.compile(
     rf"|(?<![\w.%:-])[\w.%-]{{1,200}}:(?![\s\\/]|\d+/)[^`\n]{{0,200}}?[^\s`]@{_HOST}"
     rf"|(?<![\w.%:/\\-])[\w.%-]{{2,200}}:(?:/(?!/)|\d+/)[^\s`]{{0,200}}@{_HOST}"
 )
-_QUERY = re.compile(r"(?i)(?<=[\w/])(\?|%3F)([\w%][^\s`'\"#<>)]{0,4000})")
+_QUERY = re.compile(r"(?i)(?<=[\w/}])(\?|%3F)([\w%][^\s`'\"#<>)]{0,4000})")
 
 
 class Url:
@@ -43,7 +44,7 @@ class Url:
 
     @property
     def public(self) -> str:
-        """For a file that others read: without credentials, and without the query's secrets."""
+        """For a file that others read: without credentials, the query's secrets and variables' values."""
         return without_secrets(self._text)
 
     @property
@@ -52,7 +53,7 @@ class Url:
 
     @property
     def has_secret_query(self) -> bool:
-        return self.public != without_credentials(self._text)
+        return self.public != storable(self._text)
 
     @property
     def login(self) -> tuple[str, str] | None:
@@ -62,11 +63,12 @@ class Url:
 
     @property
     def host(self) -> str:
-        return re.split("[:/?]", self.public.partition("://")[2])[0]
+        return re.split("[:/?]", without_credentials(self._text).partition("://")[2])[0]
 
     @property
     def is_local(self) -> bool:
-        return self._text.startswith("file:") or "://" not in self._text
+        is_a_url = "://" in self._text or VARIABLE.match(self._text)
+        return self._text.startswith("file:") or not is_a_url
 
     @property
     def place(self) -> str:
@@ -81,7 +83,7 @@ class Url:
     def __str__(self) -> str:
         _, at, host = self._text.rpartition("@")
         lacks_scheme = "://" not in self._text and not self._text.startswith(("/", "file:"))
-        return redact(f"{_MASK}@{host}" if at and lacks_scheme else self._text)
+        return redact(f"{MASK}@{host}" if at and lacks_scheme else self._text)
 
     def __repr__(self) -> str:
         return f"Url({str(self)!r})"
@@ -106,25 +108,31 @@ def without_credentials(text: str) -> str:
     return _USER_INFO.sub("", text)
 
 
+def storable(text: str) -> str:
+    """With a query whole, which `without_secrets` would cut."""
+    return without_credentials(unexpanded(text))
+
+
 def without_secrets(text: str) -> str:
     """Any text, with each URL in it fit to be stored."""
 
     def public_part(query: re.Match[str]) -> str:
-        kept = "&".join(filter(_is_public, query[2].split("&")))
+        kept = "&".join(filter(_can_be_stored, query[2].split("&")))
         return f"?{kept}" if kept else ""
 
-    return _QUERY.sub(public_part, without_credentials(text)) if "://" in text else text
+    return _QUERY.sub(public_part, storable(text)) if "://" in text else text
 
 
 def redact(text: str) -> str:
     """For words that are not our own, and so hold no `Url`. In doubt it hides too much."""
+    text = unexpanded(text)
     if "@" in text:
         text = _CREDENTIALS.sub(_masked_credentials, with_password_encoded(text))
     return _QUERY.sub(_masked_query, text) if "?" in text or "%3" in text else text
 
 
 def _masked_credentials(match: re.Match[str]) -> str:
-    return f"{match['start'] or ''}{_MASK}@"
+    return f"{match['start'] or ''}{MASK}@"
 
 
 def _masked_query(query: re.Match[str]) -> str:
@@ -132,8 +140,12 @@ def _masked_query(query: re.Match[str]) -> str:
     for parameter in query[2].split("&"):
         name, equals, value = parameter.partition("=")
         named = f"{name}{equals}" if value.strip("=") else ""
-        shown.append(parameter if _is_public(parameter) else f"{named}{_MASK}")
+        shown.append(parameter if _is_public(parameter) else f"{named}{MASK}")
     return query[1] + "&".join(shown)
+
+
+def _can_be_stored(parameter: str) -> bool:
+    return _is_public(parameter) or bool(VARIABLE.fullmatch(parameter.partition("=")[2]))
 
 
 def _is_public(parameter: str) -> bool:

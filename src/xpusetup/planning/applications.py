@@ -56,7 +56,8 @@ def lines_to_meet(environment: Environment, matrix: Matrix) -> Iterator[list[Lin
         yield lines
     if missing:
         yield missing
-        yield [line.in_any_version() if line.is_for_an_index else line for line in missing]
+        may_move = [line for line in missing if line.is_for_an_index and not line.hashes]
+        yield [line.in_any_version() if line in may_move else line for line in missing]
 
 
 def lock_warning(checkout: Checkout, missing: Iterable[Line], shell: Shell) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from packaging import pylock
 from packaging.markers import Marker
 
 from xpusetup.model.errors import RequestError
@@ -77,9 +78,11 @@ def lock_changes(old: Iterable[Entry], new: Iterable[Entry]) -> tuple[Change, ..
 
 
 def _with_all_files(entries: Sequence[Entry]) -> Entry:
-    wheels, sdist = {}, None
+    wheels: dict[str, pylock.PackageWheel] = {}
+    sdist = None
     for entry in entries:
-        wheels.update({filename(wheel): wheel for wheel in entry.wheels or ()})
+        for wheel in entry.wheels or ():  # Of two with one name, uv takes the first.
+            wheels.setdefault(filename(wheel), wheel)
         sdist = entry.sdist or sdist
     in_order = [wheels[name] for name in sorted(wheels)]
     return dataclasses.replace(entries[-1], wheels=in_order or None, sdist=sdist)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
-from xpusetup.model.catalog import WRONG_BUILD, finding
+from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -16,7 +16,7 @@ from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import StackSummary
-from xpusetup.model.request import Request, Wishes
+from xpusetup.model.request import Request
 from xpusetup.model.stack import Choice
 from xpusetup.model.terms import IndexName, VersionText
 from xpusetup.model.urls import without_secrets
@@ -86,13 +86,7 @@ def _comparable(lines: Iterable[str]) -> set[str]:
     return {re.sub(r"^(\./.*\.(?:whl|gz|zip))\s*[\[;].*", r"\1", line) for line in public}
 
 
-def unlocked_settings(wishes: Wishes) -> tuple[Finding, ...]:
-    lines = [str(line) for line in wishes.others if line.build_settings]
-    summary = "A lock has no place for `--config-settings`, so `sync` builds without them"
-    return (finding("requirement-left-out", "warning", summary, evidence=lines),) if lines else ()
-
-
-def differences(lock: Lock, recorded: Recorded) -> tuple[str, ...]:
+def differences(lock: Lock, recorded: Recorded, objections: Iterable[str]) -> tuple[str, ...]:
     """Why a lock is not current, in words."""
     before, now = lock.table.requirements, recorded.requirements
     found = [f"Now required: {line}" for line in now if line not in before]
@@ -101,6 +95,7 @@ def differences(lock: Lock, recorded: Recorded) -> tuple[str, ...]:
         name for name, now in recorded.projects.items() if lock.table.projects.get(name) != now
     )
     found += [f"The requirements of {name} have changed" for name in edited]
+    found += objections
     return tuple(found or ["The options differ, or its packages were edited"])
 
 

@@ -22,10 +22,10 @@ _REINSTALL = ("files-damaged", "duplicate-install", RIVAL_INSTALLED)
 
 @dataclass(frozen=True, kw_only=True)
 class Projects:
-    """What the disk tells of the packages that come from source folders."""
+    """What the disk tells of the packages that come from source folders and local wheels."""
 
     own: frozenset[str] = frozenset()  # Editables that the user is working on. They stay.
-    stale: Mapping[str, str] = field(default_factory=dict)  # Locked ones to build again, and why.
+    stale: Mapping[str, str] = field(default_factory=dict)  # Locked ones to install again, and why.
 
 
 def require_locked_python(interpreter: Interpreter, lock: Lock) -> None:
@@ -114,7 +114,7 @@ def _other_source(installed: Distribution, entry: Entry, projects: Projects) -> 
     """In words, why this is not the locked package although it has its version."""
     if "METADATA" in installed.lacks:
         return METADATA_DAMAGED
-    if entry.directory:
+    if entry.directory or entry.name in projects.stale:
         return projects.stale.get(entry.name, "")
     has, locked = installed.direct, direct_of(entry)
     if locked and locked.commit:

@@ -8,7 +8,8 @@ from pathlib import Path
 from xpusetup import frameworks
 from xpusetup.files import path_of, peek
 from xpusetup.frameworks.interface import Member
-from xpusetup.installer.settings import PIP_CONFIG, listed, pip_settings
+from xpusetup.installer.setting_sources import listed
+from xpusetup.installer.settings import PIP_CONFIG, pip_settings
 from xpusetup.model import names
 from xpusetup.model.environment import Guard
 from xpusetup.model.interpreter import Interpreter
@@ -23,7 +24,6 @@ from xpusetup.planning.recipes import companion_pins
 from xpusetup.protection.pip_config import (
     CONSTRAINTS,
     FILES,
-    OUR_URL,
     Setting,
     guard_url,
     has_constraint,
@@ -69,7 +69,7 @@ def holding_uv(interpreter: Interpreter, variables: Mapping[str, str]) -> dict[s
     if not constraints.exists():
         return {}
     given = variables.get("UV_CONSTRAINT", "").split()
-    users_own = [each for each in given if not re.fullmatch(OUR_URL, each)]
+    users_own = [each for each in given if not re.fullmatch(names.GUARD_URL, each)]
     return {"UV_CONSTRAINT": " ".join([*users_own, constraints.as_uri()])}
 
 
@@ -188,7 +188,7 @@ def _wider_constraints(interpreter: Interpreter, variables: Mapping[str, str]) -
     for prefix in (interpreter.root, None):
         setting = pip_settings(variables, prefix).get("constraint")
         values = listed(setting.value) if setting else []
-        if not any(re.fullmatch(OUR_URL, value) for value in values):
+        if not any(re.fullmatch(names.GUARD_URL, value) for value in values):
             return [_as_url(value) for value in values]
     return []
 

@@ -3,20 +3,18 @@
 import re
 from typing import Literal
 
-from xpusetup.model import names
+from xpusetup.model.names import GUARD_URL
 
 # pip has one value for each setting. So where the user has a `constraint`, ours comes in through
 # a `requirement`: a file that holds nothing but `-c constraints.txt`.
 Setting = Literal["constraint", "requirement"]
 CONSTRAINTS = "constraints.txt"
 FILES: dict[Setting, str] = {"constraint": CONSTRAINTS, "requirement": "guard.txt"}
-# A file URL, because pip splits the setting at spaces.
-OUR_URL = rf"file:\S*/{re.escape(names.STATE_FOLDER)}/(?:constraints|guard)\.txt"
 _SECTION = re.compile(r"(?ms)^\[install\][^\n]*\n?(.*?)(?=^\[|\Z)")
 
 
 def guard_url(config: str) -> str | None:
-    match = re.search(OUR_URL, config)
+    match = re.search(GUARD_URL, config)
     return match[0] if match else None
 
 
@@ -37,9 +35,9 @@ def with_guard(config: str, setting: Setting, url: str) -> str:
 
 
 def without_guard(config: str) -> str:
-    whole_line = rf"(?m)^(constraint|requirement)\s*=\s*{OUR_URL}[ \t]*(\n(?![ \t]+\S)|\Z)"
+    whole_line = rf"(?m)^(constraint|requirement)\s*=\s*{GUARD_URL}[ \t]*(\n(?![ \t]+\S)|\Z)"
     config = re.sub(whole_line, "", config)
-    config = re.sub(rf"\s*{OUR_URL}", "", config)
+    config = re.sub(rf"\s*{GUARD_URL}", "", config)
     return re.sub(r"(?m)\n?^\[install\]\s*(?=^\[|\Z)", "", config)
 
 

@@ -14,11 +14,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
-from xpusetup.model.catalog import finding
+from xpusetup.model import names
+from xpusetup.model.catalog import CATALOG, SETTING_NOT_APPLIED, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line, Request, Sources, Wishes, asked_for
+from xpusetup.model.request import Line, Request, Wishes, asked_for
+from xpusetup.model.sources import Sources
 from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
@@ -60,20 +62,36 @@ def triage(
         else:
             others.append(line)
     _require_few(stack)
+    hashed, replaced = sort_hashes(given)
     is_foreign = partial(serves_a_framework, indexes=indexes, matrix=matrix)
     left_out += map(index_left_out, filter(is_foreign, sources.locations))
+    left_out += [
+        index_left_out(each.url) for each in sources.by_package if _is_routed(each.package)
+    ]
     return Wishes(
         stack=tuple(stack),
         others=tuple(others),
         sources=without_indexes(sources, is_foreign),
+        hashed=hashed,
         exact=request.exact,
         allow_untested=request.allow_untested,
         findings=(
             *left_out_note(unique(left_out)),
             *_alternatives(cuda_only, matrix),
             *_copies_warning(lines),
+            *_hashes_warning(replaced),
         ),
     )
+
+
+def steering(constraints: Iterable[Line], asked: Collection[str], matrix: Matrix) -> list[Line]:
+    """Those of them that have a say in the choice of a stack."""
+    return [
+        _as_release(line, matrix)
+        for line in constraints
+        if line.name in matrix.runtime_names
+        or (line.name not in matrix.plugins and _steers_the_stack(line, asked, matrix))
+    ]
 
 
 def serves_a_framework(url: Url, indexes: Mapping[IndexName, Url], matrix: Matrix) -> bool:
@@ -91,6 +109,11 @@ def without_indexes(sources: Sources, unwanted: Callable[[Url], bool]) -> Source
         default=None if sources.default and unwanted(sources.default) else sources.default,
         extra=tuple(filterfalse(unwanted, sources.extra)),
         links=tuple(filterfalse(unwanted, sources.links)),
+        by_package=tuple(
+            each
+            for each in sources.by_package
+            if not (unwanted(each.url) or _is_routed(each.package))
+        ),
     )
 
 
@@ -136,7 +159,7 @@ def _without_repeats(lines: Iterable[Line]) -> list[Line]:
     first: dict[object, Line] = {}
     for line in lines:
         first.setdefault(
-            (line.requirement or line.text, line.constraint, line.build_settings), line
+            (line.requirement or line.text, line.constraint, line.build_settings, line.hashes), line
         )
     return list(first.values())
 
@@ -154,6 +177,32 @@ def _copies_warning(lines: Iterable[Line]) -> tuple[Finding, ...]:
     summary = "Left out `-e`, as uv installs a repository only as a copy"
     fix = "To use its files in place, clone it and run `xpusetup add -e FOLDER`."
     return (finding("requirement-left-out", "warning", summary, evidence=copies, fix=fix),)
+
+
+def sort_hashes(lines: Iterable[Line]) -> tuple[tuple[Line, ...], list[Line]]:
+    """The lines whose hashes can hold, and those whose file gives way to the XPU build."""
+    hashed = [line for line in lines if line.hashes]
+    replaced = [line for line in hashed if _is_another_build(line)]
+    return tuple(line for line in hashed if line not in replaced), replaced
+
+
+def _is_another_build(line: Line) -> bool:
+    has_one_build = frameworks.plays(line.name, "compiler")
+    is_for_xpu = has_one_build or f"+{names.XPU_LABEL}" in unquote(line.text)
+    return _is_routed(line.name) and not is_for_xpu
+
+
+def _is_routed(package: str) -> bool:
+    member = frameworks.member(package)
+    return bool(member and member.index)
+
+
+def _hashes_warning(replaced: Sequence[Line]) -> tuple[Finding, ...]:
+    if not replaced:
+        return ()
+    summary = "These hashes cannot hold, as the XPU build takes the place of their files"
+    fix = f"{CATALOG[SETTING_NOT_APPLIED].remedy}."
+    return (finding(SETTING_NOT_APPLIED, "warning", summary, evidence=map(str, replaced), fix=fix),)
 
 
 def _require_few(stack: Iterable[Line]) -> None:

@@ -5,7 +5,8 @@ import pytest
 from support.machines import write
 from xpusetup.applications.pythons import project_python
 from xpusetup.model.errors import RequestError
-from xpusetup.model.request import Request, Sources, Target
+from xpusetup.model.request import Request, Target
+from xpusetup.model.sources import Sources
 from xpusetup.selection.choose import select
 from xpusetup.selection.triage import triage
 

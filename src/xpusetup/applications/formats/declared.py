@@ -9,6 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from xpusetup.model.errors import RequestError
+from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.text import listing
 
 Entries = Sequence[str]  # Each as a line of a requirements.txt beside the file.
@@ -22,6 +23,9 @@ class Declared:
     # The extras and the groups. None if only a build of the project can tell them.
     optional: Mapping[str, Entries] | None = field(default_factory=dict)
     constraints: Entries = ()
+    sources: Sources = field(default_factory=Sources)
+    # The packages' own indexes that count only with an extra or a group, by its name.
+    optional_indexes: Mapping[str, Sequence[PackageIndex]] = field(default_factory=dict)
     python: str = ""  # A specifier.
     remarks: Sequence[str] = ()  # What was left out or read in another way, and why.
     needs_a_build: bool = False  # Nothing else can tell what it requires.
@@ -35,6 +39,13 @@ def selecting(declared: Declared, names: Sequence[str]) -> Declared:
     }
     wanted = [canonicalize_name(name) for name in names]
     unknown = [name for name in wanted if name not in known]
+    selected = _selected(
+        declared.name, declared.required, [each for each in wanted if each in known], known
+    )
+    indexes = [each for name in selected for each in declared.optional_indexes.get(name, ())]
+    declared = dataclasses.replace(
+        declared, sources=declared.sources | Sources(by_package=tuple(indexes))
+    )
     if declared.needs_a_build or (unknown and optional is None):
         extras = f"[{','.join(unknown)}]" if unknown else ""
         whole = f"{file.absolute().parent.as_uri()}{extras}"
@@ -77,6 +88,19 @@ def _expanded(
         for extra in sorted({*map(canonicalize_name, itself.extras)} - seen):
             seen.add(extra)
             entries += [under(itself.marker, each) for each in optional.get(extra, ())]
+
+
+def _selected(
+    project: str, required: Entries, wanted: Iterable[str], optional: Mapping[str, Entries]
+) -> list[str]:
+    """These extras and groups, and those that they take in."""
+    selected = ["", *wanted]
+    for name in selected:
+        for entry in optional.get(name, ()) if name else required:
+            itself = _itself(entry, project)
+            extras = map(canonicalize_name, itself.extras if itself else ())
+            selected += [extra for extra in extras if extra not in selected]
+    return selected
 
 
 def _less_marker(entry: str) -> str:

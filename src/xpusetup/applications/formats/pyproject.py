@@ -1,16 +1,21 @@
 """pyproject.toml: dependencies, extras and groups, and where uv's settings take them from."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
+from xpusetup import frameworks
 from xpusetup.applications.formats.declared import Declared, under
 from xpusetup.applications.lines import parse_line
 from xpusetup.files import parse_toml, read_utf8, well_formed
+from xpusetup.installer.setting_sources import index_url, sources_of_table
 from xpusetup.model.errors import RequestError
+from xpusetup.model.sources import PackageIndex
 
 
 def read_pyproject(file: Path, hint: str) -> Declared | None:
@@ -37,14 +42,16 @@ def read_pyproject(file: Path, hint: str) -> Declared | None:
             optional[name] = [*optional.get(name, ()), *sources.applied(list(entries), name)]
 
         computed = {name for name in dynamic if name not in in_files}
-        overrides = uv.get("override-dependencies", ())
+        # Its constraints are among the lines, as those of a requirements file are.
+        settings = {key: uv[key] for key in uv if key != "constraint-dependencies"}
         return Declared(
             file=file,
             name=str(project.get("name", "")),
-            required=[*sources.general(), *required],
+            required=required,
             optional=None if "optional-dependencies" in computed and not optional else optional,
             constraints=_texts(uv.get("constraint-dependencies", [])),
-            remarks=[f"`{each}` ({file}): an override applies only to uv" for each in overrides],
+            sources=sources_of_table(settings, file.absolute(), os.environ),
+            optional_indexes=sources.indexes_by_list,
             needs_a_build=by_poetry or "dependencies" in computed or sources.has_members,
         )
 
@@ -78,14 +85,10 @@ class _Sources:
             canonicalize_name(name): each if isinstance(each, list) else [each]
             for name, each in uv.get("sources", {}).items()
         }
+        self.indexes_by_list: defaultdict[str, list[PackageIndex]] = defaultdict(list)
         self.has_members = any(
             source.get("workspace") for each in self.by_package.values() for source in each
         )
-
-    def general(self) -> Iterator[str]:
-        for index in self.indexes:
-            if not index.get("explicit"):
-                yield _index_option(index)
 
     def applied(self, entries: object, list_name: str = "") -> list[str]:
         """`list_name` is the extra or the group that the entries are of."""
@@ -101,11 +104,18 @@ class _Sources:
             for source in self.by_package.get(canonicalize_name(line.name), ())
             if (source.get("extra") or source.get("group") or list_name) == list_name
         ]
-        named = {source["index"] for source in sources if "index" in source}
-        options = [_index_option(each) for each in self.indexes if each.get("name") in named]
+        defined = {each.get("name") for each in self.indexes}
+        own = [
+            self._index(line.name, source)
+            for source in sources
+            # The stack's come from elsewhere in any case.
+            if "index" in source
+            and (source["index"] in defined or not frameworks.member(line.name))
+        ]
+        self.indexes_by_list[canonicalize_name(list_name)] += own
         direct = [each for each in sources if each.keys() & {"path", "git", "url"}]
         if not (direct and line.requirement):
-            return [*options, entry]
+            return [entry]
         extras = f"[{','.join(sorted(line.extras))}]" if line.extras else ""
         entries, elsewhere = [], []
         for source in direct:
@@ -118,7 +128,19 @@ class _Sources:
             entries.append(under(source.get("marker"), under(line.requirement.marker, text)))
             elsewhere.append(source.get("marker"))
         # Where no source's marker holds, uv takes it from an index.
-        return [*options, *entries, *([entry] if all(elsewhere) else [])]
+        return [*entries, *([entry] if all(elsewhere) else [])]
+
+    def _index(self, package: str, source: Mapping[str, str]) -> PackageIndex:
+        index = next((each for each in self.indexes if each.get("name") == source["index"]), None)
+        if not index:
+            message = f"{self.file} takes {package} from the index `{source['index']}`, which it does not define"
+            raise RequestError(message, "Add a `[[tool.uv.index]]` of that name.")
+        return PackageIndex(
+            package=package,
+            url=index_url(index, self.file.absolute(), os.environ),
+            format=index.get("format", "simple"),
+            marker=source.get("marker", ""),
+        )
 
     def _location(self, source: Mapping[str, str]) -> str:
         if "path" in source:
@@ -127,9 +149,3 @@ class _Sources:
         if revision := source.get("rev") or source.get("tag") or source.get("branch"):
             url += f"@{revision}"
         return url + (f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else "")
-
-
-def _index_option(index: Mapping[str, str]) -> str:
-    if index.get("format") == "flat":
-        return f"--find-links {index['url']}"
-    return f"{'--index-url' if index.get('default') else '--extra-index-url'} {index['url']}"

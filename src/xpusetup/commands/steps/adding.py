@@ -10,7 +10,7 @@ from xpusetup import frameworks
 from xpusetup.applications.local import build_settings, installed_from
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
-from xpusetup.commands.steps.choosing import find_stacks, find_target
+from xpusetup.commands.steps.choosing import find_stacks, find_target, within_limits
 from xpusetup.commands.steps.opening import require_changeable
 from xpusetup.commands.steps.remarks import remarks
 from xpusetup.commands.steps.resolving import Resolver
@@ -67,6 +67,7 @@ def add_to(
     require_a_clear_stack(known, interpreter)
 
     target = partial(find_target, context, request, python=interpreter.version)
+    wishes = within_limits(context, wishes, but_for=environment.inventory.by_name)
     if any(line.overrides for line in wishes.stack):
         wishes = override_pins(wishes, target(need_gpu=False), context.matrix)
     addition = _Addition(context, environment, target, upgrade=upgrade, known=known)

@@ -1,15 +1,17 @@
 """From a request to the stacks that could meet it."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from xpusetup import frameworks
+from xpusetup.applications.lines import parse_line
 from xpusetup.applications.pythons import python_range
 from xpusetup.applications.requirements import Gathered, gather
 from xpusetup.commands.context import Context
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Release
-from xpusetup.model.request import Line, Request, Target, Wishes
+from xpusetup.model.request import Line, Request, Target, Wishes, asked_for
+from xpusetup.model.sources import package_in
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import SYSTEM_NAMES, minor, platform_of
 from xpusetup.selection.choose import (
@@ -21,7 +23,7 @@ from xpusetup.selection.choose import (
 )
 from xpusetup.selection.clash import ClashError
 from xpusetup.selection.target import needs_adapters, target_of
-from xpusetup.selection.triage import not_taken_note, triage
+from xpusetup.selection.triage import not_taken_note, steering, triage
 
 
 class NoNightlyError(RequestError):
@@ -38,6 +40,17 @@ def read_wishes(
     limits = tuple(python_range(text, file) for file, text in gathered.pythons.items())
     findings = (*wishes.findings, *not_taken_note(gathered.remarks))
     return dataclasses.replace(wishes, findings=findings, pythons=limits)
+
+
+def within_limits(context: Context, wishes: Wishes, *, but_for: Collection[str] = ()) -> Wishes:
+    """With what the user's settings say of the stack's packages. An override counts as a limit."""
+    policy = wishes.sources.policy | context.installer.settings.sources.policy
+    lines = [
+        parse_line(text, place=place, constraint=True)
+        for text, place in {**policy.constraints, **policy.overrides}.items()
+        if context.matrix.in_stack(name := package_in(text)) and name not in but_for
+    ]
+    return wishes.also(*steering(lines, asked_for(wishes.stack), context.matrix))
 
 
 def find_target(

@@ -1,7 +1,7 @@
 """The jobs that install a lock's packages, or build them."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from xpusetup import frameworks
@@ -13,8 +13,18 @@ from xpusetup.lockfile.locating import located, remote_files
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, Lock, direct_of, version_of
 from xpusetup.model.plan import Package
-from xpusetup.model.versions import Platform
+from xpusetup.model.versions import Platform, platform_of
 from xpusetup.planning.locks import share
+from xpusetup.planning.objections import objections, require_none
+
+
+def require_allowed(context: Context, lock: Lock, entries: Iterable[Entry]) -> None:
+    """By the user's settings, on this machine."""
+    settings, platform = context.installer.settings, platform_of(context.host.system)
+    policy, hashed = settings.sources.policy, settings.hashed
+    require_none(
+        objections(entries, lock.table, platform, policy, context.matrix, hashed=hashed), lock.path
+    )
 
 
 def install_entries(
@@ -33,6 +43,7 @@ def install_entries(
         direct=direct,
         packages=tuple(Package(name=entry.name, version=version_of(entry)) for entry in placed),
         asked=tuple(entry.name for entry in placed),
+        build_settings=lock.table.build_settings,
     )
     if not all(entry.wheels for entry in placed):
         has_the_core = frameworks.DEFAULT.name not in job.asked

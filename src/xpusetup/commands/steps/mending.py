@@ -51,8 +51,8 @@ def packages_to_mend(
         except XpusetupError as error:
             left_out = left_out or [_not_met(context, environment, error)]
     # Whatever else is installed anew has to come from where the application takes it.
-    sources = _application_wishes(context, environment, ()).sources
-    return *packages(Wishes(sources=sources)), left_out
+    files = _application_wishes(context, environment, ())
+    return *packages(Wishes(sources=files.sources, hashed=files.hashed)), left_out
 
 
 def _application_wishes(
@@ -69,7 +69,9 @@ def suiting_the_application(
 ) -> Choice | None:
     """A stack that its other requirements accept: `keep` if they do. None if there is none."""
     wishes = _application_wishes(context, environment, other_lines(environment, context.matrix))
-    wider = dataclasses.replace(selection.wishes, others=wishes.others, sources=wishes.sources)
+    wider = dataclasses.replace(
+        selection.wishes, others=wishes.others, sources=wishes.sources, hashed=wishes.hashed
+    )
     python, title = Python.of(environment.interpreter), keep.stack.title if keep else None
     try:
         selection = dataclasses.replace(selection, wishes=wider)

@@ -1,14 +1,15 @@
 """Ask the indexes which of another Python's packages can be had for this one."""
 
 from xpusetup.applications.lines import parse_line
-from xpusetup.applications.local import local_path
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.choosing import read_wishes
 from xpusetup.installer.jobs import Python
+from xpusetup.installer.paths import local_path
 from xpusetup.model import names
 from xpusetup.model.environment import Environment
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Request, Sources
+from xpusetup.model.request import Request
+from xpusetup.model.sources import Sources
 from xpusetup.planning.neighbours import Mending
 from xpusetup.planning.rebuild import around_the_stack, later_release, moving_with, same_release
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from xpusetup.installer.jobs import Resolution
+from xpusetup.model.catalog import CATALOG, SETTING_NOT_APPLIED, finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.text import unique
+from xpusetup.model.sources import ALL
+from xpusetup.model.text import listing, unique
 from xpusetup.planning.neighbours import advice_notes, replaced_notes
 from xpusetup.selection.triage import cuda_only_finding, left_out_note
 
@@ -28,6 +30,7 @@ def remarks(
             if _is_used_directly(name, matrix)
         ]
         found += {each.fix: each for each in reversed(alternatives) if each.fix}.values()
+        found += exemptions(resolution)
         found += replaced_notes(job.replaced, matrix)
         stack = {pin.name for pin in job.recipe.pins if pin.version}
         found += advice_notes(
@@ -35,6 +38,28 @@ def remarks(
         )
     yield from left_out_note(unique(left_out))
     yield from unique(found)
+
+
+def exemptions(resolution: Resolution) -> Iterator[Finding]:
+    """The user's settings that could not be applied to the stack's packages."""
+    policy, routed = resolution.job.sources.policy, resolution.job.recipe.routed
+    from_xpu = listing(each.name for each in resolution.packages if each.name in routed)
+    has_some = any(each.name in routed for each in resolution.packages)
+    reasons = []
+    if policy.require_hashes and (bare := [p.name for p in resolution.packages if not p.hashes]):
+        reasons.append(
+            f"No hash of yours covers {listing(sorted(bare))}, which come with the stack"
+        )
+    if has_some and "exclude-newer" in policy.options:
+        reasons.append(f"`exclude-newer` does not cover {from_xpu}, as their index gives no dates")
+    if has_some and ALL in policy.no_binary:
+        reasons.append(
+            "`--no-binary :all:` does not cover the stack, which has only wheels, or pip"
+        )
+    if reasons:
+        summary = "Some of your settings cannot hold for the stack"
+        fix = f"{CATALOG[SETTING_NOT_APPLIED].remedy}."
+        yield finding(SETTING_NOT_APPLIED, "warning", summary, evidence=reasons, fix=fix)
 
 
 def _is_used_directly(name: str, matrix: Matrix) -> bool:

@@ -9,11 +9,11 @@ from xpusetup.commands.context import Context
 from xpusetup.commands.steps.remarks import remarks
 from xpusetup.commands.steps.weighing import Weighing
 from xpusetup.installer.failures import ConflictError, no_xpu_build
-from xpusetup.installer.jobs import Python, Resolution
+from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line, Wishes
-from xpusetup.model.stack import Choice
+from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform
 from xpusetup.planning.held_back import (
@@ -63,10 +63,7 @@ def settle(
     `prefer` holds the pins to keep where possible. `keep` is the title, as a lock has it, of a
     stack that is taken if it resolves at all.
     """
-    # An application's `--no-index` is for its own packages, and a new stack needs its runtime.
-    sources = dataclasses.replace(selection.wishes.sources, no_index=False)
-    wishes = dataclasses.replace(selection.wishes, sources=sources)
-    trials = _Trials(context, wishes, python_for, prefer=prefer or {})
+    trials = _Trials(context, selection.wishes, python_for, prefer=prefer or {})
     choices: Iterable[Choice] = selection.choices()
     if keep:
         choices = sorted(choices, key=lambda choice: choice.stack.title != keep)
@@ -124,12 +121,10 @@ class _Trials:
         installer, wishes = self.context.installer, self.wishes
         resolutions, found = {}, []
         for platform in choice.platforms:
-            job = installer.job(
-                choice.recipe(platform), wishes, more=[] if wishes.exact else ["pip"]
-            )
             python, prefer = self.python_for(choice, platform), self.prefer.get(platform, ())
-            key = choice.python, platform
-            if wishes.others and key not in self._without_stack:
+            job, key = self._job(choice.recipe(platform), python), (choice.python, platform)
+            may_object = wishes.others or job.sources.policy.limits_versions
+            if may_object and key not in self._without_stack:
                 alone = job.without_stack(self.context.matrix)
                 self._without_stack[key] = installer.resolve(alone, python, prefer=prefer).packages
             resolution = resolutions[platform] = installer.resolve(job, python, prefer=prefer)
@@ -140,6 +135,21 @@ class _Trials:
                 wishes=wishes,
             )
         return Settled(choice=choice, resolutions=resolutions, held_back=found)
+
+    def _job(self, recipe: Recipe, python: Python) -> Job:
+        installer, wishes = self.context.installer, self.wishes
+        # A file's `--no-index` is for its own packages, and a new stack needs its runtime.
+        sources = dataclasses.replace(wishes.sources, no_index=False)
+        job = installer.job(recipe, dataclasses.replace(wishes, sources=sources))
+        if wishes.sources.no_index and job.lines:
+            job = installer.from_links_alone(job, python)
+        if wishes.exact:
+            return job
+        # The lowest release of pip that there is would not even start.
+        newest = (
+            installer.newest(["pip"], job, python) if job.sources.policy.takes_the_lowest else []
+        )
+        return dataclasses.replace(job, lines=(*job.lines, newest[0].line if newest else "pip"))
 
     def findings(self, settled: Settled) -> Iterator[Finding]:
         installer = self.context.installer

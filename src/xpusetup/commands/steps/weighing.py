@@ -145,7 +145,7 @@ class Weighing:
         lines = [line for line in wishes.others if line.requirement and line.name in new]
         pinned = {line.name for line in lines if line.requirement and exact_pin(line.requirement)}
         named = {line.name for line in lines if not line.constraint} - pinned
-        if not named:
+        if not named or self.resolution.job.sources.policy.takes_the_lowest:
             return []
         texts = [line.text for line in lines if line.name in named]
         job = self.resolution.job

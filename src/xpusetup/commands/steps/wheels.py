@@ -7,7 +7,8 @@ from xpusetup.commands.context import Context
 from xpusetup.commands.steps.settling import Settled
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Python
-from xpusetup.model.request import Line, PythonLimit, Sources
+from xpusetup.model.request import Line, PythonLimit
+from xpusetup.model.sources import Sources
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, version
 from xpusetup.planning.wheels import fits, is_tied_to_a_release, wheel_named_by

@@ -1,0 +1,71 @@
+"""Hold a resolution to the user's hashes. `uv pip compile` passes over them, and an install does not."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from xpusetup import frameworks
+from xpusetup.installer.failures import hash_mismatch
+from xpusetup.installer.jobs import Job
+from xpusetup.installer.paths import names_the_source
+from xpusetup.model.errors import RequestError
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package, with_hashes
+from xpusetup.model.request import Line
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows
+
+
+def trial_of(job: Job, matrix: Matrix) -> Job:
+    """The job for a dry run, in which uv checks a source's hash before it runs any of its code."""
+
+    def is_for_uv(name: str) -> bool:
+        is_left_out = matrix.is_cuda_only(name) or frameworks.overwritten_by(name)
+        return not (is_left_out or matrix.in_stack(name))
+
+    lines = [line for line in job.hashed if is_for_uv(line.name)]
+    unchecked = {line.name for line in job.hashed} - {line.name for line in lines}
+    if not job.sources.policy.require_hashes:  # No index need have these.
+        unchecked |= {each.name for each in job.installed} - {line.name for line in lines}
+    stack = matrix.member_names | matrix.runtime_names
+    return Job(
+        lines=tuple(with_hashes(line.text, line.hashes) for line in lines if not line.constraint),
+        constraints=tuple(with_hashes(line.text, line.hashes) for line in lines if line.constraint),
+        sources=job.sources,
+        loan=job.loan,
+        core_job=job.core_job,
+    ).excluding(sorted({*job.excludes, *unchecked, *stack}))
+
+
+def with_their_hashes(
+    packages: Iterable[Package], lines: Sequence[Line], markers: Mapping[str, str]
+) -> list[Package]:
+    found = []
+    for package in packages:
+        own = [line for line in lines if line.applies(markers) and is_for(line, package)]
+        hashes = tuple(each for line in own for each in line.hashes)
+        is_known = package.direct and package.direct.sha256 and are_sha256(hashes)
+        if is_known and package.direct and f"sha256:{package.direct.sha256}" not in hashes:
+            raise hash_mismatch(f"{own[0]} is a file with the hash sha256:{package.direct.sha256}.")
+        found.append(dataclasses.replace(package, hashes=hashes))
+    return found
+
+
+def is_for(line: Line, package: Package) -> bool:
+    if line.name:
+        return line.name == package.name and allows(line.specifier, package.version or "0")
+    return bool(package.direct and names_the_source(line, package.direct))
+
+
+def are_sha256(hashes: Collection[str]) -> bool:
+    return bool(hashes) and all(each.startswith("sha256:") for each in hashes)
+
+
+def require_hashes(job: Job, needed: Sequence[Package], new: Iterable[Package]) -> None:
+    """Of all but the stack, and what xpusetup installs for its sake."""
+    requires = map(Line.of, [*job.recipe.requires, "pip"])
+    exempt = {*job.recipe.versions, *(line.name for line in requires)}
+    while more := {each.name for each in needed if exempt.intersection(each.via)} - exempt:
+        exempt |= more
+    if lacking := [each.name for each in new if not each.hashes and each.name not in exempt]:
+        message = f"Hashes are required, and none is given for {listing(lacking)}"
+        raise RequestError(message, "Pin each with `==` and its `--hash`, in a requirements file.")

@@ -1,0 +1,79 @@
+"""What the user's hashes and settings have against the packages of a lock."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from xpusetup.model.errors import RequestError
+from xpusetup.model.lock import Entry, LockTable, files_of, version_of
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.request import Line
+from xpusetup.model.sources import ALL, Policy, package_in
+from xpusetup.model.urls import redact
+from xpusetup.model.versions import Platform, allows, markers, without_labels
+
+_NO_BUILD = "{} has no wheel, and `--only-binary` or `no-build` forbids its build"
+
+
+def objections(
+    entries: Iterable[Entry],
+    table: LockTable,
+    platform: Platform,
+    policy: Policy,
+    matrix: Matrix,
+    *,
+    hashed: Sequence[Line] = (),
+) -> Iterator[str]:
+    """Each in words. The entries are those of that platform."""
+    here = markers(platform, table.python)
+    for entry in entries:
+        name, is_of_the_stack = entry.name, matrix.in_stack(entry.name)
+        if not (is_of_the_stack and table.request.torch):  # That option wins over a limit.
+            yield from _against_constraints(entry, policy.constraints, here, is_of_the_stack)
+        yield from _against_hashes(entry, hashed, here)
+        if entry.sdist and not entry.wheels and policy.forbids_a_build(name):
+            yield _NO_BUILD.format(name)
+        is_exempt = (is_of_the_stack or name == "pip") and ALL in policy.no_binary
+        if entry.wheels and policy.forbids_a_wheel(name) and not is_exempt:
+            yield f"{name} is locked as a wheel, which `--no-binary` forbids"
+        if policy.require_hashes and not files_of(entry):
+            yield f"{name} comes from a folder or a repository, and hashes are required"
+
+
+def require_buildable(entries: Iterable[Entry], policy: Policy, path: object) -> None:
+    forbidden = [entry.name for entry in entries if policy.forbids_a_build(entry.name)]
+    require_none(map(_NO_BUILD.format, forbidden), path)
+
+
+def require_none(found: Iterable[str], path: object) -> None:
+    if listed := list(found):
+        message = "\n".join([f"Your uv or pip settings rule out some of {path}:", *listed])
+        raise RequestError(message, "Run `xpusetup lock` with those settings, or do without them.")
+
+
+def _against_constraints(
+    entry: Entry, constraints: Mapping[str, str], here: Mapping[str, str], in_any_build: bool
+) -> Iterator[str]:
+    locked = version_of(entry)
+    for text in (text for text in constraints if package_in(text) == entry.name):
+        try:
+            line = Line(text, requirement=Requirement(text))
+        except InvalidRequirement:  # uv names it when it is next run.
+            continue
+        allowed = without_labels(line.specifier) if in_any_build else line.specifier
+        if locked and line.applies(here) and not allows(allowed, locked):
+            yield f"{entry.name} {locked} does not meet `{redact(text)}` ({constraints[text]})"
+
+
+def _against_hashes(entry: Entry, hashed: Iterable[Line], here: Mapping[str, str]) -> Iterator[str]:
+    locked = {f"sha256:{file.hashes.get('sha256')}" for file in files_of(entry)}
+    lines = [
+        line
+        for line in hashed
+        if line.name == entry.name
+        and line.applies(here)
+        and allows(line.specifier, version_of(entry) or "0")
+    ]
+    allowed = {each for line in lines for each in line.hashes}
+    if allowed and not locked <= allowed:
+        yield f"The file of {entry.name} does not have a hash of {lines[0]}"

@@ -1,0 +1,138 @@
+"""What came from `${NAME}` is in no output and no file, and the lock works where it is set."""
+
+import base64
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from standin import Wheel
+from support.in_process import Env, xpusetup
+from support.machines import write
+from support.projects import commit, hosted, project
+from support.shell import SMALL
+from support.tools import linux
+
+pytestmark = [linux, pytest.mark.usefixtures("tiny")]
+SECRET = "s3cr3t"
+MINE = Wheel("mine", files={"mine.py": "print('own')"})
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """An index that wants the secret somewhere in each request, and passes it on in its links."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path, mark, query = self.path.partition("?")
+            login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
+            status, body = 404, b""
+            if SECRET not in f"{self.path}{login}":
+                status = 401
+            elif path.endswith(MINE.filename):
+                status, body = 200, MINE.content
+            elif path.endswith(("/mine/", "/links/")):
+                top = path.partition("/simple")[0].partition("/links")[0]
+                digest = hashlib.sha256(MINE.content).hexdigest()
+                link = f"{top}/files/{MINE.filename}{mark}{query}#sha256={digest}"
+                status, body = 200, f'<a href="{link}">{MINE.filename}</a>'.encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def quietly(*arguments, **options):
+    result = xpusetup(*arguments, "--verbose", **options)
+    assert SECRET not in result.text
+    return result
+
+
+def assert_no_leak():
+    files = (path for path in Path.home().parent.rglob("*") if path.is_file())
+    leaks = [path.name for path in files if SECRET.encode() in path.read_bytes()]
+    assert set(leaks) <= {".gitconfig"}
+
+
+FILE = f"files/{MINE.filename}"
+LINES = {
+    "index path": ("--extra-index-url http://HOST/${KEY}/simple\nmine", SECRET),
+    "part of a name": ("--extra-index-url http://HOST/t-${KEY}/simple\nmine", SECRET),
+    "index password": ("--extra-index-url http://me:${KEY}@HOST/simple\nmine", f"{SECRET}/@"),
+    "index user": ("--extra-index-url http://${KEY}@HOST/simple\nmine", SECRET),
+    "whole index": ("--extra-index-url ${KEY}\nmine", f"http://HOST/{SECRET}/simple/"),
+    "whole index, login": ("--extra-index-url=${KEY}\nmine", f"http://me:{SECRET}@HOST/simple"),
+    "links": ("-f http://HOST/${KEY}/links/\nmine", SECRET),
+    "file path": (f"mine @ http://HOST/${{KEY}}/{FILE}", SECRET),
+    "file query": (f"http://HOST/{FILE}?sig=${{KEY}}", SECRET),
+    "file password": (f"mine @ http://me:${{KEY}}@HOST/{FILE}", SECRET),
+    "whole file": ("mine @ ${KEY}", f"http://HOST/{SECRET}/{FILE}"),
+    "whole file, query": ("mine @ ${KEY}", f"http://HOST/{FILE}?sig={SECRET}"),
+}
+
+
+@pytest.mark.parametrize("form", LINES)
+def test_it_is_never_expanded_and_sync_works(host, monkeypatch, form):
+    line, value = (each.replace("HOST", host) for each in LINES[form])
+    monkeypatch.setenv("KEY", value)
+    write(Path(), {"r.txt": line, "bad.txt": f"{line}\nmine==9\nabsent"})
+    quietly("lock", *SMALL, "-r", "r.txt")
+    quietly("lock", "--check")
+    quietly("lock", "--with", "six")
+    quietly("sync")
+    quietly("sync", "--check")
+    quietly("bundle", "wheels")
+    assert Env(".venv").execute("import mine").out == "own\n"
+
+    added = ["add", "--env", Env.empty()]
+    quietly(*added, "-r", "bad.txt", "--json", status=None)
+    quietly(*added, "-r", "r.txt")
+    assert quietly(*added, "-r", "r.txt", "--json").changes == {}
+    assert_no_leak()
+
+
+def test_a_colleague_syncs_with_a_value_of_their_own_and_is_told_if_there_is_none(host):
+    write(Path(), {"r.txt": f"--extra-index-url http://{host}/${{KEY}}/simple\nmine"})
+    quietly("lock", *SMALL, "-r", "r.txt", env={"KEY": SECRET})
+    assert "KEY is not set" in quietly("sync", status=2).err
+    quietly("lock", "--check")
+    quietly("sync", env={"KEY": f"another-{SECRET}"})
+    quietly("sync", "--check")
+
+
+def test_a_repository_keeps_its_variable(monkeypatch):
+    monkeypatch.setenv("KEY", SECRET)
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    commit(folder := project("mine"))
+    hosted(folder, f"https://git.invalid/{SECRET}/mine")
+    write(Path(), {"r.txt": "mine @ git+https://git.invalid/${KEY}/mine"})
+    quietly("lock", *SMALL, "-r", "r.txt")
+    quietly("sync")
+    quietly("lock", "--from", ".venv", "--gpu", "a770", "-o", "pylock.from.toml")
+    quietly("bundle", "wheels", "--lock", "pylock.from.toml")
+    assert_no_leak()
+
+
+def test_a_secret_that_the_shell_has_expanded_is_known_by_its_variables_name(host, monkeypatch):
+    monkeypatch.setenv("INDEX_TOKEN", f"long-{SECRET}")
+    monkeypatch.setenv("UV_INDEX", f"http://{host}/long-{SECRET}/simple")
+    quietly("lock", *SMALL, "--with", "mine")
+    monkeypatch.delenv("UV_INDEX")
+    quietly("sync")
+    write(Path(), {"pyproject.toml": '[project]\nname = "a"\nversion = "1"\n'})
+    quietly("init", *SMALL, "--index-pytorch", f"http://{host}/long-{SECRET}/xpu", status=2)
+    assert_no_leak()
