@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.applications.formats.pyproject import is_a_package
+from xpusetup.applications.formats.reading import requirements_file
 from xpusetup.applications.lines import parse_line
-from xpusetup.applications.local import installed_from, starting_from
+from xpusetup.applications.local import editable, installed_from, starting_from
 from xpusetup.applications.requirements import Gathered, gather
 from xpusetup.installer.paths import local_path
 from xpusetup.model.applications import Checkout
@@ -28,6 +30,18 @@ def requirements_of(checkout: Checkout, matrix: Matrix) -> Gathered:
         if not (folder / name).exists():
             raise RequestError(f"{checkout.title} lacks {folder / name}", remedy)
     return dataclasses.replace(gathered, remarks=())  # The row has chosen among the extras.
+
+
+def project_requirements(
+    folder: Path, checkout: Checkout | None
+) -> tuple[tuple[str, ...], tuple[Path, ...]]:
+    """The lines and the files that ask for all that a folder's application or project needs."""
+    if checkout:
+        files = tuple(checkout.folder / name for name in checkout.application.requirements)
+        return tuple(line.text for line in _besides(checkout)), files
+    file = requirements_file(folder)
+    itself = (editable(str(folder)),) if is_a_package(folder / "pyproject.toml") else ()
+    return itself, (file,) if file else ()
 
 
 def _besides(checkout: Checkout) -> list[Line]:

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import typer
 
 from xpusetup.cli.heartbeat import Heartbeat
 from xpusetup.cli.machine_readable import error_json, outcome_json
-from xpusetup.cli.page import Page
+from xpusetup.cli.page import Page, safe
 from xpusetup.cli.text import show, show_error, show_findings, show_proposal
 from xpusetup.machine.host import find_shell
 from xpusetup.model.errors import OperationError, RequestError, XpusetupError
@@ -87,12 +88,20 @@ class Console:
         self.proposal = proposal
         if self.yes:
             return
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not _has_a_terminal():
             raise RequestError(
                 "There is no terminal to ask on, so nothing was changed", "Add `--yes` to go ahead."
             )
         if not self.agrees("Go ahead?"):
             raise RequestError("Nothing was changed", "Run it again, and answer `y`, to go ahead.")
+
+    def choose(self, questions: Mapping[Path, str], doubt: XpusetupError) -> Path:
+        if _has_a_terminal():
+            self.err.write(f"{doubt.message}.")
+            for choice, question in questions.items():
+                if self.agrees(safe(question)):
+                    return choice
+        raise doubt
 
     def agrees(self, question: str) -> bool:
         return typer.confirm(f"\n{question}", err=True)
@@ -124,3 +133,7 @@ class Console:
             self.stdout.raw(error_json(error, self.proposal))
         else:
             show_error(self.err, error)
+
+
+def _has_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())

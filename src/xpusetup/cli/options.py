@@ -21,12 +21,11 @@ else:
 
 _WHICH = (
     "The environment, its python, or the folder that holds it. "
-    "Default: the active one, then the one in this folder, then python."
+    "Default: this project's, then the active one, then python."
 )
 _DEFAULT, *_OTHERS = frameworks.NAMES
 _FRAMEWORKS = listing([f"{_DEFAULT} (the default)", *_OTHERS], word="or")
 
-DEFAULT_FOLDER, DEFAULT_LOCK = Path(".venv"), Path("pylock.toml")
 
 # typer would refuse an unreadable path itself, and without a hint.
 argument = partial(Argument, show_default=False, readable=False)
@@ -79,10 +78,12 @@ def _driver(value: str | None) -> str | None:
 Environment = Annotated[Path | None, argument(metavar="[PATH]", help=_WHICH)]
 EnvironmentOption = Annotated[Path | None, option("--env", metavar="PATH", help=_WHICH)]
 Folder = Annotated[
-    Path, argument(metavar="[PATH]", help="The environment's folder.", show_default=True)
+    Path | None,
+    argument(metavar="[PATH]", help="The environment's folder. Default: this project's, or .venv."),
 ]
 LockFile = Annotated[
-    Path, option("--lock", metavar="FILE", help="The lock to read.", show_default=True)
+    Path | None,
+    option("--lock", metavar="FILE", help="The lock to read. Default: this project's pylock.toml."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and change nothing.")]
 Guard = Annotated[

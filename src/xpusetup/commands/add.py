@@ -33,7 +33,8 @@ def add(
     wishes = dataclasses.replace(wishes, sources=sources)
     if not (wishes.stack or wishes.others or wishes.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
-    with opened(context, find_interpreter(context, path), dry_run=dry_run) as interpreter:
+    interpreter = find_interpreter(context, path, to_change=not dry_run)
+    with opened(context, interpreter, dry_run=dry_run) as interpreter:
         environment = observe_environment(context, interpreter)
         require_rebuilt(environment)
         outcome = add_to(

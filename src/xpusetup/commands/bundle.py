@@ -6,6 +6,7 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
+from xpusetup.commands.steps.finding import find_lock
 from xpusetup.commands.steps.from_a_lock import for_builds
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.installer.forecast import forecast, total
@@ -35,13 +36,13 @@ from xpusetup.planning.objections import require_buildable
 def bundle(
     context: Context,
     folder: Path,
-    lock_path: Path,
+    lock_path: Path | None,
     *,
     system: System | None,
     driver: str | None,
     dry_run: bool,
 ) -> Outcome:
-    lock = read_lock(lock_path)
+    lock = read_lock(lock_path or find_lock(context))
     platform = bundle_platform(lock.table, context.host, system)
     entries, unbuilt = bundle_entries(lock, platform)
     require_bundle_folder(folder, lock)

@@ -1,7 +1,7 @@
 """What every command works with. Each part is loaded when it is first needed."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -58,9 +58,11 @@ class Context:
     @cached_property
     def applications(self) -> list[Application]:
         """Those that a folder may be taken for."""
-        if self.app == checkouts.NONE:
-            return []
-        return checkouts.named(self.app, load_applications(self.matrix_folder))
+        return checkouts.named(self.app, self.known_applications)
+
+    @cached_property
+    def known_applications(self) -> Sequence[Application]:
+        return load_applications(self.matrix_folder)
 
     @cached_property
     def host(self) -> Host:

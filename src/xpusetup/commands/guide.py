@@ -1,18 +1,17 @@
 """`xpusetup` alone: what it sees in this machine and folder, and the next step."""
 
-import contextlib
 import dataclasses
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from xpusetup.applications.checkouts import has_an_environment, recognise
+from xpusetup.applications.checkouts import recognise
+from xpusetup.applications.formats.reading import requirements_file
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.checking import Seen, examine, observe_environment
 from xpusetup.commands.steps.drivers import look_at_driver
-from xpusetup.commands.steps.finding import application_in, ask, find_meant, folders_above
+from xpusetup.commands.steps.finding import application_in, ask, find_meant
 from xpusetup.diagnosis.overview import stack_in_words
-from xpusetup.environment.search import environments_in
-from xpusetup.files import children, read_toml
+from xpusetup.files import children
 from xpusetup.model import fixes
 from xpusetup.model.applications import Checkout
 from xpusetup.model.catalog import finding
@@ -26,12 +25,13 @@ from xpusetup.planning.next_step import INSTALL_THE_DRIVER, Step, next_step
 from xpusetup.planning.situation import Place, Situation, in_plain_lines
 from xpusetup.transaction import fresh
 
+_LEVELS_ABOVE = 3  # As far up as the application lies whose add-on this folder may be.
 _AFRESH = "Or move each environment that you do not want out of this folder."
 
 
 def look_around(context: Context, offered: Collection[Step]) -> tuple[Outcome, Step | None]:
     here = application_in(context, Path())
-    folders = [] if here else [*map(Path, children(Path())), *folders_above()]
+    folders = [] if here else [*map(Path, children(Path())), *Path.cwd().parents[:_LEVELS_ABOVE]]
     nearby = tuple(filter(None, (recognise(each, context.applications) for each in folders)))
     environment, place = _environment(context, here, is_beside_an_application=bool(nearby))
     driver = look_at_driver(context, environment)
@@ -46,7 +46,7 @@ def look_around(context: Context, offered: Collection[Step]) -> tuple[Outcome, S
         can_administer=driver.can_run,
         checkout=context.checkout if environment else here,
         applications_nearby=nearby,
-        requirements=_requirements(),
+        requirements=requirements_file(Path()),
         environment=place,
     )
     areas, step = in_plain_lines(situation, context.matrix), next_step(situation, offered)
@@ -61,10 +61,8 @@ def look_around(context: Context, offered: Collection[Step]) -> tuple[Outcome, S
 def _environment(
     context: Context, here: Checkout | None, *, is_beside_an_application: bool
 ) -> tuple[Environment | None, Place | None]:
-    """The folder's own comes before an active one, which may be another project's."""
-    has_its_own = bool(here and has_an_environment(here)) or bool(environments_in(Path()))
     try:
-        found = find_meant(context, Path() if has_its_own else None)
+        found = find_meant(context, None)
         if not found or fresh.unfinished_build(found.folder):  # `create` finishes that one.
             return None, None
         interpreter = ask(found)
@@ -72,7 +70,7 @@ def _environment(
         broken = finding("environment-broken", "error", error.message, fix=[error.hint, _AFRESH])
         return None, Place(address=Path(), findings=(broken,))
     environment = observe_environment(context, interpreter)
-    is_active = bool(found.why)
+    is_active = found.is_active
     # With no framework in it, nothing speaks for its being the application's.
     if not environment.inventory.core and (is_beside_an_application or (here and is_active)):
         return None, None
@@ -81,14 +79,6 @@ def _environment(
         is_active=is_active,
         contents=stack_in_words(environment.inventory),
     )
-
-
-def _requirements() -> Path | None:
-    files = [Path("requirements.txt"), Path("environment.yml")]
-    with contextlib.suppress(RequestError):  # Many hold only the settings of tools.
-        if "project" in read_toml(project := Path("pyproject.toml"), hint=""):
-            files.append(project)
-    return next(filter(Path.is_file, files), None)
 
 
 def _for_the_user(

@@ -7,13 +7,15 @@ from functools import partial, reduce
 from pathlib import Path
 
 from xpusetup import frameworks
+from xpusetup.applications.checkouts import recognise
 from xpusetup.applications.local import build_settings
+from xpusetup.applications.needs import project_requirements
 from xpusetup.applications.pythons import project_python
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.checking import Seen, examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes, within_limits
-from xpusetup.commands.steps.finding import find_interpreter
+from xpusetup.commands.steps.finding import find_interpreter, find_lock
 from xpusetup.commands.steps.settling import Settled, settle
 from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
 from xpusetup.installer.jobs import Python
@@ -50,7 +52,7 @@ from xpusetup.selection.target import for_a_team
 def lock(
     context: Context,
     given: Request,
-    path: Path,
+    path: Path | None,
     *,
     without: Sequence[str],
     source: Path | None,
@@ -59,11 +61,14 @@ def lock(
     check: bool,
     dry_run: bool,
 ) -> Outcome:
+    path = path or find_lock(context, to_write=True)
     require_lock_name(path)
     folder = path.absolute().parent
     old = read_lock(path) if check or path.exists() else None
     earlier = _earlier_request(context, old, source, folder)
     request = requests.extended(reduce(partial(requests.without, old=old), without, earlier), given)
+    if not (old or request.packages or request.files):
+        request = _for_the_project(context, request)
     wishes = read_wishes(context, request)
     python = named_python(request.python).version if request.python else None
     recorded = requests.record(
@@ -108,7 +113,9 @@ def lock(
     if not dry_run:
         write_lock(new)
     locked = [each.name for each in entries]
-    planned = planned.also_finding(lock_against_application(context, locked, settled.choice.python))
+    planned = planned.also_finding(
+        lock_against_application(context, path, locked, settled.choice.python)
+    )
     changes = lock_changes(old.entries, entries) if old else None
     outcome = dataclasses.replace(planned, changes=changes, data={"lock": str(path)})
     return outcome.closing_with(*_closing(new, settled.choice, dry_run=dry_run))
@@ -123,6 +130,16 @@ def _earlier_request(
     environment = observe_environment(context, find_interpreter(context, source))
     findings = examine(context, environment, seen=Seen()).findings or ()
     return request_for(environment, findings, context.matrix)
+
+
+def _for_the_project(context: Context, request: Request) -> Request:
+    """A first lock that names no requirement is for the project that it is made in."""
+    folder = find_lock(context, to_write=True).parent
+    checkout = recognise(folder, context.known_applications)
+    packages, files = project_requirements(folder, checkout)
+    if named := [*map(str, files), *packages]:
+        context.reporter.progress(f"Locking this project: {listing(named)}")
+    return dataclasses.replace(request, packages=packages, files=files)
 
 
 def _faults(context: Context, old: Lock, wishes: Wishes) -> Iterator[str]:

@@ -18,7 +18,8 @@ from xpusetup.planning.removal import removal
 
 
 def remove(context: Context, names: Sequence[str], path: Path | None, *, dry_run: bool) -> Outcome:
-    with opened(context, find_interpreter(context, path), dry_run=dry_run) as interpreter:
+    interpreter = find_interpreter(context, path, to_change=not dry_run)
+    with opened(context, interpreter, dry_run=dry_run) as interpreter:
         environment = observe_environment(context, interpreter)
         require_changeable(context, environment)
         plan = removal(names, environment, context.matrix)

@@ -84,7 +84,8 @@ def repair(
     guard: bool | None,
 ) -> Outcome:
     look_at = partial(_look_at, context, request, deep=deep)
-    with opened(context, find_interpreter(context, path), dry_run=dry_run) as interpreter:
+    interpreter = find_interpreter(context, path, to_change=not dry_run)
+    with opened(context, interpreter, dry_run=dry_run) as interpreter:
         now = look_at(interpreter)
         environment, inventory = now.environment, now.environment.inventory
         installed = environment.stranded.inventory if environment.stranded else inventory

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xpusetup.applications.checkouts import has_an_environment, home
+from xpusetup.applications.checkouts import home
 from xpusetup.commands.context import Context
 from xpusetup.commands.steps.checking import observe_application
-from xpusetup.commands.steps.finding import announce, application_in, ask, find
+from xpusetup.commands.steps.finding import announce, application_around, ask, find
 from xpusetup.diagnosis.diagnose import at_a_glance
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.shadows import shadows
@@ -42,10 +42,6 @@ class Ready:
 
 def prepare(context: Context, path: Path | None, words: Sequence[str], *, dry_run: bool) -> Ready:
     is_for_the_application = not words or words[0].startswith("-")
-    if is_for_the_application and path is None:
-        here = application_in(context, Path())
-        # Its own environment comes before one that is active for something else.
-        path = Path() if here and has_an_environment(here) else None
     host, found = context.host, find(context, path)
     checkout = _application(context, words) if is_for_the_application else None
     if checkout and found.guessed:
@@ -84,7 +80,7 @@ def prepare(context: Context, path: Path | None, words: Sequence[str], *, dry_ru
 
 def _application(context: Context, options: Sequence[str]) -> Checkout:
     """That of the working folder can be started in any environment."""
-    context.checkout = context.checkout or application_in(context, Path())
+    context.checkout = context.checkout or application_around(context)
     if context.checkout:
         return context.checkout
     problem = f"`{options[0]}` is an option" if options else "No command is given"

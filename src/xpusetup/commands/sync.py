@@ -11,7 +11,7 @@ from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.building import build
 from xpusetup.commands.steps.changing import carry_out, fitted, with_plan
 from xpusetup.commands.steps.checking import examine, observe_environment
-from xpusetup.commands.steps.finding import also_here, find_interpreter
+from xpusetup.commands.steps.finding import also_here, find_for_a_lock, find_interpreter, find_lock
 from xpusetup.commands.steps.from_a_lock import install_entries, require_allowed
 from xpusetup.commands.steps.opening import opened, require_changeable
 from xpusetup.diagnosis.diagnose import diagnose
@@ -39,17 +39,18 @@ from xpusetup.transaction import fresh
 
 def sync(
     context: Context,
-    folder: Path,
-    lock_path: Path,
+    path: Path | None,
+    lock_path: Path | None,
     *,
     python: str | None,
     dry_run: bool,
     guard: bool | None,
 ) -> Outcome:
-    lock = read_lock(lock_path)
+    lock = read_lock(lock_path or find_lock(context))
+    folder = path or find_for_a_lock(context, lock.path, to_change=not dry_run)
     entries = share(lock, platform_of(context.host.system))
     warnings = tuple(machine_against_lock(context.adapters, lock.table, context.matrix))
-    warnings += tuple(lock_against_application(context, entries, lock.table.python))
+    warnings += tuple(lock_against_application(context, lock.path, entries, lock.table.python))
     planned = Outcome(environment=str(folder), stack=lock.table.summary, findings=warnings)
     if not fresh.is_free(folder):
         return _update(context, folder, lock, entries, planned, dry_run=dry_run, guard=guard)

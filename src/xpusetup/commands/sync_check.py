@@ -4,9 +4,9 @@ import dataclasses
 from pathlib import Path
 
 from xpusetup.commands.context import Context, meanwhile
+from xpusetup.commands.steps.finding import find, find_for_a_lock, find_lock
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.interpreter import query
-from xpusetup.environment.search import search
 from xpusetup.lockfile.document import read_lock
 from xpusetup.lockfile.projects import installed_projects
 from xpusetup.model.outcome import Outcome
@@ -17,15 +17,16 @@ from xpusetup.protection.fittings import runtime_links
 from xpusetup.transaction import fresh, journal
 
 
-def check_sync(context: Context, folder: Path, lock_path: Path) -> Outcome:
-    lock = read_lock(lock_path)
+def check_sync(context: Context, path: Path | None, lock_path: Path | None) -> Outcome:
+    lock = read_lock(lock_path or find_lock(context))
+    folder = path or find_for_a_lock(context, lock.path, to_change=False)
     entries = share(lock, platform_of(context.host.system))
     context.reporter.environment(str(folder))
     if fresh.is_free(folder):
         installed, steps = [], ["The environment does not exist"]
     else:
         with meanwhile(lambda: context.matrix):
-            interpreter = query(search(folder).executable)
+            interpreter = query(find(context, folder).executable)
         require_locked_python(interpreter, lock)
         installed = take_inventory(interpreter, context.host.variables).own
         steps = list(runtime_links(interpreter, entries).steps)

@@ -19,7 +19,7 @@ from xpusetup.transaction.undo import require_reversible
 
 
 def undo(context: Context, path: Path | None, *, discard: bool, dry_run: bool) -> Outcome:
-    interpreter = find_interpreter(context, path)
+    interpreter = find_interpreter(context, path, to_change=not dry_run)
     if interpreter.guessed:
         message = f"{interpreter.address} serves the whole machine, and was only guessed"
         raise RequestError(message, f"If you mean it: `{fixes.command('undo', interpreter)}`")

@@ -1,10 +1,13 @@
-"""Which environment a user means, who names a project's folder or nothing at all."""
+"""Which environment a user means: the one that is named, else the project's, else the active one."""
 
+import itertools
 import os
 import shutil
+import stat
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from xpusetup.environment.locate import interpreter_in, locate
@@ -14,6 +17,8 @@ from xpusetup.model.text import listing
 
 DEFAULT = ".venv"
 _USUAL = (DEFAULT, "venv", "env", ".env", ".conda", "python_embeded", "python_embedded")
+_PROJECT_FILES = ("pyproject.toml", "pylock.toml")
+NAME_ONE = "Name one. `add`, `remove` and `run` take it as `--env PATH`."
 
 
 class NoPythonError(RequestError):
@@ -23,8 +28,9 @@ class NoPythonError(RequestError):
 @dataclass(frozen=True)
 class Found:
     executable: Path
-    why: str = ""  # Why this one, if the user neither named it nor has it in the folder.
     others: Sequence[Path] = ()  # Those in the folder that were passed over.
+    is_active: bool = False  # It was taken for that reason.
+    active_instead: Path | None = None  # An active one that was passed over.
     guessed: bool = False  # Nothing but the search path speaks for it.
 
     @property
@@ -32,22 +38,53 @@ class Found:
         return folder_of(self.executable)
 
 
-def search(path: Path | None, known: Iterable[Path] = ()) -> Found:
-    """`known` are the places where that folder's application keeps its environment."""
+# Where the application in a folder keeps its environment. Nowhere, if the folder holds none.
+Places = Callable[[Path], Sequence[Path]]
+
+
+def search(path: Path | None, places: Places) -> Found:
     if path is not None:
         with looking_at(path):
-            inside = [] if interpreter_in(path) else environments_in(path)
-            return _one_of(inside, known) or Found(locate(path))
-    here, known = environments_in(Path()), list(known)
-    if active := next((each for each in _active() if not is_conda_base(each)), None):
-        present = _distinct([*filter(_is_environment, known), *here])
-        others = [each for each in present if each.resolve() != active.resolve()]
-        return Found(locate(active), why="it is active", others=others)
-    is_surely_here = any(map(_is_environment, known)) or any(
-        each.name in ("", *_USUAL) for each in here
-    )
-    found = _one_of(here, known) if is_surely_here or not _has_one_on_the_search_path() else None
-    return found or Found(terminals_python(), why="a guess", guessed=True)
+            if interpreter_in(path):
+                return Found(locate(path))
+            return _one_of(environments_in(path), places(path)) or Found(locate(path))
+    if found := own_environment(project_folders(places), places):
+        return found
+    if active := _activated():
+        return Found(
+            locate(active), is_active=True, others=_besides(active, environments_in(Path()))
+        )
+    return Found(terminals_python(), guessed=True)
+
+
+def project_folders(places: Places) -> list[Path]:
+    """The working folder, and those above it up to the top of its project.
+
+    That is an application's folder, or else a repository's, or else the first with a project's file.
+    """
+    above = itertools.takewhile(_can_be_a_project, Path.cwd().parents)
+    folders = [Path(), *(above if _can_be_a_project(Path.cwd()) else ())]
+    for is_the_top in (places, partial(has_one_of, [".git"]), partial(has_one_of, _PROJECT_FILES)):
+        if top := next(filter(is_the_top, folders), None):
+            return folders[: folders.index(top) + 1]
+    return folders
+
+
+def own_environment(folders: Iterable[Path], places: Places) -> Found | None:
+    """That of the first of these folders that has one."""
+    active = _activated()
+    for folder in folders:
+        inside = environments_in(folder)
+        # A venv of an unusual name may be anything, so it counts only where nothing else could.
+        if folder != Path() or active or _has_one_on_the_search_path():
+            inside = [each for each in inside if each == folder or each.name in _USUAL]
+        if found := _one_of(inside, places(folder), active):
+            return found
+    return None
+
+
+def has_one_of(names: Iterable[str], folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in names)
 
 
 def environments_in(folder: Path) -> list[Path]:
@@ -82,17 +119,33 @@ def is_for_one_project(folder: Path) -> bool:
     return is_made_environment(folder) and not is_conda_base(folder)
 
 
-def _one_of(usual: Sequence[Path], known: Iterable[Path]) -> Found | None:
+def _can_be_a_project(folder: Path) -> bool:
+    """The home folder is none, and nor is one that everybody writes to, such as /tmp."""
+    try:
+        return folder != Path.home() and not folder.stat().st_mode & stat.S_ISVTX
+    except (OSError, RuntimeError):
+        return False
+
+
+def _one_of(
+    usual: Sequence[Path], known: Iterable[Path], active: Path | None = None
+) -> Found | None:
     own = list(filter(_is_environment, known))
     candidates = _distinct(own or usual)
     if not candidates:
         return None
+    if active and _besides(active, candidates) != candidates:
+        return Found(locate(active), is_active=True, others=_besides(active, [*own, *usual]))
     # uv and every earlier release take `.venv`.
     taken = [each for each in candidates if each.name == DEFAULT] or candidates
     if len(taken) > 1:
         message = f"Several environments could be meant: {listing(map(str, taken))}"
-        raise RequestError(message, "Name one. `add`, `remove` and `run` take it as `--env PATH`.")
-    return Found(locate(taken[0]), others=_distinct([*taken, *own, *usual])[1:])
+        raise RequestError(message, NAME_ONE)
+    return Found(locate(taken[0]), others=_besides(taken[0], [*own, *usual]), active_instead=active)
+
+
+def _besides(taken: Path, folders: Iterable[Path]) -> list[Path]:
+    return _distinct([taken, *folders])[1:]
 
 
 def _distinct(folders: Iterable[Path]) -> list[Path]:
@@ -110,6 +163,10 @@ def _is_venv(folder: Path) -> bool:
 def _is_environment(folder: Path) -> bool:
     is_searchable = os.path.isdir(folder)  # noqa: PTH112
     return is_searchable and bool(interpreter_in(folder)) and not _is_private(folder)
+
+
+def _activated() -> Path | None:
+    return next((each for each in _active() if not is_conda_base(each)), None)
 
 
 def _active() -> Iterator[Path]:

@@ -4,8 +4,10 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
+from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.plan import Change
 from xpusetup.model.text import Command
@@ -96,6 +98,9 @@ class Reporter(Protocol):
 
     def warn(self, findings: Sequence[Finding]) -> None:
         """Show these before acting. They are in the outcome too."""
+
+    def choose(self, questions: Mapping[Path, str], doubt: XpusetupError) -> Path:
+        """The first that the user agrees to. With none, or with nobody to ask, it raises the doubt."""
 
     def confirm(self, proposal: Outcome) -> None:
         """Show what would be done, and return only if the user agrees to it."""

@@ -56,6 +56,14 @@ def read_pyproject(file: Path, hint: str) -> Declared | None:
         )
 
 
+def is_a_package(file: Path) -> bool:
+    """Whether uv would install the project itself, and not only what it requires."""
+    data = parse_toml(read_utf8(file, ""), file, "Correct the file.") if file.is_file() else {}
+    with well_formed(file):
+        stated = data.get("tool", {}).get("uv", {}).get("package")
+        return "project" in data and ("build-system" in data if stated is None else bool(stated))
+
+
 def _groups(table: Mapping[str, Any], file: Path) -> dict[str, tuple[str, ...]]:
     try:
         return {name: resolve_dependency_groups(table, name) for name in table}

@@ -1,5 +1,6 @@
 """Which of those files a path names, and what it says."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -18,6 +19,18 @@ _PROJECT = {
     "setup.cfg": read_setup_cfg,
 }
 _SELECTION = re.compile(r"(.+)\[([\w, .-]*)\]")
+
+
+def requirements_file(folder: Path) -> Path | None:
+    """The one that says what the project in this folder needs."""
+    stated, others = [], [folder / "requirements.txt", folder / "environment.yml"]
+    for name, read in _PROJECT.items():
+        with contextlib.suppress(RequestError):  # Many hold only the settings of tools.
+            declared = read(folder / name, "")
+            if declared and (declared.required or declared.needs_a_build):
+                stated.append(folder / name)
+    by_preference = [*(each for each in stated if each.suffix == ".toml"), *others, *stated]
+    return next(filter(Path.is_file, by_preference), None)
 
 
 def read_declared(path: Path, hint: str, conda: CondaNames) -> Declared | None:

@@ -18,11 +18,14 @@ _HERE = Path()
 def lock(
     *,
     output: Annotated[
-        Path,
+        Path | None,
         options.option(
-            "--output", "-o", metavar="FILE", help="The lock to write.", show_default=True
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The lock to write. Default: this project's pylock.toml.",
         ),
-    ] = options.DEFAULT_LOCK,
+    ] = None,
     without: Annotated[
         list[str] | None,
         options.option(
@@ -99,9 +102,9 @@ def lock(
 
 
 def sync(
-    path: options.Folder = options.DEFAULT_FOLDER,
+    path: options.Folder = None,
     *,
-    lock: options.LockFile = options.DEFAULT_LOCK,
+    lock: options.LockFile = None,
     check: Annotated[
         bool, Option("--check", help="Only compare, and fail if they differ.")
     ] = False,
@@ -119,12 +122,12 @@ def sync(
     if check:
         from xpusetup.commands.sync_check import check_sync
 
-        command = partial(check_sync, folder=path, lock_path=lock)
+        command = partial(check_sync, path=path, lock_path=lock)
     else:
         from xpusetup.commands.sync import sync
 
         command = partial(
-            sync, folder=path, lock_path=lock, python=python, dry_run=dry_run, guard=guard
+            sync, path=path, lock_path=lock, python=python, dry_run=dry_run, guard=guard
         )
     console = Console(as_json=as_json, verbose=verbose)
     mirrors = options.mirrors(indexes, pytorch=index_pytorch, intel=index_intel)
@@ -134,7 +137,7 @@ def sync(
 def bundle(
     folder: Annotated[Path, options.argument(metavar="FOLDER", help="The folder to fill.")],
     *,
-    lock: options.LockFile = options.DEFAULT_LOCK,
+    lock: options.LockFile = None,
     platform: Annotated[
         Literal["linux", "windows", "wsl"] | None,
         options.option(

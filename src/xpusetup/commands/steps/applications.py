@@ -5,7 +5,6 @@ from pathlib import Path
 
 from xpusetup.applications.checkouts import recognise
 from xpusetup.commands.context import Context
-from xpusetup.matrix.load import load_applications
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.versions import platform_of
@@ -13,9 +12,10 @@ from xpusetup.planning.applications import lock_warning
 
 
 def lock_against_application(
-    context: Context, locked: Iterable[str], python: str
+    context: Context, lock: Path, locked: Iterable[str], python: str
 ) -> Iterator[Finding]:
-    checkout = recognise(Path(), load_applications(context.matrix_folder))
+    rows = context.known_applications
+    checkout = recognise(Path(), rows) or recognise(lock.parent, rows)
     if not checkout:
         return
     from xpusetup.applications.needs import needs_of  # It loads the readers of requirements.

@@ -1,6 +1,7 @@
 """Find the environment and the application that a command is for, and say which they are."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,22 +11,33 @@ from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import interpreter_in
 from xpusetup.environment.search import (
     DEFAULT,
+    NAME_ONE,
     Found,
     NoPythonError,
+    Places,
+    environments_in,
+    has_one_of,
     is_conda_base,
     is_for_one_project,
+    own_environment,
+    project_folders,
     search,
 )
-from xpusetup.files import children, looking_at
+from xpusetup.files import children, looking_at, shortened
 from xpusetup.model.applications import Checkout
+from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.text import listing, quote
 
-_MOST_LEVELS = 3
+_LOCK = "pylock.toml"
 
 
-def find_interpreter(context: Context, path: Path | None) -> Interpreter:
+def find_interpreter(
+    context: Context, path: Path | None, *, to_change: bool = False
+) -> Interpreter:
     found = find(context, path)
+    if to_change and found.active_instead:
+        found = find(context, _chosen(context, found))
     interpreter = ask(found)
     announce(context, interpreter, found)
     return interpreter
@@ -33,13 +45,12 @@ def find_interpreter(context: Context, path: Path | None) -> Interpreter:
 
 def find(context: Context, path: Path | None) -> Found:
     """It also settles `context.checkout`."""
-    folder = Path() if path is None else path
-    with looking_at(folder):
-        names_an_environment = path is not None and bool(interpreter_in(path))
-    there = application_in(context, Path() if names_an_environment else folder)
-    found = search(path, places(there) if there and not names_an_environment else ())
-    if found.guessed and not there and (around := _application_around(context)):
-        return find(context, around.folder)
+    with looking_at(path or Path()):
+        names_a_folder = path is not None and not interpreter_in(path)
+    found = search(path, _places(context))
+    there = (
+        application_in(context, path) if path and names_a_folder else application_around(context)
+    )
     context.checkout = owner(found.folder, context.applications)
     # An environment elsewhere is the application's only if that has none of its own.
     if there and not context.checkout:
@@ -58,18 +69,58 @@ def find_meant(context: Context, path: Path | None) -> Found | None:
     return None if found.guessed else found
 
 
-def folders_above() -> Sequence[Path]:
-    """As far up as the application lies whose add-on this folder may be."""
-    return Path.cwd().parents[:_MOST_LEVELS]
+def find_lock(context: Context, *, to_write: bool = False) -> Path:
+    """The project's. One that has an environment or, for a new lock, a pyproject.toml is its own."""
+    for folder in project_folders(_places(context)):
+        is_a_project = to_write and has_one_of(["pyproject.toml"], folder)
+        if has_one_of([_LOCK], folder) or is_a_project or environments_in(folder):
+            return folder / _LOCK
+    return Path(_LOCK)
 
 
-def _application_around(context: Context) -> Checkout | None:
-    """For a command in the folder of one of its add-ons."""
-    for folder in folders_above():
-        checkout = recognise(folder, context.applications)
-        if checkout and has_an_environment(checkout):
-            return checkout
-    return None
+def find_for_a_lock(context: Context, lock: Path, *, to_change: bool) -> Path:
+    """The project's environment, or the place for it. A lock never takes over one from above it."""
+    places = _places(context)
+    folders = project_folders(places)
+    tops = [each for each in folders if places(each) or each.resolve() == lock.parent.resolve()]
+    top = tops[-1] if tops else Path()
+    found = own_environment(folders[: folders.index(top) + 1], places)
+    if not found or _holds_xpusetup(found.folder):
+        return places(top)[0] if places(top) else top / DEFAULT
+    if to_change and found.active_instead and not _holds_xpusetup(found.active_instead):
+        return _chosen(context, found)
+    return shortened(found.folder)
+
+
+def application_around(context: Context) -> Checkout | None:
+    """In whose folder the command is given, be it in that of an add-on."""
+    top = project_folders(_places(context))[-1]
+    return recognise(top, context.applications) or application_in(context, Path())
+
+
+def _places(context: Context) -> Places:
+    """An application's environment is found even where the application itself is ignored."""
+
+    def places_in(folder: Path) -> list[Path]:
+        checkout = recognise(folder, context.known_applications)
+        if folder == Path() and context.app:
+            checkout = application_in(context, folder) or checkout
+        return list(places(checkout)) if checkout else []
+
+    return places_in
+
+
+def _chosen(context: Context, found: Found) -> Path:
+    own, active = shortened(found.folder), found.active_instead
+    assert active
+    doubt = RequestError(
+        f"{own} is this folder's environment, and {active} is the active one", NAME_ONE
+    )
+    return context.reporter.choose({own: f"Change {own}?", active: f"Change {active}?"}, doubt)
+
+
+def _holds_xpusetup(folder: Path) -> bool:
+    return folder.resolve() == Path(sys.prefix).resolve()
 
 
 def ask(found: Found) -> Interpreter:
@@ -79,9 +130,13 @@ def ask(found: Found) -> Interpreter:
 
 
 def announce(context: Context, interpreter: Interpreter, found: Found) -> None:
-    context.reporter.environment(
-        str(interpreter.address), *filter(None, [found.why]), *also_here(found.others)
-    )
+    remarks = {
+        "it is active": found.is_active,
+        "a guess": found.guessed,
+        f"not {found.active_instead}, which is active": found.active_instead,
+    }
+    said = [remark for remark, applies in remarks.items() if applies]
+    context.reporter.environment(str(interpreter.address), *said, *also_here(found.others))
     _announce_application(context)
 
 
