@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, LockTable, files_of, version_of
 from xpusetup.model.matrix import Matrix
@@ -26,9 +27,11 @@ def objections(
 ) -> Iterator[str]:
     """Each in words. The entries are those of that platform."""
     here = markers(platform, table.python)
+    # The option that names one wins over a limit.
+    has_a_named_release = any(line.overrides for line in frameworks.option_lines(table.request))
     for entry in entries:
         name, is_of_the_stack = entry.name, matrix.in_stack(entry.name)
-        if not (is_of_the_stack and table.request.torch):  # That option wins over a limit.
+        if not (is_of_the_stack and has_a_named_release):
             yield from _against_constraints(entry, policy.constraints, here, is_of_the_stack)
         yield from _against_hashes(entry, hashed, here)
         if entry.sdist and not entry.wheels and policy.forbids_a_build(name):

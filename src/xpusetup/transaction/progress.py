@@ -1,9 +1,12 @@
 """How far a journal's renames have got, and what others have done to those places since."""
 
+import itertools
 import os
 from collections.abc import Container, Iterator
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+from packaging.utils import canonicalize_name
 
 from xpusetup.disk import long
 from xpusetup.model.inventory import Distribution, Inventory
@@ -57,8 +60,11 @@ class Progress:
         """Of the change's packages, and neither the old copy nor the new one."""
         not_yet_moved = {name for name, _ in self.journal.outgoing} - self.vacated
         known = {self.root / name for name in self.placed | not_yet_moved}
-        changing = {change.name for change in self.journal.changes}
-        return [each for each in inventory.own if each.name in changing and each.info not in known]
+        changing = set(
+            map(package_of, itertools.chain(*self.journal.outgoing, *self.journal.incoming))
+        )
+        copies = (each for each in inventory.own if each.name in changing)
+        return [each for each in copies if each.info not in known and self._came_later(each)]
 
     def dependents(self, inventory: Inventory) -> Iterator[tuple[Distribution, str]]:
         """Each package that came later, with what it needs and a reversal would take away."""
@@ -69,6 +75,13 @@ class Progress:
     def _came_later(self, installed: Distribution) -> bool:
         is_new = installed.name not in self.journal.present
         return is_new or bool(installed.info and installed.info.stat().st_mtime_ns > self._written)
+
+
+def package_of(name: str) -> str:
+    """Empty unless this is the name of a dist-info."""
+    path = PurePosixPath(name)
+    is_info = path.suffix in (".dist-info", ".egg-info")
+    return canonicalize_name(path.stem.partition("-")[0]) if is_info else ""
 
 
 def is_bytecode(name: str) -> bool:

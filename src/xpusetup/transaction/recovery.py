@@ -10,9 +10,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-
-from packaging.utils import canonicalize_name
+from pathlib import Path
 
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import has_hash, owned_files, recorded
@@ -21,7 +19,7 @@ from xpusetup.model.inventory import Inventory
 from xpusetup.model.text import listing, unique
 from xpusetup.transaction import journal
 from xpusetup.transaction.journal import Journal
-from xpusetup.transaction.progress import Progress, is_bytecode
+from xpusetup.transaction.progress import Progress, is_bytecode, package_of
 from xpusetup.transaction.trees import stamps
 
 _MOST_SHOWN = 3
@@ -82,13 +80,13 @@ class _Halfway:
         }
         # One that came in and is not there now has been uninstalled, and stays so.
         staying = {each.name for each in inventory.own}
-        staying.update(map(_package_of, progress.placed))
+        staying.update(map(package_of, progress.placed))
 
         self.digests: dict[str, str] = {}
         self.superseded: set[str] = set()  # The old dist-infos and files of packages that stay.
         returning: set[str] = set()
         for name, backup in progress.journal.outgoing:
-            if package := _package_of(name):
+            if package := package_of(name):
                 files = self._recorded(name, lying_at=backup)
                 if package in staying:
                     self.superseded |= {name, *files}
@@ -97,7 +95,7 @@ class _Halfway:
                     returning |= files.keys()
         self.superseded -= returning
         for staged, name in progress.journal.incoming:
-            if _package_of(name):
+            if package_of(name):
                 files = self._recorded(name, lying_at=staged)
                 self.digests |= {each: files[each] for each in files if each in progress.expected}
 
@@ -140,7 +138,7 @@ class _Halfway:
         """Whatever has come later keeps its place."""
         progress = self.progress
         for source, backup in progress.journal.outgoing:
-            if source not in progress.vacated or _package_of(source):
+            if source not in progress.vacated or package_of(source):
                 if source not in self.superseded:
                     yield source, backup
                 continue
@@ -156,10 +154,3 @@ class _Halfway:
 
     def _name(self, path: str | Path) -> str:
         return os.fspath(path).removeprefix(f"{self.root}{os.sep}").replace(os.sep, "/")
-
-
-def _package_of(name: str) -> str:
-    """Empty unless this is the name of a dist-info."""
-    path = PurePosixPath(name)
-    is_info = path.suffix in (".dist-info", ".egg-info")
-    return canonicalize_name(path.stem.partition("-")[0]) if is_info else ""

@@ -131,8 +131,10 @@ private = { index = "ours" }
         "numpy<2",
     ]
     assert gathered.lines[-1].constraint
-    assert list(map(str, gathered.sources.extra)) == ["https://ours.invalid/simple"]
-    assert "pillow<9" in gathered.remarks[0]
+    (own,) = gathered.sources.by_package
+    assert (own.package, str(own.url)) == ("private", "https://ours.invalid/simple")
+    assert gathered.sources.locations == [own.url]
+    assert list(gathered.sources.policy.overrides) == ["pillow<9"]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
         ("tool @ git+https://example.invalid/tool.git#subdirectory=x", False),
     ]
     assert wishes.sources.extra == (Url("https://packages.example.invalid/simple"),)
-    note, *alternatives = wishes.findings
+    note, *alternatives, of_a_hash = wishes.findings
+    assert of_a_hash.evidence == ("`TorchVision` (app.txt line 9)",)
     assert {each.id for each in alternatives} == {"cuda-only-package"}
     assert len(note.evidence) == 8
     assert "`xformers==0.0.31` (app.txt line 13): it works only with CUDA" in note.evidence
@@ -98,7 +99,7 @@ def test_several_options_share_a_line(matrix):
     wishes = wishes_of("app.txt", matrix)
     sources = wishes.sources
     assert (sources.default, sources.insecure) == (Url("https://a.invalid/simple"), ("a.invalid",))
-    assert sources.prerelease
+    assert sources.policy.options == {"prerelease": "allow"}
     assert [(line.text, line.build_settings) for line in wishes.others] == [
         ("mine", ("flags=-O2 -g",))
     ]
