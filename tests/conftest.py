@@ -40,7 +40,7 @@ _NEEDED = ("PIP_CERT", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")
 
 def pytest_addoption(parser):
     parser.addoption("--system", action="store_true", help="also run tests/system")
-    parser.addoption("--seeds", default="0:8", help="FIRST:END, for the comparison with uv")
+    parser.addoption("--seeds", default="0:8", help="FIRST:END, for the comparisons with uv")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -39,3 +39,11 @@ def real_default_index(small_runtime, index, monkeypatch):
 def own_cache(small, tmp_path, monkeypatch):
     """For a test that publishes other content under a name that another test uses."""
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames and not metafunc.definition.get_closest_marker(
+        "parametrize"
+    ):
+        first, end = map(int, metafunc.config.getoption("--seeds").split(":"))
+        metafunc.parametrize("seed", range(first, end))

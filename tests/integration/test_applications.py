@@ -74,7 +74,7 @@ def test_one_is_set_up_and_started_from_outside_its_folder():
     env = Env(folder / "venv")
     assert (env.installed["torch"], env.installed["library"]) == ("2.7.1+xpu", "1.0")
     assert env.doctor().ids() == ([] if sys.version_info < (3, 12) else ["application-python"])
-    _, *arguments = shlex.split(created.out.splitlines()[-1])[1:]
+    _, *arguments = shlex.split(created.out.partition("To start")[2].splitlines()[1])[1:]
     where, words, _, variables = started(*arguments, "--", "--listen", "a b")
     assert (where, words) == (
         folder,
@@ -224,7 +224,7 @@ def test_an_environment_elsewhere_is_the_applications_until_that_has_its_own():
 
     xpusetup("create", *HERE, **active)
     assert xpusetup("run", "--dry-run", **active).out.startswith(str(folder / "fooocus_env"))
-    assert "application" not in xpusetup("doctor", "--json", "--skip-machine", **active).json
+    assert "application" not in outside.doctor(**active).json
 
 
 def test_a_cuda_torch_is_no_clean_bill_where_no_gpu_shows(index):
@@ -276,7 +276,7 @@ def test_repair_takes_a_torch_that_the_pins_accept_or_names_it(index, private):
 
 def test_lock_and_sync_say_what_the_application_would_lack():
     application("comfyui")
-    locked = xpusetup("lock", *SMALL, "--json")
+    locked = xpusetup("lock", *SMALL, "--with", "torch", "--json")
     assert locked.finding(INCOMPLETE)["evidence"] == ["torchaudio and six"]
     assert "may not work" in xpusetup("sync").out
     fix = shlex.split(locked.finding(INCOMPLETE)["fix"])[1:]

@@ -65,7 +65,7 @@ def test_no_setting_brings_in_another_torch(index, real_default_index):
         "UV_TORCH_BACKEND": "cpu",
         "UV_INDEX": f"pytorch={cuda}",
         "UV_NO_SOURCES": "1",
-        "UV_EXCLUDE_NEWER": "2020-01-01",
+        "UV_EXCLUDE_NEWER": "2999-01-01",
         "PIP_EXTRA_INDEX_URL": cuda,
         "PIP_INDEX_URL": cuda,
     }

@@ -33,7 +33,7 @@ def test_a_cpu_torch_with_no_sign_of_an_intel_gpu_is_a_note(index):
     result = xpusetup("doctor", env, "--json")
     assert result.ids(machine=True) == []
     assert "torch-wrong-build" in result.ids("note")
-    assert "Nothing to repair" in xpusetup("repair", env).out
+    assert "What you could still do is given above" in xpusetup("repair", env).out
     assert env.repair("--gpu", "a770").changes["torch"] == ("2.7.1", "2.7.1+xpu")
 
 
@@ -190,9 +190,9 @@ def test_which_environment_is_meant():
     for name in ("active", "on-path"):
         Env.empty(path=name)
     assert meant(PATH=Path("on-path/bin").absolute()) == "on-path"
-    Env.empty(path=".venv")
-    assert meant() == ".venv"
     assert meant(VIRTUAL_ENV=Path("active").absolute()) == "active"
+    Env.empty(path=".venv")
+    assert meant() == meant(VIRTUAL_ENV=Path("active").absolute()) == ".venv"
 
 
 def test_paths_that_are_no_environment():

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from support.applications import application
 from support.in_process import Env, xpusetup
 from support.machines import write
-from support.shell import snapshot
+from support.shell import SMALL, snapshot
+from support.systems import Desk
+from support.terminal import converse
 from support.tools import linux
 from xpusetup.commands import doctor_all
 
@@ -160,3 +163,92 @@ def test_code_is_read_where_no_environment_can_be_chosen():
     text = xpusetup("doctor", "--code", ".").out
     assert "main.py:1: x.cuda()" in text
     assert "No environment was checked" in text
+
+
+@pytest.fixture
+def node():
+    """The folder of a node in a ComfyUI that has an environment, while another one is active."""
+    application("comfyui", "ComfyUI")
+    Env.empty(path="ComfyUI/venv")
+    write(Path("ComfyUI/custom_nodes/node"), {".git/HEAD": "", "pyproject.toml": ""})
+    return {"cwd": "ComfyUI/custom_nodes/node", "env": {"VIRTUAL_ENV": Env.empty(path="other")}}
+
+
+@pytest.mark.parametrize("command", ["add six", "remove six", "repair -y", "undo -y"])
+def test_where_two_could_be_meant_a_change_is_refused_and_both_are_named(node, command):
+    before = snapshot(".")
+    refused = xpusetup(*command.split(), status=2, **node).err
+    assert str(Path("ComfyUI/venv").absolute()) in refused
+    assert str(Path("other").absolute()) in refused
+    assert snapshot(".") == before
+
+
+@pytest.mark.parametrize(
+    ("answers", "changed"), [("y", ["ComfyUI/venv"]), ("ny", ["other"]), ("nn", [])]
+)
+def test_or_the_user_is_asked(node, answers, changed):
+    desk = Desk("ubuntu-24.04", driver=True)
+    arguments = ["add", "six", "--app", "none"]
+    converse(desk, *answers, arguments=arguments, status=0 if changed else 2, **node)
+    assert [each for each in ("ComfyUI/venv", "other") if Env(each).installed] == changed
+
+
+def test_a_command_that_changes_nothing_takes_the_folders_own_and_names_the_other(node):
+    assert taken(**node) == "ComfyUI/venv"
+    assert "other, which is active" in xpusetup("add", "six", "--dry-run", **node).out
+    command = xpusetup("run", "--dry-run", "--", "python", **node).out
+    assert command.strip() == str(Env("ComfyUI/venv").python)
+
+
+def test_from_a_subfolder_the_projects_environment_and_lock_are_found(tiny):
+    write(Path(), {"requirements.txt": "six", "src/deep/main.py": ""})
+    xpusetup("lock", *SMALL)
+    below = {"cwd": "src/deep"}
+    xpusetup("sync", **below)
+    assert taken(**below) == ".venv"
+    assert xpusetup("run", "--dry-run", "--", "python", **below).out.strip() == str(
+        Env(".venv").python
+    )
+    xpusetup("lock", "--with", "numpy", **below)
+    xpusetup("lock", "--check", **below)
+    assert xpusetup("sync", "--check", "--json", status=1, **below).changes.keys() == {"numpy"}
+    xpusetup("bundle", "../../wheels", **below)
+    assert list(Path("src").rglob("*")) == [Path("src/deep"), Path("src/deep/main.py")]
+
+
+@pytest.mark.parametrize("mark", [".git/HEAD", "pyproject.toml"])
+def test_the_search_ends_at_the_top_of_the_project_and_below_the_home_folder(mark):
+    Env.empty(path=".venv")
+    Env.empty(path=Path.home() / ".venv")
+    write(Path(), {f"project/{mark}": "", "project/src/a.py": "", Path.home() / "a/b": ""})
+    active = {"VIRTUAL_ENV": Env.empty(path="active")}
+    assert (
+        taken(cwd="project/src", env=active) == taken(cwd=Path.home() / "a", env=active) == "active"
+    )
+
+
+@pytest.mark.parametrize(("slug", "place"), [("sdnext", "app/venv"), ("comfyui", "python_embeded")])
+@pytest.mark.parametrize("exists", [True, False])
+def test_sync_takes_the_environment_that_run_takes(tiny, slug, place, exists):
+    application(slug, "app")
+    if exists:
+        Env.empty(path=place)
+    elif slug == "comfyui":
+        place = "app/.venv"
+    xpusetup("lock", *SMALL, "--with", "six", cwd="app")
+    xpusetup("sync", cwd="app")
+    assert [path.parent for path in Path().rglob("pyvenv.cfg")] == [Path(place)]
+    assert "torch" in Env(place).installed
+    assert taken(cwd="app") == place
+
+
+def test_sync_leaves_an_environment_above_its_lock_and_an_active_one_alone(tiny):
+    above, active = Env.empty(path=".venv"), Env.empty(path="active")
+    Path("sub").mkdir()
+    xpusetup("lock", *SMALL, "-o", "sub/pylock.team.toml")
+    there = {"cwd": "sub", "env": {"VIRTUAL_ENV": active}}
+    xpusetup("sync", "--lock", "pylock.team.toml", **there)
+    assert above.installed == active.installed == {}
+    assert (
+        "is the active one" in xpusetup("sync", "--lock", "pylock.team.toml", status=2, **there).err
+    )

@@ -17,11 +17,6 @@ from support.tools import linux
 pytestmark = linux
 
 
-def pytest_generate_tests(metafunc):
-    first, end = map(int, metafunc.config.getoption("--seeds").split(":"))
-    metafunc.parametrize("seed", range(first, end))
-
-
 def packages(env):
     """Each with its version and its source. The guard's empty stand-ins are left out."""
     found = {}

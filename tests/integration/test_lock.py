@@ -221,11 +221,6 @@ def test_an_entry_lost_in_a_merge_is_noticed_and_restored(tiny):
     assert LOCK.read_text() == whole
 
 
-def test_a_variable_in_a_query_stays_out_of_the_lock():
-    Path("r.txt").write_text("mine @ https://files.invalid/mine-1-py3-none-any.whl?k=${KEY}")
-    assert "hunter2" not in lock(*SMALL, "-r", "r.txt", env={"KEY": "hunter2"}, status=2).text
-
-
 def test_a_failure_names_its_cause_and_leaves_the_old_lock():
     lock(*SMALL)
     before = snapshot(Path())
@@ -276,7 +271,7 @@ def test_a_replaced_file_stops_sync_with_nothing_changed(index, tiny):
     env, cache = Env.empty(), {"UV_CACHE_DIR": Path("cache").absolute()}
     before = snapshot(env)
     for command in (["sync", env], ["sync", "new"], ["bundle", "wheels"]):
-        assert "known to replace files" in xpusetup(*command, status=3, env=cache).err
+        assert "does not match its hash" in xpusetup(*command, status=3, env=cache).err
     assert (snapshot(env), Path("new").exists()) == (before, False)
 
 

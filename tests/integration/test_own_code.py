@@ -174,7 +174,7 @@ def test_a_working_environment_with_an_editable_can_be_locked(env):
 def test_sync_keeps_the_project_that_the_lock_does_not_have(tiny, monkeypatch):
     stranger = project("stranger")
     monkeypatch.chdir(project("mine", requires=["six"]))
-    lock(*SMALL)
+    lock(*SMALL, "--with", "torch")
     sync()
     env = Env(".venv")
     env.add("-e", ".", "-e", project("plugin", folder="plugins/one"), "-e", stranger)

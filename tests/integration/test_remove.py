@@ -47,5 +47,5 @@ def test_the_machines_problems_are_left_to_doctor(env):
     for command in ("add", "remove"):
         text = xpusetup(command, "six").out
         assert [name for name in of_the_machine if name in text] == []
-        assert "`xpusetup doctor` says why" in text
+        assert "`xpusetup doctor` says what to do" in text
     assert env.add("six").ids(machine=True) == of_the_machine

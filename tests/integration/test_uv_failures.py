@@ -175,7 +175,17 @@ def a_mirror_without_the_release(scene):
     return scene.add("torch==2.7.1", "--gpu", "a770")
 
 
-@case("hash-mismatch", 3, "does not match its hash", "replace files")
+@case("hash-lacking", 2, "Hashes are required", "--hash")
+def a_requirement_without_a_hash(scene):
+    return scene.add("six", UV_REQUIRE_HASHES=1)
+
+
+@case("build-forbidden", 2, "has to be built", "--no-binary")
+def a_folder_where_builds_are_forbidden(scene):
+    return scene.add(project("mine", unstated=True), UV_NO_BUILD=1)
+
+
+@case("hash-mismatch", 3, "does not match its hash", "Keep the hash")
 def a_file_that_was_replaced_after_the_lock(scene):
     scene.index.publish("pytorch", catalog.xpu_release(TINY))
     xpusetup("lock", *SMALL)
