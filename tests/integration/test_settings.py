@@ -335,3 +335,13 @@ def test_a_conflict_stays_a_conflict_although_some_index_answers_403(index, priv
     given("UV_DEFAULT_INDEX", index.url("private").replace("/simple", "/refusing"))
     error = Env.empty().add("lib==3", "other", status=2).json["error"]["message"]
     assert error.startswith("The requirements cannot be met together")
+
+
+def test_a_files_only_binary_holds_for_a_folder_and_through_its_lock_for_a_builds_tools(private):
+    write(Path(), {"r.txt": f"--only-binary :all:\n{project('own')}"})
+    assert "own has no wheel" in xpusetup(*LOCK, "-r", "r.txt", status=2).err
+    private(sdist("mine", needs=["tool"]), Wheel("tool"), leaving_a_mark("tool", "2"))
+    everywhere("--only-binary :all:", "--no-binary mine", "mine")
+    xpusetup("sync", "anew", env={"UV_NO_CACHE": 1})
+    xpusetup("bundle", "wheels")
+    assert not Path("ran").exists()

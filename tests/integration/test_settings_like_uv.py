@@ -24,7 +24,9 @@ def test_the_same_files_or_the_same_refusal(seed, index, company, monkeypatch, r
     draw = Draw(seed, index, company)
     print(*draw.lines, *draw.table, draw.for_us, sep="\n")
     twin = Env.empty(path="twin")
-    is_refused = twin.install("-r", "r.txt", env=draw.for_uv, status=None).status
+    by_uv = twin.install("-r", "r.txt", env=draw.for_uv, status=None)
+    print(by_uv.err)
+    is_refused = by_uv.status
     record_property("outcome", "refused" if is_refused else "installed")
 
     routes = {

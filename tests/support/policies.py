@@ -35,12 +35,12 @@ class Draw:
             for version in "123":
                 later = [each for each in NAMES[position + 1 :] if self.maybe(0.35)]
                 requires = [each + self.chance.choice(["", "", "<3", ">=2"]) for each in later]
-                for place, share in (("public", 0.9), ("company", 0.2), ("links", 0.2)):
+                for place, share in (("public", 1), ("company", 0.2), ("links", 0.2)):
                     if self.maybe(share):
                         self._release(place, name, version, requires)
 
     def _release(self, place, name, version, requires):
-        for kind in self.chance.choice([["wheel"], ["wheel"], ["wheel", "source"], ["source"]]):
+        for kind in self.chance.choice([["wheel"], *[["wheel", "source"]] * 3, ["source"]]):
             code = f"{place} {kind} {version}"
             if kind == "wheel":
                 uploaded = f"202{version}-06-01T00:00:00Z"
@@ -118,8 +118,8 @@ class Draw:
             return name + self.chance.choice(["", "", f"<={version}", f">={version}"])
         if self.maybe(0.35):
             file, address = self.chance.choice(files)
-            return f"{name} @ {address}#sha256={WRONG if self.maybe(0.3) else file.sha256}"
-        digests = [WRONG] if self.maybe(0.3) else [file.sha256 for file, _ in files]
+            return f"{name} @ {address}#sha256={WRONG if self.maybe(0.2) else file.sha256}"
+        digests = [WRONG] if self.maybe(0.2) else [file.sha256 for file, _ in files]
         return " ".join([f"{name}=={version}", *(f"--hash=sha256:{each}" for each in digests)])
 
 

@@ -96,7 +96,9 @@ def _built(context: Context, lock: Lock, entries: Sequence[Entry]) -> list[Entry
         return []
     installer, here = context.installer, platform_of(context.host.system)
     python = pick(lock.table.python, installed_pythons(context.matrix, context.reporter))
-    job = Job(sources=installer.sources(), build_settings=lock.table.build_settings)
+    job = Job(
+        sources=installer.sources(lock.table.sources), build_settings=lock.table.build_settings
+    )
     if here in lock.table.platforms and python.path:
         job = for_builds(context, job, lock, here)
     return [

@@ -107,7 +107,11 @@ def lock(
         settled.choice, planned.stack, recorded, entries, context.matrix, indexes=indexes
     )
     table = dataclasses.replace(
-        table, logins=_logins(entries, old), build_settings=_build_settings(settled, wishes)
+        table,
+        logins=_logins(entries, old),
+        build_settings=_build_settings(settled, wishes),
+        only_binary=tuple(sorted(wishes.sources.policy.only_binary)),
+        no_binary=tuple(sorted(wishes.sources.policy.no_binary)),
     )
     new = Lock(path, table, entries)
     if not dry_run:
@@ -151,7 +155,7 @@ def _faults(context: Context, old: Lock, wishes: Wishes) -> Iterator[str]:
         yield from objections(
             entries, old.table, platform, sources.policy, context.matrix, hashed=hashed
         )
-    yield from replaced_files(old, sources)
+    yield from replaced_files(old, sources, hashed=(line.name for line in hashed))
 
 
 def _may_have_moved(context: Context, old: Lock, recorded: Recorded) -> bool:

@@ -51,7 +51,8 @@ def with_their_hashes(
 
 
 def is_for(line: Line, package: Package) -> bool:
-    if line.name:
+    """An override can put another file in place of the one that a line names."""
+    if line.is_for_an_index:
         return line.name == package.name and allows(line.specifier, package.version or "0")
     return bool(package.direct and names_the_source(line, package.direct))
 

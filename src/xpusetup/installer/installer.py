@@ -32,6 +32,7 @@ from xpusetup.installer.lending import Loan
 from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.paths import place_of
+from xpusetup.installer.policy import require_allowed_forms
 from xpusetup.installer.projects import project_indexes
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.uv import ShownUvError, Uv, UvError
@@ -179,6 +180,7 @@ class Installer:
             here = markers(job.recipe.platform, python.version)
             hashed = with_their_hashes(needed, job.hashed, here)
             new = tuple(package for package in hashed if not is_installed(package))
+            require_allowed_forms(new, job.sources.policy)
             if job.sources.policy.require_hashes:
                 require_hashes(job, needed, new)
             known = [*job.sources.locations, *self.indexes.values()]

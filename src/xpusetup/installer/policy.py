@@ -1,12 +1,15 @@
 """The user's policy as settings for uv, less what cannot hold for the stack."""
 
-import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from xpusetup import frameworks
 from xpusetup.installer.jobs import Job
+from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Package
 from xpusetup.model.sources import ALL, Policy, combined, package_in
+from xpusetup.planning.objections import with_wheels_for_the_stack
 
 
 def uv_settings(job: Job, matrix: Matrix) -> dict[str, Any]:
@@ -37,9 +40,15 @@ def uv_settings(job: Job, matrix: Matrix) -> dict[str, Any]:
     return combined(policy.options, {key: value for key, value in settings.items() if value})
 
 
-def with_wheels_for_the_stack(policy: Policy, matrix: Matrix) -> Policy:
-    """It is published in no other form. pip is not the user's request either."""
-    if ALL not in policy.no_binary:
-        return policy
-    exempt = {*matrix.member_names, *matrix.runtime_names, "pip"} - policy.no_binary
-    return dataclasses.replace(policy, only_binary=policy.only_binary | exempt)
+def require_allowed_forms(packages: Iterable[Package], policy: Policy) -> None:
+    """uv sees to an index's packages as it resolves, and to the others only as it installs.
+
+    Like uv, this lets an editable through, which is the user's own code.
+    """
+    for package in packages:
+        if package.direct and package.direct.kind != "editable":
+            objection = policy.objection_to(package.name, is_a_wheel=package.direct.is_a_wheel)
+            if objection:
+                raise RequestError(
+                    objection, "Take it in its other form, or exempt it by its name."
+                )

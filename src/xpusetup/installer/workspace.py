@@ -15,7 +15,7 @@ from xpusetup.installer.lending import was_asked_for, write_loan
 from xpusetup.installer.network import all_roots
 from xpusetup.installer.output import PROJECT
 from xpusetup.installer.paths import as_url, named_if_needed
-from xpusetup.installer.policy import uv_settings, with_wheels_for_the_stack
+from xpusetup.installer.policy import uv_settings
 from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.settings import Settings
 from xpusetup.model.matrix import Matrix
@@ -23,6 +23,7 @@ from xpusetup.model.sources import PackageIndex, Sources, combined, package_in
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url, without_credentials
 from xpusetup.model.variables import expanded
+from xpusetup.planning.objections import with_wheels_for_the_stack
 
 _LOAN = "loan"
 _SETUPTOOLS_SETTINGS = "DIST_EXTRA_CONFIG"

@@ -1,41 +1,36 @@
 """Turn resolved packages into a lock's entries."""
 
+import contextlib
 import dataclasses
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
 
 from packaging import pylock
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from xpusetup.files import file_sha256, path_of
+from xpusetup.files import path_of
 from xpusetup.installer import downloads
-from xpusetup.installer.failures import hash_mismatch, index_changed
+from xpusetup.installer.failures import index_changed
 from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.installer.paths import place_of
-from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.lockfile.portable import portable, with_allowed_files
+from xpusetup.model.errors import OperationError, XpusetupError
 from xpusetup.model.lock import (
     Entry,
-    F,
     IndexFile,
     direct_of,
-    filename,
-    files_of,
     version_of,
-    with_files_edited,
 )
 from xpusetup.model.plan import Package
 from xpusetup.model.sources import Sources
-from xpusetup.model.urls import Url, storable
-from xpusetup.model.variables import MASK, VARIABLE
-from xpusetup.model.versions import SYSTEM_NAMES, Platform
-from xpusetup.planning.locks import narrow
+from xpusetup.model.urls import Url
+from xpusetup.model.versions import Platform
 from xpusetup.planning.wheels import fits
 
 
@@ -72,19 +67,31 @@ def lock_entries(
         if page:
             package = new.pop(name)
             entry = _listed_entry(client, package, *page)
-            entries.append(_portable(_with_allowed_files(entry, package, platform, python), folder))
+            entries.append(portable(with_allowed_files(entry, package, platform, python), folder))
+
+    def entries_of(packages: Iterable[Package], **changes: Any) -> list[Entry]:
+        job = resolution.taking(list(packages))
+        job = dataclasses.replace(job, sources=dataclasses.replace(job.sources, **changes))
+        return [
+            portable(with_allowed_files(entry, new[entry.name], platform, python), folder)
+            for entry in installer.lock_entries(job, Python(python, platform=platform))
+        ]
+
+    def by_its_hashes(package: Package, link: Url) -> list[Entry]:
+        """Where hashes are given, uv takes first a file for which an index states one of them."""
+        with contextlib.suppress(XpusetupError):
+            return entries_of([package], links=())
+        return entries_of([package], no_index=True, links=(link,))
+
     for link, packages in _by_link(new.values(), sources).items():
-        job = resolution.taking(packages)
-        if link:  # uv would also list an index's file of the same name.
-            alone = dataclasses.replace(job.sources, no_index=True, links=(link,))
-            job = dataclasses.replace(job, sources=alone)
-        for entry in installer.lock_entries(job, Python(python, platform=platform)):
-            package = new[entry.name]
-            entry = _portable(_with_allowed_files(entry, package, platform, python), folder)
-            # With its index named, uv finds a wheel in its cache without asking for it again.
-            if package.index and not (link or package.index.is_local):
-                entry = dataclasses.replace(entry, index=package.index.public)
-            entries.append(entry)
+        if not link:
+            entries += (_with_its_index(each, new[each.name]) for each in entries_of(packages))
+            continue
+        if plain := [each for each in packages if not each.hashes]:
+            # uv would also list an index's file of the same name.
+            entries += entries_of(plain, no_index=True, links=(link,))
+        for package in (each for each in packages if each.hashes):
+            entries += by_its_hashes(package, link)
     return entries
 
 
@@ -97,40 +104,11 @@ def _by_link(packages: Iterable[Package], sources: Sources) -> dict[Url | None, 
     return grouped
 
 
-def _with_allowed_files(entry: Entry, package: Package, platform: Platform, python: str) -> Entry:
-    """Those of this platform that have one of the user's hashes, if there are any."""
-    if not package.hashes:
-        return narrow(entry, platform, python)
-    if not any(each.startswith("sha256:") for each in package.hashes):
-        message = (
-            f"A lock holds SHA-256 hashes, and so cannot check the one given for {package.name}"
-        )
-        raise RequestError(message, "Give it a `sha256` hash.")
-
-    def allowed(file: F | None) -> F | None:
-        digest = file and (
-            file.hashes.get("sha256") or (file.path and file_sha256(Path(file.path)))
-        )
-        return file if f"sha256:{digest}" in package.hashes else None
-
-    entry = dataclasses.replace(
-        entry,
-        wheels=list(filter(allowed, entry.wheels or ())),
-        sdist=allowed(entry.sdist),
-        archive=allowed(entry.archive),
-    )
-    if not files_of(narrowed := narrow(entry, platform, python)):
-        files = f"{package.name} {package.version} for {SYSTEM_NAMES[platform]} and Python {python}"
-        raise hash_mismatch(f"No file of {files} has a hash that is given for it.")
-    return narrowed
-
-
-def relative_to(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:
-        message = f"{path} is on another drive than the lock, which holds no absolute path"
-        raise RequestError(message, "Copy it beside the lock.") from None
+def _with_its_index(entry: Entry, package: Package) -> Entry:
+    """With that, uv finds a wheel in its cache without asking for it again."""
+    if not package.index or package.index.is_local:
+        return entry
+    return dataclasses.replace(entry, index=package.index.public)
 
 
 def _is_same(old: Entry, package: Package, folder: Path) -> bool:
@@ -186,44 +164,3 @@ def _listed_entry(client: Client, package: Package, index: Url, files: list[Inde
         index=index.public,
         wheels=wheels,
     )
-
-
-def _portable(entry: Entry, folder: Path) -> Entry:
-    """Without credentials and absolute paths, and with a SHA-256 for every file."""
-
-    def portable(file: F) -> F:
-        url = _public_url(file.url or "", entry)
-        if not url or url.startswith("file:"):
-            path = path_of(url) if url else Path(file.path or "")
-            hashes = {"sha256": file_sha256(path)}
-            return dataclasses.replace(
-                file, url=None, path=relative_to(path, folder), hashes=hashes
-            )
-        if "sha256" not in file.hashes:
-            message = f"The index gives no SHA-256 for {filename(file)}"
-            raise RequestError(message, "Take it from another index, or by its URL.")
-        if VARIABLE.fullmatch(url):  # A lock has to show the file's name.
-            url += f"/../{quote(filename(file))}"
-        return dataclasses.replace(file, url=url)
-
-    vcs, directory = entry.vcs, entry.directory
-    if vcs and vcs.url and vcs.url.startswith("file:"):
-        vcs = dataclasses.replace(vcs, url=None, path=relative_to(path_of(vcs.url), folder))
-    elif vcs and vcs.url:
-        vcs = dataclasses.replace(vcs, url=_public_url(vcs.url, entry))
-    if directory:
-        directory = dataclasses.replace(directory, path=relative_to(Path(directory.path), folder))
-    return dataclasses.replace(with_files_edited(entry, portable), vcs=vcs, directory=directory)
-
-
-def _public_url(url: str, entry: Entry) -> str:
-    """The queries of the request's own URLs were checked when it was recorded."""
-    if Url(url).has_secret_query and not entry.archive:
-        hint = "A lock cannot hold a signed link. Take the package from another index."
-        raise RequestError(f"The URL of {entry.name} holds a secret", hint)
-    if MASK in storable(url):
-        hint = (
-            "Write the URL out, with a variable for the secret alone, as in https://HOST/${TOKEN}/."
-        )
-        raise RequestError(f"The URL of {entry.name} holds a part of a variable's value", hint)
-    return storable(url)

@@ -13,13 +13,13 @@ from xpusetup.model.lock import Entry, Lock, filename, files_of
 from xpusetup.model.sources import Sources
 
 
-def replaced_files(lock: Lock, sources: Sources) -> Iterator[str]:
+def replaced_files(lock: Lock, sources: Sources, *, hashed: Iterable[str]) -> Iterator[str]:
     """In words, each that has other content now, or that a folder of links has another file for."""
     folders = [local_place(url) for url in sources.links if url.is_local]
-    with_an_index_of_their_own = {each.package for each in sources.by_package}
+    tied_to_a_source = {*hashed, *(each.package for each in sources.by_package)}
     for entry in lock.entries:
         is_routed = entry.index in lock.table.indexes.values()
-        takes_links = not (entry.archive or is_routed or entry.name in with_an_index_of_their_own)
+        takes_links = not (entry.archive or is_routed or entry.name in tied_to_a_source)
         for file in files_of(entry):
             places = [lock.path.parent / file.path] if file.path else []
             places += [folder / filename(file) for folder in folders if takes_links]

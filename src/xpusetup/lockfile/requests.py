@@ -15,7 +15,7 @@ from xpusetup.applications.lines import parse_line
 from xpusetup.applications.local import with_path
 from xpusetup.files import path_of
 from xpusetup.installer.paths import local_path, location_of
-from xpusetup.lockfile.entries import relative_to
+from xpusetup.lockfile.portable import relative_to
 from xpusetup.lockfile.projects import signatures
 from xpusetup.model.direct import Direct
 from xpusetup.model.errors import RequestError

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
 
 from xpusetup.model.urls import Url
 
@@ -14,6 +15,10 @@ class Direct:
     commit: str | None = None
     subdirectory: str | None = None
     sha256: str | None = None  # Of an archive, where it is known.
+
+    @property
+    def is_a_wheel(self) -> bool:
+        return self.kind == "archive" and urlsplit(self.url.reveal()).path.endswith(".whl")
 
     def requirement(self, name: str) -> str:
         """The line that installs exactly this. It holds the URL's secrets."""

@@ -11,6 +11,7 @@ from packaging import pylock
 from xpusetup.model.direct import Direct
 from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request
+from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.terms import IndexName, VersionText
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
@@ -101,6 +102,16 @@ class LockTable:
     projects: dict[str, str] = field(default_factory=dict)  # A hash of what each folder requires.
     logins: tuple[str, ...] = ()  # Each as SCHEME://USER:PASSWORD@HOST, with variables for secrets.
     build_settings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By package.
+    # The request's own, which hold for the tools of a build too.
+    only_binary: tuple[str, ...] = ()
+    no_binary: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> Sources:
+        policy = Policy(
+            only_binary=frozenset(self.only_binary), no_binary=frozenset(self.no_binary)
+        )
+        return Sources(policy=policy)
 
     @property
     def summary(self) -> StackSummary:

@@ -62,8 +62,13 @@ class Policy:
     def takes_the_lowest(self) -> bool:
         return bool(self.options.get("resolution", "highest") != "highest")
 
-    def forbids_a_build(self, package: str) -> bool:
-        return _covers(self.only_binary, package, but_for=self.no_binary)
+    def objection_to(self, package: str, *, is_a_wheel: bool) -> str:
+        """In words. Empty if it may come in that form."""
+        if is_a_wheel and self.forbids_a_wheel(package):
+            return f"{package} is a wheel, which `--no-binary` forbids"
+        if not is_a_wheel and _covers(self.only_binary, package, but_for=self.no_binary):
+            return f"{package} has no wheel, and `--only-binary` or `no-build` forbids its build"
+        return ""
 
     def forbids_a_wheel(self, package: str) -> bool:
         return _covers(self.no_binary, package, but_for=self.only_binary)

@@ -1,19 +1,18 @@
 """What the user's hashes and settings have against the packages of a lock."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from xpusetup import frameworks
 from xpusetup.model.errors import RequestError
-from xpusetup.model.lock import Entry, LockTable, files_of, version_of
+from xpusetup.model.lock import Entry, LockTable, filename, files_of, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line
 from xpusetup.model.sources import ALL, Policy, package_in
 from xpusetup.model.urls import redact
 from xpusetup.model.versions import Platform, allows, markers, without_labels
-
-_NO_BUILD = "{} has no wheel, and `--only-binary` or `no-build` forbids its build"
 
 
 def objections(
@@ -26,7 +25,7 @@ def objections(
     hashed: Sequence[Line] = (),
 ) -> Iterator[str]:
     """Each in words. The entries are those of that platform."""
-    here = markers(platform, table.python)
+    here, forms = markers(platform, table.python), with_wheels_for_the_stack(policy, matrix)
     # The option that names one wins over a limit.
     has_a_named_release = any(line.overrides for line in frameworks.option_lines(table.request))
     for entry in entries:
@@ -34,18 +33,24 @@ def objections(
         if not (is_of_the_stack and has_a_named_release):
             yield from _against_constraints(entry, policy.constraints, here, is_of_the_stack)
         yield from _against_hashes(entry, hashed, here)
-        if entry.sdist and not entry.wheels and policy.forbids_a_build(name):
-            yield _NO_BUILD.format(name)
-        is_exempt = (is_of_the_stack or name == "pip") and ALL in policy.no_binary
-        if entry.wheels and policy.forbids_a_wheel(name) and not is_exempt:
-            yield f"{name} is locked as a wheel, which `--no-binary` forbids"
+        is_a_wheel = any(filename(file).endswith(".whl") for file in files_of(entry))
+        if not (entry.directory and entry.directory.editable):
+            yield from filter(None, [forms.objection_to(name, is_a_wheel=is_a_wheel)])
         if policy.require_hashes and not files_of(entry):
             yield f"{name} comes from a folder or a repository, and hashes are required"
 
 
+def with_wheels_for_the_stack(policy: Policy, matrix: Matrix) -> Policy:
+    """It is published in no other form. pip is not the user's request either."""
+    if ALL not in policy.no_binary:
+        return policy
+    exempt = {*matrix.member_names, *matrix.runtime_names, "pip"} - policy.no_binary
+    return dataclasses.replace(policy, only_binary=policy.only_binary | exempt)
+
+
 def require_buildable(entries: Iterable[Entry], policy: Policy, path: object) -> None:
-    forbidden = [entry.name for entry in entries if policy.forbids_a_build(entry.name)]
-    require_none(map(_NO_BUILD.format, forbidden), path)
+    found = (policy.objection_to(entry.name, is_a_wheel=False) for entry in entries)
+    require_none(filter(None, found), path)
 
 
 def require_none(found: Iterable[str], path: object) -> None:
@@ -74,6 +79,7 @@ def _against_hashes(entry: Entry, hashed: Iterable[Line], here: Mapping[str, str
         line
         for line in hashed
         if line.name == entry.name
+        and (line.is_for_an_index or entry.archive)
         and line.applies(here)
         and allows(line.specifier, version_of(entry) or "0")
     ]
