@@ -9,7 +9,12 @@ from support.tools import ROOT
 from xpusetup.cli.app import make_app
 from xpusetup.model.catalog import CATALOG
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 SOURCES = sorted((ROOT / "src").rglob("*.py"))
 
 
