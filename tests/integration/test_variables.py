@@ -136,3 +136,18 @@ def test_a_secret_that_the_shell_has_expanded_is_known_by_its_variables_name(hos
     write(Path(), {"pyproject.toml": '[project]\nname = "a"\nversion = "1"\n'})
     quietly("init", *SMALL, "--index-pytorch", f"http://{host}/long-{SECRET}/xpu", status=2)
     assert_no_leak()
+
+
+def test_a_cuda_index_in_a_variable_is_left_out_and_the_lock_does_not_need_it():
+    write(
+        Path(),
+        {"r.txt": "--extra-index-url ${TORCH}\n-i https://download.pytorch.org/whl/${KIND}\nsix"},
+    )
+    cuda = {"TORCH": "https://download.pytorch.org/whl/cu121", "KIND": "cu121"}
+    locked = quietly("lock", *SMALL, "-r", "r.txt", "--json", env=cuda)
+    assert len(locked.finding("requirement-left-out")["evidence"]) == 1
+    assert "${" not in Path("pylock.toml").read_text()
+    plan = quietly(
+        "create", *SMALL, "-r", "r.txt", "--dry-run", env={**cuda, "XPUSETUP_INDEX_PYTORCH": None}
+    )
+    assert "https://download.pytorch.org/whl/xpu" in plan.out

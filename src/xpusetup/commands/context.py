@@ -25,6 +25,7 @@ from xpusetup.model.outcome import Reporter
 from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
+from xpusetup.model.variables import keep_public
 
 if TYPE_CHECKING:
     from xpusetup.installer.installer import Installer
@@ -53,7 +54,9 @@ class Context:
 
     @cached_property
     def matrix(self) -> Matrix:
-        return load_matrix(self.matrix_folder)
+        matrix = load_matrix(self.matrix_folder)
+        keep_public(matrix.foreign_hosts)
+        return matrix
 
     @cached_property
     def applications(self) -> list[Application]:

@@ -323,7 +323,7 @@ class Installer:
             return True
         if not self.matrix.looks_foreign(url):
             return False
-        if url.is_local or url.place.endswith(".html"):  # These have no project pages to ask for.
+        if url.is_local or url.address.endswith(".html"):  # These have no project pages to ask for.
             return not url.is_local
         try:
             return any(self.client.files(url, member.name) for member in frameworks.routed())

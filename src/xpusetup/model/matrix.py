@@ -321,12 +321,15 @@ class Matrix:
 
     def is_foreign_index(self, url: Url) -> bool:
         """Whether it is on a host that is known to serve a framework of its own."""
-        hosts = [each for each in self.header.foreign_indexes if not each.startswith("*/")]
-        return matches(url.place, hosts)
+        return matches(url.address, self.foreign_hosts)
+
+    @property
+    def foreign_hosts(self) -> list[str]:
+        return [each for each in self.header.foreign_indexes if not each.startswith("*/")]
 
     def looks_foreign(self, url: Url) -> bool:
         """Whether it is such an index, or has the path of one, as mirrors and others do."""
-        return matches(url.place, self.header.foreign_indexes)
+        return matches(url.address, self.header.foreign_indexes)
 
     def avoids_python(self, python: str) -> bool:
         return any(avoided in (python, minor(python)) for avoided in self.header.python.avoid)

@@ -75,6 +75,11 @@ class Url:
         """The same for all the ways to write one address."""
         return unquote(self.public.partition("#")[0]).rstrip("/")
 
+    @property
+    def address(self) -> str:
+        """To be matched against a pattern. Unlike `place`, it has the values of variables."""
+        return unquote(without_credentials(self._text).partition("?")[0]).rstrip("/")
+
     def page(self, project: str) -> "Url":
         """A project's page on this index."""
         index, mark, query = self._text.partition("?")

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
+from xpusetup.model.text import matches
+
 MASK = "****"
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"[a-z]{3,5}://[^\s`'\"]{1,4000}")
@@ -24,6 +26,7 @@ _LIKE_A_TOKEN = re.compile(r"(?=.*\d)[\w-]{12,}")
 
 _written: dict[str, str] = {}  # By a pattern for what it expands to.
 _logins: dict[str, None] = {}  # Each as SCHEME://USER:PASSWORD@HOST, with its variables.
+_public: list[str] = []  # Patterns for the hosts that are known to all.
 
 
 def start_with(variables: Mapping[str, str]) -> None:
@@ -32,6 +35,11 @@ def start_with(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         if _SECRETS_NAME.search(name) and _SECRET.fullmatch(value):
             _remember_part(value, f"${{{name}}}")
+
+
+def keep_public(patterns: Iterable[str]) -> None:
+    """A variable that names one of PyTorch's indexes must not become a part of the others' URLs."""
+    _public[:] = patterns
 
 
 def expanded(text: str, variables: Mapping[str, str]) -> str:
@@ -47,7 +55,9 @@ def expanded(text: str, variables: Mapping[str, str]) -> str:
 def unexpanded(text: str) -> str:
     def as_written(url: re.Match[str]) -> str:
         shown = url[0]
-        for pattern in sorted(_written, key=len, reverse=True):
+        parts = _PARTS.match(shown)
+        is_public = parts and matches(parts["host"], _public)
+        for pattern in [] if is_public else sorted(_written, key=len, reverse=True):
             shown = re.sub(pattern, _written[pattern].replace("\\", r"\\"), shown)
         return shown
 

@@ -98,9 +98,9 @@ def serves_a_framework(url: Url, indexes: Mapping[IndexName, Url], matrix: Matri
     """Whether that is certain: by its host, or as it is one of our mirrors or lies beside one."""
     if matrix.is_foreign_index(url):
         return True
-    places = [index.place for index in indexes.values()]
-    beside = url.place.startswith(tuple(place.rpartition("/")[0] + "/" for place in places))
-    return url.place in places or (beside and matrix.looks_foreign(url))
+    ours = [index.address for index in indexes.values()]
+    beside = url.address.startswith(tuple(each.rpartition("/")[0] + "/" for each in ours))
+    return url.address in ours or (beside and matrix.looks_foreign(url))
 
 
 def without_indexes(sources: Sources, unwanted: Callable[[Url], bool]) -> Sources:
