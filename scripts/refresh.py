@@ -56,7 +56,7 @@ def fit_as_toml(fit: Fit) -> str:
 
 def proposal(context: Context, folder: Path) -> dict[Path, str]:
     """New releases are appended, so that everything a person wrote stays as it is."""
-    found = list(unknown_releases(context.installer.client, context.indexes, context.matrix))
+    found = list(unknown_releases(context.installer.search.client, context.indexes, context.matrix))
     rows = list(Fits(context, context.matrix.including(frameworks.DEFAULT.name, found)).new_rows())
     appended = {
         "torch.toml": "".join(map(as_toml, found)),
@@ -85,7 +85,7 @@ class Audit:
     """What the matrix claims, and the index does not bear out."""
 
     def __init__(self, context: Context) -> None:
-        self.context, self.client = context, context.installer.client
+        self.context, self.client = context, context.installer.search.client
         self.page = cache(self.client.files)
         self.status = cache(self.client.status)
 

@@ -40,7 +40,7 @@ def uncovered(matrix: Matrix) -> Iterator[tuple[Stack, Fit]]:
 class Fits:
     def __init__(self, context: Context, matrix: Matrix) -> None:
         self.context, self.matrix, self.installer = context, matrix, context.installer
-        self.page = cache(self.installer.client.files)
+        self.page = cache(self.installer.search.client.files)
 
     def new_rows(self) -> Iterator[Fit]:
         """The series of the newest release whose own metadata accepts the stack."""
@@ -82,7 +82,9 @@ class Fits:
     def _newest_for(self, stack: Stack, package: str) -> str | None:
         limits = {name: public(each) for name, each in stack.runtime("linux").items()}
         job = Job(
-            lines=(package,), constraints=as_requirements(limits), sources=self.installer.sources()
+            lines=(package,),
+            constraints=as_requirements(limits),
+            sources=self.installer.search.sources(),
         )
         try:
             resolution = self.installer.resolve(
@@ -95,7 +97,7 @@ class Fits:
     def _is_served(self, fit: Fit, platform: Platform, stack: Stack) -> bool:
         python = _python(stack, platform)
         if platform not in fit.index:
-            job = Job(sources=self.installer.sources())
+            job = Job(sources=self.installer.search.sources())
             return bool(self.installer.newest([fit.package + fit.take], job, python))
         files = self.page(self.context.indexes[fit.index[platform]], fit.package)
         wheels = [file.name for file in files if fits(file.name, platform, python.version)]

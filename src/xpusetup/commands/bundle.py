@@ -97,7 +97,8 @@ def _built(context: Context, lock: Lock, entries: Sequence[Entry]) -> list[Entry
     installer, here = context.installer, platform_of(context.host.system)
     python = pick(lock.table.python, installed_pythons(context.matrix, context.reporter))
     job = Job(
-        sources=installer.sources(lock.table.sources), build_settings=lock.table.build_settings
+        sources=installer.search.sources(lock.table.sources),
+        build_settings=lock.table.build_settings,
     )
     if here in lock.table.platforms and python.path:
         job = for_builds(context, job, lock, here)
@@ -110,7 +111,7 @@ def _built(context: Context, lock: Lock, entries: Sequence[Entry]) -> list[Entry
 def _fetch(context: Context, lock: Lock, entries: Sequence[Entry], folder: Path) -> None:
     installer = context.installer
     placed = located(installer, lock, entries, context.mirrors)
-    length = total(installer.client_for(Sources(), hasty=True).length, remote_files(placed))
+    length = total(installer.search.client_for(Sources(), hasty=True).length, remote_files(placed))
     forecast(context.reporter, [folder], length, unpacks=False)
     for entry in placed:
         fetch_file(installer, wheel_of(entry), folder)

@@ -114,16 +114,15 @@ class Context:
         # A command that only looks has no need to load uv's side.
         from xpusetup.applications.setting_files import with_files_read
         from xpusetup.installer.installer import Installer
-        from xpusetup.installer.settings import Settings, read_settings
-
-        def using(settings: Settings) -> Installer:
-            return Installer(settings, self.indexes, self.matrix, self.reporter)
+        from xpusetup.installer.search import Search
+        from xpusetup.installer.settings import read_settings
 
         settings = read_settings(os.environ, self.prefix)
-        fetching = using(settings)
-        installer = using(
-            with_files_read(settings, self.matrix.conda, lambda url: fetching.client.content(url))
+        search = Search(settings, self.indexes, self.matrix, self.reporter)
+        settings = with_files_read(
+            settings, self.matrix.conda, lambda url: search.client.content(url)
         )
+        installer = Installer(settings, self.indexes, self.matrix, self.reporter)
         self.at_the_end.callback(installer.lenders.close)
         return installer
 

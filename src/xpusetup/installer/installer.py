@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
@@ -29,11 +29,11 @@ from xpusetup.installer.hashes import require_hashes, trial_of, with_their_hashe
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.lenders import Lenders
 from xpusetup.installer.lending import Loan
-from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.paths import place_of
 from xpusetup.installer.policy import require_allowed_forms
 from xpusetup.installer.projects import project_indexes
+from xpusetup.installer.search import Search
 from xpusetup.installer.settings import Settings
 from xpusetup.installer.uv import ShownUvError, Uv, UvError
 from xpusetup.matrix.load import load_signatures
@@ -52,10 +52,6 @@ from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import markers, version
 from xpusetup.planning.neighbours import with_fits
-from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
-
-if TYPE_CHECKING:
-    from xpusetup.installer.index import Client
 
 T = TypeVar("T")
 _LENT_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
@@ -75,58 +71,14 @@ class Installer:
         self.settings, self.indexes = settings, indexes
         self.matrix, self.reporter = matrix, reporter
         self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
-        self._is_foreign = cache(self._ask_if_foreign)
-        self._is_pips_public_index = cache(self._ask_if_pips_public_index)
+        self.search = Search(settings, indexes, matrix, reporter)
         self._tried_out: set[tuple[tuple[Line, ...], Python]] = set()
         self.lenders = Lenders(self._build_lender)
         self._announced: set[Package] = set()
 
-    @cached_property
-    def client(self) -> "Client":
-        return self.client_for(Sources())
-
-    def client_for(self, asked: Sources, *, hasty: bool = False) -> "Client":
-        """One that also knows the credentials and the trusted hosts of a request.
-
-        A `hasty` one soon gives up, for what is only good to know.
-        """
-        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
-        from xpusetup.installer.session import Session
-
-        network = self.settings.network
-        network = dataclasses.replace(network, insecure=(*network.insecure, *asked.insecure))
-        if hasty:
-            network = dataclasses.replace(network, patience=LITTLE_PATIENCE)
-        indexes = [*self.indexes.values(), *asked.locations, *self.settings.sources.locations]
-        return Client(Session(network, indexes), self.reporter)
-
-    def sources(self, asked: Sources | None = None) -> Sources:
-        """Those that a request names, and then those of the user's settings."""
-        own = without_indexes(self.settings.sources, self._is_foreign)
-        default = self.settings.sources.default
-        if default and not self.matrix.looks_foreign(default):  # One mirror can serve everything.
-            own = dataclasses.replace(own, default=default)
-        both = without_indexes(asked or Sources(), self._is_foreign) | own
-        extra = [url for url in both.extra if url != both.default]
-        # pip has no order among its indexes, and its users often name the public one as an extra.
-        # uv takes a package from the first that has it, so such a one goes behind their own.
-        last = [url for url in extra if both.default and self._is_pips_public_index(url)]
-        if not (last and both.default):
-            return dataclasses.replace(both, extra=tuple(extra))
-        extra = [*(url for url in extra if url not in last), both.default, *last]
-        default = extra.pop()
-        named_in = self.settings.pips_extra[default]
-        return dataclasses.replace(
-            both, extra=tuple(extra), default=default, default_named_in=named_in
-        )
-
-    def left_out(self, asked: Sources) -> list[str]:
-        """In words, each of a request's indexes that turned out to serve a framework."""
-        return [index_left_out(url) for url in asked.locations if self._is_foreign(url)]
-
     def job(self, recipe: Recipe, wishes: Wishes) -> Job:
         asked = [line for line in wishes.others if not line.constraint]
-        sources = self.sources(wishes.sources)
+        sources = self.search.sources(wishes.sources)
         hashed = [*wishes.hashed, *self.settings.hashed]
         hashed += asked if sources.policy.require_hashes else []
         for_builds = [each for each in recipe.pins if frameworks.plays(each.name, *_LENT_ROLES)]
@@ -232,7 +184,7 @@ class Installer:
 
     def without_wheel(self, lines: Sequence[Line], sources: Sources, python: Python) -> Line | None:
         """One of the lines for which no index has a wheel."""
-        job = Job(lines=tuple(line.text for line in lines), sources=self.sources(sources))
+        job = Job(lines=tuple(line.text for line in lines), sources=self.search.sources(sources))
         try:
             self._uv.find(job, python, wheels_only=True)
         except UvError as error:
@@ -244,7 +196,7 @@ class Installer:
     def has(self, package: Package, sources: Sources, python: Python) -> bool:
         """Whether exactly this can be had from an index just now."""
         try:
-            self._uv.find(Job(lines=(package.line,), sources=self.sources(sources)), python)
+            self._uv.find(Job(lines=(package.line,), sources=self.search.sources(sources)), python)
         except UvError:
             return False
         return True
@@ -303,7 +255,7 @@ class Installer:
         self._announced |= unsaid
         uv_cache = self._uv.cache_folder()
         if new := [each for each in unsaid if not is_cached(each, uv_cache)]:
-            client = self.client_for(job.sources, hasty=True)
+            client = self.search.client_for(job.sources, hasty=True)
             with self.reporter.working("Asking how large the download is"):
                 length = length_of(new, client, interpreter, locked=files)
             forecast(self.reporter, [uv_cache, interpreter.prefix], length)
@@ -316,28 +268,6 @@ class Installer:
             self._uv.forget(packages)
         except UvError as error:
             raise self._error(error, Job()) from None
-
-    def _ask_if_foreign(self, url: Url) -> bool:
-        """A path like /whl/cpu is a sign of a framework's mirror, but companies use it too."""
-        if serves_a_framework(url, self.indexes, self.matrix):
-            return True
-        if not self.matrix.looks_foreign(url):
-            return False
-        if url.is_local or url.address.endswith(".html"):  # These have no project pages to ask for.
-            return not url.is_local
-        try:
-            return any(self.client.files(url, member.name) for member in frameworks.routed())
-        except OperationError:
-            return True
-
-    def _ask_if_pips_public_index(self, url: Url) -> bool:
-        """One for a company's own packages does not have pip."""
-        if url.is_local or url not in self.settings.pips_extra:
-            return False
-        try:
-            return bool(self.client_for(Sources(), hasty=True).files(url, "pip"))
-        except OperationError:
-            return False
 
     def _try_out(self, job: Job, python: Python) -> None:
         if job.hashed and (job.hashed, python) not in self._tried_out:
@@ -385,7 +315,7 @@ class Installer:
             # uv says the same of an explicit index that wants a password. A request of ours tells.
             for name in failure.mentioned.intersection(job.recipe.routed):
                 index = job.recipe.routed[name]
-                self.client.files(self.indexes[index], name)
+                self.search.client.files(self.indexes[index], name)
                 searched = f"{name} comes from {self.indexes[index]}, unless `--index {index}=URL` names another."
         proved: list[Finding] = []
         if failure.kind in ("conflict", "build-failed", "stack-package-absent"):
@@ -398,7 +328,7 @@ class Installer:
         """Of a file that an index lists. Intel has withdrawn some, and there is a way round that."""
         try:
             for file in files:
-                if (status := self.client.status(file.url)) in (401, 403, 404):
+                if (status := self.search.client.status(file.url)) in (401, 403, 404):
                     return refused_file(file.name, status)
         except OperationError:  # uv has said so too.
             pass
@@ -408,7 +338,7 @@ class Installer:
         for pin in recipe.pins:
             if pin.index:
                 package = Package(name=pin.name, version=pin.version, index=self.indexes[pin.index])
-                yield from self.client.wheels(package, interpreter)
+                yield from self.search.client.wheels(package, interpreter)
 
 
 def _complete_records(job: Job, prefix: Path) -> None:

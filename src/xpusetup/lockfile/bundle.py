@@ -53,7 +53,9 @@ def begin_bundle(folder: Path, entries: Sequence[Entry]) -> None:
 def fetch_file(installer: Installer, file: LockedFile, folder: Path) -> None:
     name, digest = filename(file), file.hashes["sha256"]
     if file.url:
-        installer.client.download(IndexFile(name, Url(file.url), sha256=digest), folder / name)
+        installer.search.client.download(
+            IndexFile(name, Url(file.url), sha256=digest), folder / name
+        )
         return
     assert file.path
     if file_sha256(Path(file.path)) != digest:

@@ -46,7 +46,7 @@ def lock_entries(
     """For a lock in this folder. An entry that is already known is kept, and costs no request."""
     downloads.drop_old_files()
     sources, routed = resolution.job.sources, resolution.job.recipe.routed
-    client = installer.client_for(sources)
+    client = installer.search.client_for(sources)
     entries, new = [], {}
     for package in resolution.packages:
         if package.name in known and _is_same(known[package.name], package, folder):

@@ -20,7 +20,7 @@ def located(
     installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, Url]
 ) -> list[Entry]:
     xpu_indexes = {url: name for name, url in lock.table.indexes.items()}
-    default = installer.sources().default
+    default = installer.search.sources().default
 
     def locate_entry(entry: Entry) -> Entry:
         entry = _with_kept_files(entry)
@@ -69,7 +69,7 @@ def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, requir
         """A private or a patched file can have the name of a public one."""
         return listed.sha256 == locked.get(listed.name) if listed.sha256 else bool(entry.index)
 
-    listed = installer.client.files(mirror, entry.name)
+    listed = installer.search.client.files(mirror, entry.name)
     urls = {file.name: file.url.reveal() for file in listed if required or is_a_copy(file)}
     if urls.keys().isdisjoint(map(filename, files)):
         if not required:

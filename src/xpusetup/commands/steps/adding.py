@@ -153,7 +153,9 @@ class _Addition:
     ) -> Iterator[Finding]:
         """All that the user might not expect of this resolution."""
         installer, inventory = self.context.installer, self.environment.inventory
-        yield from remarks([resolution], installer.left_out(wishes.sources), self.context.matrix)
+        yield from remarks(
+            [resolution], installer.search.left_out(wishes.sources), self.context.matrix
+        )
         yield from sparing_warning(resolution.packages, resolution.wanted, wishes, inventory)
         weighing = Weighing(
             installer=installer,

@@ -91,7 +91,7 @@ def _nightly(context: Context, wanted: str, target: Target) -> Release:
     likely = matrix.products[framework.name].newest.python
     pythons = [minor(each) for each in pythons_by_preference(likely, target, matrix)]
     platforms = unique(map(platform_of, target.systems))
-    client = context.installer.client
+    client = context.installer.search.client
     release = newest_nightly(
         client, context.indexes, matrix, wanted=wanted, platforms=platforms, pythons=pythons
     )
@@ -112,7 +112,7 @@ def _untested_releases(context: Context, wishes: Wishes) -> list[Release]:
     from xpusetup.installer.discovery import unknown_releases  # It loads httpx.
 
     context.reporter.progress("Reading the release from the index")
-    client = context.installer.client
+    client = context.installer.search.client
     releases = list(unknown_releases(client, context.indexes, context.matrix, wanted=wanted))
     if not releases:
         build = f"XPU build of {frameworks.DEFAULT.name}{wanted}"

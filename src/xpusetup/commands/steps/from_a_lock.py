@@ -38,7 +38,7 @@ def install_entries(
     placed = located(installer, lock, entries, context.mirrors)
     direct = {str(entry.name): source for entry in placed if (source := direct_of(entry))}
     job = Job(
-        sources=installer.sources(lock.table.sources),
+        sources=installer.search.sources(lock.table.sources),
         pylock=render(lock.table, placed),
         direct=direct,
         packages=tuple(Package(name=entry.name, version=version_of(entry)) for entry in placed),

@@ -75,7 +75,7 @@ def _fetch(
     if is_cached:  # What spoilt the file has spoilt its twin there, which others would get.
         installer.forget([package.name])
     copies |= {path: scratch / str(number) for number, path in enumerate(elsewhere)}
-    client = installer.client_for(alone.job.sources)
+    client = installer.search.client_for(alone.job.sources)
     announce = partial(forecast, context.reporter, [scratch, interpreter.prefix])
     for wheel in client.wheels(package, interpreter):
         client.members(wheel, {copies[path]: hashes[path] for path in elsewhere}, announce)

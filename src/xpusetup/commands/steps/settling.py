@@ -154,7 +154,7 @@ class _Trials:
     def findings(self, settled: Settled) -> Iterator[Finding]:
         installer = self.context.installer
         yield from held_back_warning(settled.held_back)
-        left_out = installer.left_out(self.wishes.sources)
+        left_out = installer.search.left_out(self.wishes.sources)
         yield from remarks(settled.resolutions.values(), left_out, self.context.matrix)
         for platform, resolution in settled.resolutions.items():
             python = self.python_for(settled.choice, platform)

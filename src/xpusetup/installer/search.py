@@ -1,0 +1,99 @@
+"""The indexes that are searched for the user's packages, in their order, and our own way to them."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from xpusetup import frameworks
+from xpusetup.installer.network import LITTLE_PATIENCE
+from xpusetup.installer.settings import Settings
+from xpusetup.model.errors import OperationError
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Reporter
+from xpusetup.model.sources import Sources
+from xpusetup.model.terms import IndexName
+from xpusetup.model.urls import Url
+from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
+
+if TYPE_CHECKING:
+    from xpusetup.installer.index import Client
+
+
+class Search:
+    def __init__(
+        self,
+        settings: Settings,
+        indexes: Mapping[IndexName, Url],
+        matrix: Matrix,
+        reporter: Reporter,
+    ) -> None:
+        self.settings, self.indexes = settings, indexes
+        self.matrix, self.reporter = matrix, reporter
+        self._is_foreign = cache(self._ask_if_foreign)
+        self._is_pips_public_index = cache(self._ask_if_pips_public_index)
+
+    @cached_property
+    def client(self) -> "Client":
+        return self.client_for(Sources())
+
+    def client_for(self, asked: Sources, *, hasty: bool = False) -> "Client":
+        """One that also knows the credentials and the trusted hosts of a request.
+
+        A `hasty` one soon gives up, for what is only good to know.
+        """
+        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
+        from xpusetup.installer.session import Session
+
+        network = self.settings.network
+        network = dataclasses.replace(network, insecure=(*network.insecure, *asked.insecure))
+        if hasty:
+            network = dataclasses.replace(network, patience=LITTLE_PATIENCE)
+        indexes = [*self.indexes.values(), *asked.locations, *self.settings.sources.locations]
+        return Client(Session(network, indexes), self.reporter)
+
+    def sources(self, asked: Sources | None = None) -> Sources:
+        """Those that a request names, and then those of the user's settings."""
+        own = without_indexes(self.settings.sources, self._is_foreign)
+        default = self.settings.sources.default
+        if default and not self.matrix.looks_foreign(default):  # One mirror can serve everything.
+            own = dataclasses.replace(own, default=default)
+        both = without_indexes(asked or Sources(), self._is_foreign) | own
+        extra = [url for url in both.extra if url != both.default]
+        # pip has no order among its indexes, and its users often name the public one as an extra.
+        # uv takes a package from the first that has it, so such a one goes behind their own.
+        last = [url for url in extra if both.default and self._is_pips_public_index(url)]
+        if not (last and both.default):
+            return dataclasses.replace(both, extra=tuple(extra))
+        extra = [*(url for url in extra if url not in last), both.default, *last]
+        default = extra.pop()
+        named_in = self.settings.pips_extra[default]
+        return dataclasses.replace(
+            both, extra=tuple(extra), default=default, default_named_in=named_in
+        )
+
+    def left_out(self, asked: Sources) -> list[str]:
+        """In words, each of a request's indexes that turned out to serve a framework."""
+        return [index_left_out(url) for url in asked.locations if self._is_foreign(url)]
+
+    def _ask_if_foreign(self, url: Url) -> bool:
+        """A path like /whl/cpu is a sign of a framework's mirror, but companies use it too."""
+        if serves_a_framework(url, self.indexes, self.matrix):
+            return True
+        if not self.matrix.looks_foreign(url):
+            return False
+        if url.is_local or url.address.endswith(".html"):  # These have no project pages to ask for.
+            return not url.is_local
+        try:
+            return any(self.client.files(url, member.name) for member in frameworks.routed())
+        except OperationError:
+            return True
+
+    def _ask_if_pips_public_index(self, url: Url) -> bool:
+        """One for a company's own packages does not have pip."""
+        if url.is_local or url not in self.settings.pips_extra:
+            return False
+        try:
+            return bool(self.client_for(Sources(), hasty=True).files(url, "pip"))
+        except OperationError:
+            return False
