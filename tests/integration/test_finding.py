@@ -216,7 +216,7 @@ def test_from_a_subfolder_the_projects_environment_and_lock_are_found(tiny):
     assert list(Path("src").rglob("*")) == [Path("src/deep"), Path("src/deep/main.py")]
 
 
-@pytest.mark.parametrize("mark", [".git/HEAD", "pyproject.toml"])
+@pytest.mark.parametrize("mark", [".git/HEAD", "pyproject.toml", "requirements.txt"])
 def test_the_search_ends_at_the_top_of_the_project_and_below_the_home_folder(mark):
     Env.empty(path=".venv")
     Env.empty(path=Path.home() / ".venv")

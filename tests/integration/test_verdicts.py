@@ -106,3 +106,10 @@ def test_a_lock_that_names_its_packages_takes_no_others(tiny):
     write(Path(), {"requirements.txt": "six"})
     xpusetup(*LOCK, "--with", "torch")
     assert "six" not in locked()
+
+
+def test_a_first_lock_is_not_of_the_folder_above_for_its_environment(tiny):
+    Env.empty(path=".venv")
+    write(Path(), {"mine/requirements.txt": "six"})
+    xpusetup(*LOCK, cwd="mine")
+    assert 'name = "six"' in Path("mine/pylock.toml").read_text()

@@ -204,3 +204,29 @@ def test_a_printed_command_can_be_pasted_into_cmd(private):
 
 def test_redirected_output_is_utf_8():
     assert "环境é" in xpusetup("doctor", venv("环境é"), "--skip-machine", status=None).out
+
+
+def test_a_file_that_is_rewritten_keeps_its_access_list():
+    """Wine shows a file's mode as its access list, and the other way round."""
+    project = Path("pyproject.toml")
+    project.write_text('[project]\nname = "a"\nversion = "1"\n')
+    project.chmod(0o600)
+    xpusetup("init", "--gpu", "arc-a770")
+    assert "xpu" in project.read_text()
+    assert project.stat().st_mode & 0o077 == 0
+
+
+def test_a_version_that_was_installed_after_a_kill_stays(private):
+    private(*(Wheel(name, n) for name in ("app", "lib") for n in "123"))
+    env = venv()
+    uv("pip", "install", "--python", env, "app==1", "lib==1")
+    die = "def watch(event, about):\n    event == 'os.rename' and str(about[1]).endswith('lib') and os._exit(0)"
+    under(die, "add", "--env", env, "app==2", "lib==2")
+    uv("pip", "install", "--python", env, "app==3")
+    assert "left halfway" in xpusetup("repair", env, "--yes").err
+    assert installed(env / "Lib/site-packages") == {"app": "3", "lib": "1"}
+    wine(
+        env / "Scripts/python.exe",
+        "-c",
+        "import app, lib; assert app.version + lib.version == '31'",
+    )

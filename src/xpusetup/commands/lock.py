@@ -15,7 +15,7 @@ from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.checking import Seen, examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes, within_limits
-from xpusetup.commands.steps.finding import find_interpreter, find_lock
+from xpusetup.commands.steps.finding import LOCK, find_interpreter, find_lock, find_project
 from xpusetup.commands.steps.settling import Settled, settle
 from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
 from xpusetup.installer.jobs import Python
@@ -61,14 +61,18 @@ def lock(
     check: bool,
     dry_run: bool,
 ) -> Outcome:
-    path = path or find_lock(context, to_write=True)
+    is_named, path = bool(path), path or find_lock(context, to_write=True)
+    if not (check or path.exists() or source or given.packages or given.files):
+        project = find_project(context)
+        given, path = (
+            _for_the_project(context, given, project),
+            path if is_named else project / LOCK,
+        )
     require_lock_name(path)
     folder = path.absolute().parent
     old = read_lock(path) if check or path.exists() else None
     earlier = _earlier_request(context, old, source, folder)
     request = requests.extended(reduce(partial(requests.without, old=old), without, earlier), given)
-    if not (old or request.packages or request.files):
-        request = _for_the_project(context, request)
     wishes = read_wishes(context, request)
     python = named_python(request.python).version if request.python else None
     recorded = requests.record(
@@ -136,9 +140,8 @@ def _earlier_request(
     return request_for(environment, findings, context.matrix)
 
 
-def _for_the_project(context: Context, request: Request) -> Request:
+def _for_the_project(context: Context, request: Request, folder: Path) -> Request:
     """A first lock that names no requirement is for the project that it is made in."""
-    folder = find_lock(context, to_write=True).parent
     checkout = recognise(folder, context.known_applications)
     packages, files = project_requirements(folder, checkout)
     if named := [*map(str, files), *packages]:

@@ -18,6 +18,7 @@ from xpusetup.model.text import listing
 DEFAULT = ".venv"
 _USUAL = (DEFAULT, "venv", "env", ".env", ".conda", "python_embeded", "python_embedded")
 _PROJECT_FILES = ("pyproject.toml", "pylock.toml")
+_REQUIREMENTS = ("requirements.txt", "environment.yml", "setup.py", "setup.cfg")
 NAME_ONE = "Name one. `add`, `remove` and `run` take it as `--env PATH`."
 
 
@@ -60,14 +61,23 @@ def search(path: Path | None, places: Places) -> Found:
 def project_folders(places: Places) -> list[Path]:
     """The working folder, and those above it up to the top of its project.
 
-    That is an application's folder, or else a repository's, or else the first with a project's file.
+    That is an application's folder, or else a repository's, or else the first with a project's
+    file. Requirements count last, as a project's subfolders often have their own.
     """
     above = itertools.takewhile(_can_be_a_project, Path.cwd().parents)
     folders = [Path(), *(above if _can_be_a_project(Path.cwd()) else ())]
-    for is_the_top in (places, partial(has_one_of, [".git"]), partial(has_one_of, _PROJECT_FILES)):
+    marks = (partial(has_one_of, names) for names in ([".git"], _PROJECT_FILES, _REQUIREMENTS))
+    for is_the_top in (places, *marks):
         if top := next(filter(is_the_top, folders), None):
             return folders[: folders.index(top) + 1]
     return folders
+
+
+def nearest_project(places: Places) -> Path:
+    """It may be a part of a larger one. With none, it is the working folder."""
+    marks = (*_PROJECT_FILES, *_REQUIREMENTS)
+    projects = (each for each in project_folders(places) if places(each) or has_one_of(marks, each))
+    return next(projects, Path())
 
 
 def own_environment(folders: Iterable[Path], places: Places) -> Found | None:

@@ -19,6 +19,7 @@ from xpusetup.environment.search import (
     has_one_of,
     is_conda_base,
     is_for_one_project,
+    nearest_project,
     own_environment,
     project_folders,
     search,
@@ -29,7 +30,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.text import listing, quote
 
-_LOCK = "pylock.toml"
+LOCK = "pylock.toml"
 
 
 def find_interpreter(
@@ -70,12 +71,17 @@ def find_meant(context: Context, path: Path | None) -> Found | None:
 
 
 def find_lock(context: Context, *, to_write: bool = False) -> Path:
-    """The project's. One that has an environment or, for a new lock, a pyproject.toml is its own."""
+    """A folder with an environment has no lock but its own. Nor, for `lock`, has a Python project."""
     for folder in project_folders(_places(context)):
-        is_a_project = to_write and has_one_of(["pyproject.toml"], folder)
-        if has_one_of([_LOCK], folder) or is_a_project or environments_in(folder):
-            return folder / _LOCK
-    return Path(_LOCK)
+        if has_one_of([LOCK], folder):
+            return folder / LOCK
+        if environments_in(folder) or (to_write and has_one_of(["pyproject.toml"], folder)):
+            break
+    return Path(LOCK)
+
+
+def find_project(context: Context) -> Path:
+    return nearest_project(_places(context))
 
 
 def find_for_a_lock(context: Context, lock: Path, *, to_change: bool) -> Path:
