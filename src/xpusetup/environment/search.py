@@ -7,7 +7,6 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from xpusetup.environment.locate import interpreter_in, locate
@@ -66,11 +65,10 @@ def project_folders(places: Places) -> list[Path]:
     """
     above = itertools.takewhile(_can_be_a_project, Path.cwd().parents)
     folders = [Path(), *(above if _can_be_a_project(Path.cwd()) else ())]
-    marks = (partial(has_one_of, names) for names in ([".git"], _PROJECT_FILES, _REQUIREMENTS))
-    for is_the_top in (places, *marks):
-        if top := next(filter(is_the_top, folders), None):
-            return folders[: folders.index(top) + 1]
-    return folders
+    tops = [each for each in folders if places(each)]
+    for marks in ([".git"], _PROJECT_FILES, _REQUIREMENTS):
+        tops = tops or [each for each in folders if has_one_of(marks, each)]
+    return folders[: folders.index(tops[0]) + 1] if tops else folders
 
 
 def nearest_project(places: Places) -> Path:
