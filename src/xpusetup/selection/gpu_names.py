@@ -18,7 +18,10 @@ _PROCESSOR_NUMBER = re.compile(
     r"(?i)(?:(?<=ultra[3579])|(?<!\d)(?<!ultra))(\d{3,5}(?:[a-z]{1,2}\d?)?)\b"
 )
 _SPACE_IN_A_NUMBER = re.compile(r"(?i)(?<=\d{3}) (?=[a-z]{1,2}\d?\b)")  # As in `155 H`.
-_OTHER_MAKERS = {"nvidia", "geforce", "rtx", "gtx", "quadro", "tesla", "amd", "radeon"}
+_OTHER_MAKERS = {
+    *("nvidia", "geforce", "rtx", "gtx", "quadro", "tesla"),
+    *("amd", "radeon", "qualcomm", "adreno"),
+}
 _MOBILE = re.compile(r"(?i)laptop|mobile|notebook")
 _SERIES = re.compile(r"arc([a-z])(\d{3})([a-z]?)")
 _LONGEST_NAME = 5  # In words.

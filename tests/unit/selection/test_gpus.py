@@ -140,6 +140,7 @@ def test_a_model_is_found_among_the_words_that_people_copy(matrix, text, slugs):
     [
         *("arc580", "arc 370", "Arc 140", "Gunnir Arc A790", "Gunnir Arc A7500", "Arc A750 M"),
         *("NVIDIA A40", "PNY A40 48GB", "GeForce GTX 770", "Radeon RX 580", "ASRock B550 Pro4"),
+        "Adreno A750",
         *(
             "Ultra 7 265 KF",
             "Mesa Intel(R) Arc(tm) Graphics (LNL)",
