@@ -24,7 +24,8 @@ def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
     from chardet import EncodingEra, detect
 
     data = _limited(stream, name, megabytes)
-    found = detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=megabytes * MEGABYTE)
+    eras = EncodingEra.MODERN_WEB | EncodingEra.DOS  # cmd writes in a DOS code page.
+    found = detect(data, encoding_era=eras, max_bytes=megabytes * MEGABYTE)
     return data.decode(found["encoding"] or "utf-8", "replace")
 
 

@@ -116,12 +116,13 @@ def test_a_repeated_line_counts_once(matrix):
         ("# нужно\nrequests\n", "utf-8", "requests"),
         ("numpy  # 可选", "gbk", "numpy"),
         ("-e ./проект", "cp1251", "-e ./проект"),
+        ("-e ./проект\r\n", "cp866", "-e ./проект"),
         ("-e ./项目\r\n", "gbk", "-e ./项目"),
         ("-e ./Müller\r\n", "cp1252", "-e ./Müller"),
         ("-e ./プロジェクト\r\n", "cp932", "-e ./プロジェクト"),
         ("#\n" * 200_000 + "-e ./проект", "utf-8", "-e ./проект"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_short_file_is_read_in_its_own_encoding(matrix, text, encoding, line):
     Path("app.txt").write_bytes(text.encode(encoding))
