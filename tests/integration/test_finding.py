@@ -252,3 +252,23 @@ def test_sync_leaves_an_environment_above_its_lock_and_an_active_one_alone(tiny)
     assert (
         "is the active one" in xpusetup("sync", "--lock", "pylock.team.toml", status=2, **there).err
     )
+
+
+def test_a_projects_venv_of_another_name_is_its_own_too(tiny, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    write(Path(), {"project/.git/HEAD": "", "project/src/a.py": ""})
+    own, below = Env.empty(path="project/myenv"), {"cwd": "project/src"}
+    xpusetup("lock", *SMALL, cwd="project")
+    xpusetup("sync", **below)
+    assert "torch" in own.installed
+    assert taken(**below) == "project/myenv"
+    xpusetup("add", "six", env={"VIRTUAL_ENV": Env.empty(path="other")}, status=2, **below)
+
+
+def test_a_portable_builds_lock_is_its_applications(tiny):
+    application("comfyui", "ComfyUI")
+    embedded = Env.empty(path="python_embeded")
+    xpusetup("lock", *SMALL)
+    assert list(Path().rglob("pylock.toml")) == [Path("ComfyUI/pylock.toml")]
+    xpusetup("sync")
+    assert "six" in embedded.installed

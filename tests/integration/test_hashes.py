@@ -7,7 +7,7 @@ import pytest
 from standin import Wheel
 from support.in_process import Env, xpusetup
 from support.machines import write
-from support.projects import leaving_a_mark, saved
+from support.projects import leaving_a_mark, project, saved
 from support.shell import SMALL, snapshot
 from support.tools import linux
 
@@ -124,3 +124,22 @@ def test_a_file_that_differs_from_its_lock_is_not_talked_away(private):
         hint = xpusetup(*command, "--json", env={"UV_NO_CACHE": 1}, status=3).json["error"]["hint"]
         assert "Keep the hash" in hint
         assert "upgrade" not in hint
+
+
+@pytest.mark.parametrize("kind", ["folder", "wheel"])
+def test_so_does_one_in_the_requirements_of_a_package(index, private, kind):
+    private(MINE)
+
+    def app(digest):
+        requires = [f"mine @ {index.file_url('private', MINE.filename)}#sha256={digest}"]
+        wheel = Wheel("app", requires=requires)
+        return (
+            project("app", requires=requires, folder=digest)
+            if kind == "folder"
+            else saved(wheel, digest)
+        )
+
+    env = Env.empty()
+    for digest, status in ((WRONG, 3), (MINE.sha256, 0)):
+        env.add(app(digest), status=status)
+        xpusetup(*LOCK, "--with", app(digest), status=status)

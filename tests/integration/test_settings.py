@@ -345,3 +345,51 @@ def test_a_files_only_binary_holds_for_a_folder_and_through_its_lock_for_a_build
     xpusetup("sync", "anew", env={"UV_NO_CACHE": 1})
     xpusetup("bundle", "wheels")
     assert not Path("ran").exists()
+
+
+def test_lock_follows_the_pip_file_of_the_projects_environment(index, company, given):
+    index.publish(
+        "private", [saying("toy", "namesake"), Wheel("pip", "99"), leaving_a_mark("mine")]
+    )
+    given("UV_DEFAULT_INDEX", index.url("private"))
+    settings = f"[global]\nextra-index-url = {company.url('private')}\nonly-binary = :all:\n"
+    write(Env.empty(path=".venv").path, {"pip.conf": settings})
+    xpusetup(*LOCK, "--with", "mine", status=2)
+    xpusetup(*LOCK, "--with", "toy")
+    xpusetup("sync", "other")
+    assert said("toy", "other") == "own"
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("own_is", ["the extra", "the main one"])
+def test_between_two_whole_indexes_of_pips_the_best_version_wins(
+    index, company, monkeypatch, own_is
+):
+    index.publish("private", [saying("toy", "namesake", "0.5"), Wheel("pip", "99")])
+    company.publish("private", [Wheel("pip", "99")])
+    urls = [index.url("private"), company.url("private")]
+    main, extra = urls if own_is == "the extra" else reversed(urls)
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", main)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra)
+    assert {said("toy", each) for each in everywhere("toy")} == {"own"}
+
+
+def test_pips_extra_index_may_answer_403_for_what_it_lacks(index, given):
+    given("PIP_EXTRA_INDEX_URL", index.url("private").replace("/simple", "/refusing"))
+    assert Env.empty().add("six").changes.keys() == {"six"}
+
+
+@pytest.mark.parametrize(
+    ("place", "text"), [("UV_EXCLUDE_NEWER", "2024-06-01"), ("UV_OVERRIDE", "o.txt")]
+)
+def test_check_notices_a_setting_that_would_move_the_lock(private, given, place, text):
+    private(Wheel("lib", "1"), Wheel("lib", "2", uploaded="2025-01-01T12:00:00Z"))
+    write(Path(), {"o.txt": "lib<2"})
+    xpusetup(*LOCK, "--with", "lib")
+    before = Path("pylock.toml").read_bytes()
+    given(place, text)
+    assert "would change lib" in xpusetup("lock", "--check", status=1).out
+    assert Path("pylock.toml").read_bytes() == before
+    xpusetup("lock")
+    xpusetup("lock", "--check")

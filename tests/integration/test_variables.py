@@ -151,3 +151,31 @@ def test_a_cuda_index_in_a_variable_is_left_out_and_the_lock_does_not_need_it():
         "create", *SMALL, "-r", "r.txt", "--dry-run", env={**cuda, "XPUSETUP_INDEX_PYTORCH": None}
     )
     assert "https://download.pytorch.org/whl/xpu" in plan.out
+
+
+@pytest.mark.parametrize("name", ["UV_INDEX", "PIP_EXTRA_INDEX_URL"])
+def test_a_token_in_the_path_of_an_indexs_own_variable(host, monkeypatch, name):
+    monkeypatch.setenv(name, f"http://{host}/tkn9A8b7{SECRET}/simple")
+    quietly("lock", *SMALL, "--with", "mine")
+    quietly("lock", "--check")
+    quietly("sync")
+    quietly("add", "mine==5", status=2)
+    assert_no_leak()
+
+
+def test_an_index_whose_variable_is_not_set_is_not_passed_over(host, private):
+    private(Wheel("mine"))
+    write(Path(), {"r.txt": f"--extra-index-url http://{host}/${{KEY}}/simple\nmine"})
+    for command in ("create", "lock"):
+        assert "needs KEY" in quietly(command, *SMALL, "-r", "r.txt", status=2).err
+
+
+def test_a_lock_that_holds_the_value_is_out_of_date_and_lock_takes_it_out(host, monkeypatch):
+    monkeypatch.setenv("KEY", SECRET)
+    write(Path(), {"r.txt": f"--extra-index-url http://{host}/${{KEY}}/simple\nmine"})
+    quietly("lock", *SMALL, "-r", "r.txt")
+    lock = Path("pylock.toml")
+    lock.write_text(lock.read_text().replace("${KEY}", SECRET))
+    assert "holds the value of a variable" in quietly("lock", "--check", status=1).out
+    quietly("lock")
+    assert_no_leak()

@@ -9,11 +9,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from xpusetup.applications.local import with_plain_path
 from xpusetup.model.errors import RequestError
 from xpusetup.model.request import Line
-from xpusetup.model.urls import redact, with_password_encoded
+from xpusetup.model.urls import HASH_FRAGMENT, hashes_in, redact, with_password_encoded
 from xpusetup.model.variables import expanded
 
 _MOST_BRACKETS = 50
-_HASH_IN_A_URL = re.compile(r"(?i)#(?:[^\s#]*&)?(md5|sha\d+|blake2b)=(\w+)")
 _FILES = (".txt", ".in", ".toml", ".yml", ".yaml", "setup.py", "setup.cfg")
 EDITABLE = ("-e", "--editable")
 HINT = "Write a requirement as `name`, `name>=1.2`, `name @ URL` or a path."
@@ -31,9 +30,9 @@ def parse_argument(text: str, *, option: str = "") -> Line:
 
 def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool = False) -> Line:
     text = with_password_encoded(expanded(text, os.environ))
-    hashes = tuple(f"{name}:{digest}".lower() for name, digest in _HASH_IN_A_URL.findall(text))
+    hashes = hashes_in(text)
     if "://" not in text:  # In a path, it would pass for a part of the file's name.
-        text = _HASH_IN_A_URL.sub("", text)
+        text = HASH_FRAGMENT.sub("", text)
     line = Line(text, option=option, place=place, constraint=constraint, hashes=hashes)
     if "\n" in text or "\r" in text or text.count("(") > _MOST_BRACKETS:
         raise RequestError(f"{place or 'A requirement'} is not one plain requirement", HINT)

@@ -13,6 +13,7 @@ from xpusetup.applications.formats.reading import read_declared
 from xpusetup.applications.lines import EDITABLE, HINT, parse_argument, parse_line
 from xpusetup.applications.local import starting_from
 from xpusetup.files import read_text
+from xpusetup.installer.paths import local_place
 from xpusetup.model.errors import RequestError
 from xpusetup.model.packages import CondaNames
 from xpusetup.model.request import Line
@@ -152,7 +153,7 @@ class _Reader:
             self._change_sources(default=_location(value, folder, place), default_named_in=place)
         elif name == "--extra-index-url":
             self._change_sources(extra=(*sources.extra, _location(value, folder, place)))
-        elif name == "--find-links" and not (is_url or _folder(value, folder)):
+        elif name == "--find-links" and _is_missing(value, folder):
             self.remarks.append(f"`--find-links {Url(value)}` ({place}): there is no such folder")
         elif name == "--find-links":
             self._change_sources(links=(*sources.links, _location(value, folder, place)))
@@ -212,6 +213,11 @@ def _location(value: str, folder: Path, place: str) -> Url:
         return Url(str(path.absolute()))
     hint = "Give a URL that starts with https://, or a folder that exists."
     raise RequestError(f"`{Url(value)}` ({place}) is neither a URL nor a folder", hint)
+
+
+def _is_missing(location: str, beside: Path) -> bool:
+    url = Url(location)
+    return url.is_local and not _folder(str(local_place(url)) if location else "", beside)
 
 
 def _folder(value: str, beside: Path) -> Path | None:

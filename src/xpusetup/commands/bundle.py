@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup import frameworks
 from xpusetup.commands.context import Context
-from xpusetup.commands.steps.finding import find_lock
+from xpusetup.commands.steps.finding import find_lock, follow_pip_settings
 from xpusetup.commands.steps.from_a_lock import for_builds
 from xpusetup.diagnosis.locks import driver_against_lock
 from xpusetup.installer.forecast import forecast, total
@@ -42,6 +42,7 @@ def bundle(
     driver: str | None,
     dry_run: bool,
 ) -> Outcome:
+    follow_pip_settings(context)
     lock = read_lock(lock_path or find_lock(context))
     platform = bundle_platform(lock.table, context.host, system)
     entries, unbuilt = bundle_entries(lock, platform)

@@ -49,7 +49,8 @@ class Context:
         self.checkout: Checkout | None = (
             None  # The application that the command turns out to be for.
         )
-        self.prefix: Path | None = None  # The environment that is open. Its pip settings apply.
+        self.prefix: Path | None = None  # The environment whose pip settings apply.
+        self.is_open = False  # That environment is the one to be changed.
         self.at_the_end = ExitStack()  # Whoever runs the command closes it.
 
     @cached_property

@@ -1,7 +1,6 @@
 """`lock`"""
 
 import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
@@ -15,7 +14,14 @@ from xpusetup.commands.context import Context
 from xpusetup.commands.steps.applications import lock_against_application
 from xpusetup.commands.steps.checking import Seen, examine, observe_environment
 from xpusetup.commands.steps.choosing import find_stacks, find_target, read_wishes, within_limits
-from xpusetup.commands.steps.finding import LOCK, find_interpreter, find_lock, find_project
+from xpusetup.commands.steps.finding import (
+    LOCK,
+    find_interpreter,
+    find_lock,
+    find_project,
+    follow_pip_settings,
+)
+from xpusetup.commands.steps.relocking import faults_of, logins_of, needs_resolving
 from xpusetup.commands.steps.settling import Settled, settle
 from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheels
 from xpusetup.installer.jobs import Python
@@ -23,17 +29,14 @@ from xpusetup.installer.pythons import named_python
 from xpusetup.lockfile import requests
 from xpusetup.lockfile.document import read_lock, require_lock_name, write_lock
 from xpusetup.lockfile.entries import lock_entries
-from xpusetup.lockfile.local_files import replaced_files
 from xpusetup.lockfile.projects import signatures
-from xpusetup.model.lock import Entry, Lock, files_of
+from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request, Wishes
 from xpusetup.model.stack import Choice
 from xpusetup.model.text import count, listing, unique
-from xpusetup.model.variables import logins_for
 from xpusetup.model.versions import Platform
-from xpusetup.planning.locks import lock_changes, merge, share
-from xpusetup.planning.objections import objections
+from xpusetup.planning.locks import lock_changes, merge
 from xpusetup.planning.relock import (
     Kept,
     Recorded,
@@ -61,6 +64,7 @@ def lock(
     check: bool,
     dry_run: bool,
 ) -> Outcome:
+    follow_pip_settings(context, source)
     is_named, path = bool(path), path or find_lock(context, to_write=True)
     if not (check or path.exists() or source or given.packages or given.files):
         project = find_project(context)
@@ -80,9 +84,13 @@ def lock(
     )
 
     upgrading = upgrade or upgrade_packages
-    faults = list(_faults(context, old, wishes)) if old else []
-    if old and (check or not (upgrading or faults or _may_have_moved(context, old, recorded))):
+    faults = list(faults_of(context, old, wishes)) if old else []
+    is_stale = bool(faults or not (old and is_current(old, recorded)))
+    if old and check and (is_stale or not needs_resolving(context)):
         return _compared(old, recorded, faults)
+    lacks_a_login = old and logins_of(old.entries, old) != old.table.logins
+    if old and not (is_stale or upgrading or lacks_a_login or needs_resolving(context)):
+        return _compared(old, recorded, ())
     wishes = within_limits(context, wishes)
     afresh = upgrade or bool(source)
     kept = kept_of(old, context.matrix, upgrading=upgrade_packages, afresh=afresh)
@@ -103,6 +111,11 @@ def lock(
     keeps_its_files = old and not faults and files_stay(old.table, settled.choice, recorded)
     known = kept if keeps_its_files else Kept()
     entries = _entries(context, settled, known, folder)
+    if old and check:
+        moved = lock_changes(old.entries, entries)
+        return _compared(
+            old, recorded, [f"Your settings would change {each.name}" for each in moved]
+        )
     recorded = dataclasses.replace(recorded, projects=signatures(entries, folder))
     indexes = [*(old.table.indexes.items() if old else ())]
     indexes += [(name, url.public) for name, url in context.indexes.items()]
@@ -112,7 +125,7 @@ def lock(
     )
     table = dataclasses.replace(
         table,
-        logins=_logins(entries, old),
+        logins=logins_of(entries, old),
         build_settings=_build_settings(settled, wishes),
         only_binary=tuple(sorted(wishes.sources.policy.only_binary)),
         no_binary=tuple(sorted(wishes.sources.policy.no_binary)),
@@ -146,34 +159,11 @@ def _for_the_project(context: Context, request: Request, folder: Path) -> Reques
     packages, files = project_requirements(folder, checkout)
     if named := [*map(str, files), *packages]:
         context.reporter.progress(f"Locking this project: {listing(named)}")
-    return dataclasses.replace(request, packages=packages, files=files)
-
-
-def _faults(context: Context, old: Lock, wishes: Wishes) -> Iterator[str]:
-    """What speaks against a lock's packages, although its requirements may be the same."""
-    settings = context.installer.settings
-    sources, hashed = wishes.sources | settings.sources, (*wishes.hashed, *settings.hashed)
-    for platform in old.table.platforms:
-        entries = share(old, platform).values()
-        yield from objections(
-            entries, old.table, platform, sources.policy, context.matrix, hashed=hashed
+    else:
+        context.reporter.progress(
+            "Found no requirements here, so only the stack is locked. `-r FILE` adds some."
         )
-    yield from replaced_files(old, sources, hashed=(line.name for line in hashed))
-
-
-def _may_have_moved(context: Context, old: Lock, recorded: Recorded) -> bool:
-    """Only a resolution tells what some settings make of it. A lock does not record those."""
-    policy = context.installer.settings.sources.policy
-    has_a_say = policy.overrides or policy.excludes or policy.options
-    lacks_a_login = _logins(old.entries, old) != old.table.logins
-    return bool(has_a_say) or lacks_a_login or not is_current(old, recorded)
-
-
-def _logins(entries: Sequence[Entry], old: Lock | None) -> tuple[str, ...]:
-    """A colleague's stay, who may log in through other variables."""
-    urls = [file.url for entry in entries for file in (*files_of(entry), entry.vcs) if file]
-    found = logins_for(filter(None, urls), os.environ)
-    return unique([*(old.table.logins if old else ()), *found])
+    return dataclasses.replace(request, packages=packages, files=files)
 
 
 def _build_settings(settled: Settled, wishes: Wishes) -> dict[str, tuple[str, ...]]:

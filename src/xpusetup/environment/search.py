@@ -12,12 +12,13 @@ from pathlib import Path
 from xpusetup.environment.locate import interpreter_in, locate
 from xpusetup.files import children, looking_at
 from xpusetup.model.errors import RequestError
+from xpusetup.model.names import REQUIREMENTS_FILES
 from xpusetup.model.text import listing
 
 DEFAULT = ".venv"
 _USUAL = (DEFAULT, "venv", "env", ".env", ".conda", "python_embeded", "python_embedded")
 _PROJECT_FILES = ("pyproject.toml", "pylock.toml")
-_REQUIREMENTS = ("requirements.txt", "environment.yml", "setup.py", "setup.cfg")
+_REQUIREMENTS = (*REQUIREMENTS_FILES, "setup.py", "setup.cfg")
 NAME_ONE = "Name one. `add`, `remove` and `run` take it as `--env PATH`."
 
 
@@ -83,8 +84,10 @@ def own_environment(folders: Iterable[Path], places: Places) -> Found | None:
     active = _activated()
     for folder in folders:
         inside = environments_in(folder)
-        # A venv of an unusual name may be anything, so it counts only where nothing else could.
-        if folder != Path() or active or _has_one_on_the_search_path():
+        is_a_project = has_one_of([".git", *_PROJECT_FILES, *_REQUIREMENTS], folder)
+        is_alone = folder == Path() and not active
+        # A venv of an unusual name may be anything, unless it lies in a project or has no rival.
+        if not (is_a_project or is_alone) or (not active and _has_one_on_the_search_path()):
             inside = [each for each in inside if each == folder or each.name in _USUAL]
         if found := _one_of(inside, places(folder), active):
             return found

@@ -22,6 +22,10 @@ HASH_HINT = (
     "It is not the file that the hash was taken of: it may be damaged, or somebody has replaced "
     "it. Keep the hash until whoever publishes the file has told you why."
 )
+BUILD_HINT = (
+    "Take it in its other form. Or exempt it in a requirements file: `--no-binary NAME` allows its "
+    "build, and `--only-binary NAME` its wheel."
+)
 _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     "disk-full": ("The disk is full", "Make room. `uv cache prune` frees what uv no longer needs."),
     "offline": ("uv works offline, and its cache lacks a package", OFFLINE_HINT),
@@ -42,7 +46,7 @@ _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     ),
     "build-forbidden": (
         "A package has to be built, and `--only-binary` or `no-build` forbids that",
-        "Take a wheel of it or, if you trust its code, allow it with `--no-binary NAME`.",
+        BUILD_HINT,
     ),
     "bad-requirement": ("uv cannot use a requirement", "Correct it, and try again."),
     "build-failed": (

@@ -42,10 +42,14 @@ def with_their_hashes(
     found = []
     for package in packages:
         own = [line for line in lines if line.applies(markers) and is_for(line, package)]
-        hashes = tuple(each for line in own for each in line.hashes)
-        is_known = package.direct and package.direct.sha256 and are_sha256(hashes)
-        if is_known and package.direct and f"sha256:{package.direct.sha256}" not in hashes:
-            raise hash_mismatch(f"{own[0]} is a file with the hash sha256:{package.direct.sha256}.")
+        # A package can have one already, from the URL by which another requires it.
+        hashes = tuple(each for line in own for each in line.hashes) or package.hashes
+        actual = package.direct and package.direct.sha256
+        for allowed in filter(are_sha256, (hashes, package.hashes)) if actual else ():
+            if f"sha256:{actual}" not in allowed:
+                raise hash_mismatch(
+                    f"That of {package.name} has sha256:{actual}, and not {listing(allowed, word='or')}."
+                )
         found.append(dataclasses.replace(package, hashes=hashes))
     return found
 

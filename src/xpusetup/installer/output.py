@@ -81,6 +81,7 @@ _TWO_INDEXES = re.compile(
 )
 _UNKNOWN_PACKAGE = re.compile(r"(\S+) was not found in the package registry")
 _NO_VERSIONS = re.compile(r"was not found in the package registry|there are no versions of ")
+_FORM_FORBIDDEN = re.compile(r"(?m)^hint: (Wheels are|A source distribution is) required for ")
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
 _DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
@@ -229,7 +230,7 @@ def _unsolved(failure: Failure, report: str, routed: Iterable[str]) -> Failure:
         return of_kind(
             kind="package-unknown", lacking=True, subject=name, mentioned=frozenset([name])
         )
-    lacking = bool(_VERSION_LACKING.search(report))
+    lacking = bool(_VERSION_LACKING.search(report)) and not _FORM_FORBIDDEN.search(report)
     return of_kind(
         kind="conflict", lacking=lacking, other_build=other_build, wheels_for=_wheels_for(report)
     )

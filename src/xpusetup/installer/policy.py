@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from xpusetup import frameworks
+from xpusetup.installer.failures import BUILD_HINT
 from xpusetup.installer.jobs import Job
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Matrix
@@ -49,6 +50,4 @@ def require_allowed_forms(packages: Iterable[Package], policy: Policy) -> None:
         if package.direct and package.direct.kind != "editable":
             objection = policy.objection_to(package.name, is_a_wheel=package.direct.is_a_wheel)
             if objection:
-                raise RequestError(
-                    objection, "Take it in its other form, or exempt it by its name."
-                )
+                raise RequestError(objection, BUILD_HINT)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from xpusetup import frameworks
 from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.settings import Settings
-from xpusetup.model.errors import OperationError
+from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
-from xpusetup.model.sources import Sources
+from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
+from xpusetup.model.variables import VARIABLE
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Search:
         self.settings, self.indexes = settings, indexes
         self.matrix, self.reporter = matrix, reporter
         self._is_foreign = cache(self._ask_if_foreign)
-        self._is_pips_public_index = cache(self._ask_if_pips_public_index)
+        self._has_pip = cache(self._ask_for_pip)
 
     @cached_property
     def client(self) -> "Client":
@@ -59,18 +60,39 @@ class Search:
         if default and not self.matrix.looks_foreign(default):  # One mirror can serve everything.
             own = dataclasses.replace(own, default=default)
         both = without_indexes(asked or Sources(), self._is_foreign) | own
-        extra = [url for url in both.extra if url != both.default]
-        # pip has no order among its indexes, and its users often name the public one as an extra.
-        # uv takes a package from the first that has it, so such a one goes behind their own.
-        last = [url for url in extra if both.default and self._is_pips_public_index(url)]
-        if not (last and both.default):
-            return dataclasses.replace(both, extra=tuple(extra))
-        extra = [*(url for url in extra if url not in last), both.default, *last]
-        default = extra.pop()
-        named_in = self.settings.pips_extra[default]
-        return dataclasses.replace(
-            both, extra=tuple(extra), default=default, default_named_in=named_in
-        )
+        for url in both.locations:
+            if unset := VARIABLE.findall(url.address):  # Another index would answer in its place.
+                raise RequestError(
+                    f"{url} needs {unset[0]}, which is not set", "Set that variable."
+                )
+        extra = tuple(url for url in both.extra if url != both.default)
+        return self._as_pip_means_it(dataclasses.replace(both, extra=extra))
+
+    def _as_pip_means_it(self, sources: Sources) -> Sources:
+        """uv takes a package from the first index that has it, and pip gives its own no order.
+
+        So one for a company's own packages has to come first, whichever of pip's settings names it.
+        """
+        pips = [url for url in sources.extra if url in self.settings.pips_extra]
+        # Many answer 403 for a package that they lack, and pip goes on to the next.
+        lenient = {url.place: {"ignore-error-codes": [403]} for url in pips}
+        sources |= Sources(index_options=lenient)
+        public = [url for url in pips if sources.default and self._has_pip(url)]
+        if not (public and sources.default):
+            return sources
+        if not self._has_pip(sources.default):
+            *extra, last = [url for url in sources.extra if url not in public] + [
+                sources.default,
+                *public,
+            ]
+            named_in = self.settings.pips_extra[last]
+            return dataclasses.replace(
+                sources, extra=tuple(extra), default=last, default_named_in=named_in
+            )
+        if len(public) < len(sources.extra) or "index-strategy" in self.settings.uv_options:
+            return sources
+        # Nothing tells these apart, so the best version wins, as it does with pip.
+        return sources | Sources(policy=Policy(options={"index-strategy": "unsafe-best-match"}))
 
     def left_out(self, asked: Sources) -> list[str]:
         """In words, each of a request's indexes that turned out to serve a framework."""
@@ -89,11 +111,11 @@ class Search:
         except OperationError:
             return True
 
-    def _ask_if_pips_public_index(self, url: Url) -> bool:
-        """One for a company's own packages does not have pip."""
-        if url.is_local or url not in self.settings.pips_extra:
+    def _ask_for_pip(self, url: Url) -> bool:
+        """A public index or its mirror has it, and one for a company's own packages does not."""
+        if url.is_local:
             return False
         try:
-            return bool(self.client_for(Sources(), hasty=True).files(url, "pip"))
+            return bool(self.client_for(Sources(extra=(url,)), hasty=True).files(url, "pip"))
         except OperationError:
             return False

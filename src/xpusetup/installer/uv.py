@@ -23,9 +23,10 @@ from xpusetup.model.lock import Entry, direct_of, version_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
+from xpusetup.model.sources import package_in
 from xpusetup.model.stack import Recipe
 from xpusetup.model.terms import IndexName
-from xpusetup.model.urls import Url, redact
+from xpusetup.model.urls import Url, hashes_in, redact
 from xpusetup.model.variables import expanded, unexpanded
 from xpusetup.model.versions import minor
 
@@ -181,8 +182,14 @@ class Uv:
             lines=(*job.lines, *names_in(lines)),
             installed=(),
         )
+        hashes = {package_in(line): hashes_in(line) for line in lines}  # A pylock.toml drops these.
         return [
-            Package(name=entry.name, version=version_of(entry), direct=direct_of(entry))
+            Package(
+                name=entry.name,
+                version=version_of(entry),
+                direct=direct_of(entry),
+                hashes=hashes.get(entry.name, ()),
+            )
             for entry in self._entries(alone, python, [])
         ]
 

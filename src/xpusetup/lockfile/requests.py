@@ -23,13 +23,12 @@ from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import with_hashes
 from xpusetup.model.request import Line, Request, Wishes
-from xpusetup.model.sources import Policy
+from xpusetup.model.sources import VERSION_OPTIONS, Policy
 from xpusetup.model.urls import Url, storable, without_secrets
 from xpusetup.model.versions import minor
 from xpusetup.planning.relock import Recorded
 
 _REPOSITORY = re.compile(r"^(?P<start>git\+\w+://[^/]*)(?P<path>[^@?#]*)(@[^?#]*)?")
-_RECORDED_OPTIONS = {"exclude-newer", "exclude-newer-package", "resolution", "dependency-metadata"}
 _ON_THIS_MACHINE = re.compile(r"git\+(file://[^@#\s]+)")
 _BESIDE_THE_LOCK = re.compile(r"git\+file:(\./[^@#\s]+)")
 
@@ -159,7 +158,7 @@ def _policy(policy: Policy) -> Iterator[str]:
     """The part of a project's settings that a look at the entries cannot check."""
     yield from (f"--override {without_secrets(text)}" for text in policy.overrides)
     yield from (f"--exclude {name}" for name in policy.excludes)
-    for key in policy.options.keys() & _RECORDED_OPTIONS:
+    for key in policy.options.keys() & VERSION_OPTIONS:
         yield f"--{key} {json.dumps(policy.options[key], sort_keys=True, default=str)}"
 
 

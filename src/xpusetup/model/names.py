@@ -10,6 +10,7 @@ PLACEHOLDER_LABEL = "xpusetup"
 STATE_FOLDER = ".xpusetup"
 # How a setting names the guard: by a file URL, because pip splits the setting at spaces.
 GUARD_URL = r"file:\S*/\.xpusetup/(?:constraints|guard)\.txt"
+REQUIREMENTS_FILES = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")
 
 
 def module_of(name: str) -> str:

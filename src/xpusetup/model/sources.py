@@ -12,6 +12,8 @@ from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 
 ALL, _NONE = ":all:", ":none:"
+# Those of uv's options that can change which version is taken.
+VERSION_OPTIONS = {"exclude-newer", "exclude-newer-package", "resolution", "dependency-metadata"}
 _NAME = re.compile(r"\s*(\w[\w.-]*)\s*(?=$|[\[(<>=!~;@ ])")
 
 

@@ -28,6 +28,7 @@ _CREDENTIALS = re.compile(
     rf"|(?<![\w.%:-])[\w.%-]{{1,200}}:(?![\s\\/]|\d+/)[^`\n]{{0,200}}?[^\s`]@{_HOST}"
     rf"|(?<![\w.%:/\\-])[\w.%-]{{2,200}}:(?:/(?!/)|\d+/)[^\s`]{{0,200}}@{_HOST}"
 )
+HASH_FRAGMENT = re.compile(r"(?i)#(?:[^\s#]*&)?(md5|sha\d+|blake2b)=(\w+)")
 _QUERY = re.compile(r"(?i)(?<=[\w/}])(\?|%3F)([\w%][^\s`'\"#<>)]{0,4000})")
 
 
@@ -107,6 +108,11 @@ def with_password_encoded(text: str) -> str:
         return f"{match[1]}{quote(match[2], safe='%${}')}@"
 
     return _TYPED_PASSWORD.sub(encoded, text) if "@" in text else text
+
+
+def hashes_in(text: str) -> tuple[str, ...]:
+    """Those in the fragment of its URL, each as ALGORITHM:DIGEST."""
+    return tuple(f"{name}:{digest}".lower() for name, digest in HASH_FRAGMENT.findall(text))
 
 
 def without_credentials(text: str) -> str:

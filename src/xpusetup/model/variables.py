@@ -22,7 +22,8 @@ _END = r"(?![\w%+~=-]|\.\w)"
 # A shell expands a variable before xpusetup sees it, so a secret is known by its name alone.
 _SECRETS_NAME = re.compile(r"(?i)token|secret|passw|api_?key|access_?key|(^|_)pat$")
 _SECRET = re.compile(r"[\w.~+=%-]{8,}")
-_LIKE_A_TOKEN = re.compile(r"(?=.*\d)[\w-]{12,}")
+_LIKE_A_TOKEN = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w=-]*[a-zA-Z\d]{12}[\w=-]*")
+_OF_AN_INDEX = re.compile(r"(UV|PIP)_\w*(INDEX|INDEX_URL|FIND_LINKS)|XPUSETUP_INDEX_\w+")
 
 _written: dict[str, str] = {}  # By a pattern for what it expands to.
 _logins: dict[str, None] = {}  # Each as SCHEME://USER:PASSWORD@HOST, with its variables.
@@ -35,6 +36,9 @@ def start_with(variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         if _SECRETS_NAME.search(name) and _SECRET.fullmatch(value):
             _remember_part(value, f"${{{name}}}")
+    for name in filter(_OF_AN_INDEX.fullmatch, variables):
+        if _tokens_in(unexpanded(variables[name])):
+            _remember_url(f"${{{name}}}", variables[name])
 
 
 def keep_public(patterns: Iterable[str]) -> None:
@@ -154,16 +158,22 @@ def _remember_part(value: str, written: str, *, shortest: int = 1) -> None:
 
 def _remember_url(written: str, value: str) -> None:
     """Any part of it may be the secret, and an index's files lie beside its pages."""
-    for parts in _PARTS.finditer(value):
-        for part in filter(_LIKE_A_TOKEN.fullmatch, re.split("[/?&=]", parts["rest"])):
-            _remember_part(part, MASK)
-        if parts[0] != value:  # The variable holds a whole line.
-            continue
-        if parts["login"]:
-            _logins[written] = None
-        start = rf"{parts['scheme']}(?:[^/\s]*@)?{re.escape(parts['host'])}"
-        for path, way in _ways_up(parts["rest"].rstrip("/")):
-            _written[rf"{start}{re.escape(path)}{_END}"] = written + way
+    for token in _tokens_in(unexpanded(value)):
+        _remember_part(token, MASK)
+    parts = _PARTS.fullmatch(value)
+    if not parts:  # It holds several, or a whole line.
+        return
+    if parts["login"]:
+        _logins[written] = None
+    start = rf"{parts['scheme']}(?:[^/\s]*@)?{re.escape(parts['host'])}"
+    for path, way in _ways_up(parts["rest"].rstrip("/")):
+        _written[rf"{start}{re.escape(path)}{_END}"] = written + way
+
+
+def _tokens_in(urls: str) -> list[str]:
+    """The parts of their paths that look like one."""
+    paths = (parts["rest"].partition("?")[0] for parts in _PARTS.finditer(urls))
+    return [part for path in paths for part in path.split("/") if _LIKE_A_TOKEN.fullmatch(part)]
 
 
 def _ways_up(path: str) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from xpusetup.applications.formats.declared import Declared, selecting
 from xpusetup.applications.formats.pyproject import read_pyproject
 from xpusetup.applications.formats.setuptools import read_setup_cfg, read_setup_py
 from xpusetup.model.errors import RequestError
+from xpusetup.model.names import REQUIREMENTS_FILES
 from xpusetup.model.packages import CondaNames
 
 # A project can spread over these three, and then one of them has the requirements.
@@ -23,7 +24,7 @@ _SELECTION = re.compile(r"(.+)\[([\w, .-]*)\]")
 
 def requirements_file(folder: Path) -> Path | None:
     """The one that says what the project in this folder needs."""
-    stated, others = [], [folder / "requirements.txt", folder / "environment.yml"]
+    stated, others = [], [folder / name for name in REQUIREMENTS_FILES]
     for name, read in _PROJECT.items():
         with contextlib.suppress(RequestError):  # Many hold only the settings of tools.
             declared = read(folder / name, "")

@@ -75,7 +75,7 @@ def find_stacks(context: Context, wishes: Wishes, target: Target) -> Selection:
     try:
         return select(wishes, target, context.matrix, untested=untested)
     except ClashError as error:
-        if context.prefix and error.needs_other_python:  # An environment cannot change its Python.
+        if context.is_open and error.needs_other_python:  # An environment cannot change its Python.
             error.hint = "Build a new environment on another Python with `xpusetup create`."
         for row in filter(None, map(context.matrix.packages.row, error.packages)):
             if row.advice and not any(map(frameworks.is_ordinary, row.names)):

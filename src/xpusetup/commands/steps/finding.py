@@ -1,5 +1,6 @@
 """Find the environment and the application that a command is for, and say which they are."""
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Sequence
@@ -70,18 +71,32 @@ def find_meant(context: Context, path: Path | None) -> Found | None:
     return None if found.guessed else found
 
 
+def follow_pip_settings(context: Context, path: Path | None = None) -> None:
+    """For a command that changes no environment, and resolves as `add` would in the project's."""
+    with contextlib.suppress(RequestError):
+        found = find_meant(context, path)
+        context.prefix = found.folder if found else None
+
+
 def find_lock(context: Context, *, to_write: bool = False) -> Path:
     """A folder with an environment has no lock but its own. Nor, for `lock`, has a Python project."""
     for folder in project_folders(_places(context)):
-        if has_one_of([LOCK], folder):
-            return folder / LOCK
+        for place in (folder, _inside(context, folder)):
+            if has_one_of([LOCK], place):
+                return place / LOCK
         if environments_in(folder) or (to_write and has_one_of(["pyproject.toml"], folder)):
             break
     return Path(LOCK)
 
 
 def find_project(context: Context) -> Path:
-    return nearest_project(_places(context))
+    return _inside(context, nearest_project(_places(context)))
+
+
+def _inside(context: Context, folder: Path) -> Path:
+    """A portable build has its application's own folder below its top."""
+    checkout = recognise(folder, context.known_applications)
+    return checkout.folder if checkout else folder
 
 
 def find_for_a_lock(context: Context, lock: Path, *, to_change: bool) -> Path:

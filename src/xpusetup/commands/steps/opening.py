@@ -37,7 +37,7 @@ def opened(context: Context, interpreter: Interpreter, *, dry_run: bool) -> Iter
 @contextmanager
 def held(context: Context, interpreter: Interpreter, *, dry_run: bool) -> Iterator[None]:
     """Take the environment's lock, unless nothing is going to change."""
-    context.prefix = interpreter.prefix
+    context.prefix, context.is_open = interpreter.prefix, True
     if (interpreter.root / fresh.CREATING).exists():
         hint = "Run the command that was making it again."
         raise RequestError(f"{interpreter.address} was never finished", hint)
