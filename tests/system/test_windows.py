@@ -176,8 +176,9 @@ def test_thread_125109_real_torch_installed_for_the_user():
         "torch==2.3.0",
     )
     assert "shm.dll" in env.execute("import torch", status=1).err
-    result = env.doctor()
-    assert result.ids("error") == ["library-off-path"]
+    assert env.doctor().ids("error") == ["torch-wrong-build"]
+    result = xpusetup("doctor", env.path, "--json", status=1)  # With no GPU, a CPU torch may stay.
+    assert "library-off-path" in result.ids("error")
     assert "needs torch_cpu.dll, which needs mkl_intel_thread.1.dll" in result.out
     assert r"Python\\Library\\bin" in result.out
     env.mend("import torch; assert (torch.ones(2, 2) @ torch.ones(2, 2)).sum() == 8")
