@@ -375,6 +375,16 @@ def test_between_two_whole_indexes_of_pips_the_best_version_wins(
     assert {said("toy", each) for each in everywhere("toy")} == {"own"}
 
 
+def test_a_version_that_pips_extra_index_lacks_comes_from_the_next(index, company, given):
+    index.publish("private", [saying("toy", "public", "0.5"), Wheel("pip", "99")])
+    given("UV_DEFAULT_INDEX", index.url("private"))
+    given("PIP_EXTRA_INDEX_URL", company.url("private"))
+    assert {said("toy", each) for each in everywhere("toy==0.5")} == {"public"}
+
+    given("UV_INDEX", company.url("private").replace("127.0.0.1", "localhost"))
+    assert "PIP_EXTRA_INDEX_URL" in Env.empty().add("toy==0.5", status=2).json["error"]["hint"]
+
+
 def test_pips_extra_index_may_answer_403_for_what_it_lacks(index, given):
     given("PIP_EXTRA_INDEX_URL", index.url("private").replace("/simple", "/refusing"))
     assert Env.empty().add("six").changes.keys() == {"six"}

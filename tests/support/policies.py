@@ -76,6 +76,8 @@ class Draw:
                 uv={"UV_EXTRA_INDEX_URL": url},
                 pip={"PIP_EXTRA_INDEX_URL": url},
             )
+            if "PIP_EXTRA_INDEX_URL" in self.for_us:  # pip never stops at the first index.
+                self.for_uv["UV_INDEX_STRATEGY"] = "unsafe-first-match"
         if self.maybe(0.5):
             self._set(
                 line="-f links",

@@ -119,10 +119,8 @@ def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Ur
         sentences.append("`no-index` is set, so only the `find-links` were searched.")
     elif failure.lacking:
         sentences += [f"{mirror}, and that mirror may lack it."] if sources.default else []
-        sentences += [
-            f"{each}, and a package that it has is taken from no other."
-            for each in further.values()
-        ]
+        if "index-strategy" not in sources.policy.options:
+            sentences += [f"{each}, which may hide the next." for each in further.values()]
     return " ".join(sentences)
 
 

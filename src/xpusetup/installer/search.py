@@ -71,28 +71,31 @@ class Search:
     def _as_pip_means_it(self, sources: Sources) -> Sources:
         """uv takes a package from the first index that has it, and pip gives its own no order.
 
-        So one for a company's own packages has to come first, whichever of pip's settings names it.
+        So one for a company's own packages has to come first, whichever of pip's settings names it,
+        and the next is asked for a version that it lacks.
         """
         pips = [url for url in sources.extra if url in self.settings.pips_extra]
+        if not pips:
+            return sources
         # Many answer 403 for a package that they lack, and pip goes on to the next.
         lenient = {url.place: {"ignore-error-codes": [403]} for url in pips}
         sources |= Sources(index_options=lenient)
+        # The strategy holds for all indexes, so it stays uv's where one of them is.
+        if len(pips) == len(sources.extra) and "index-strategy" not in self.settings.uv_options:
+            # Nothing tells whole indexes apart, so there the best version wins, as with pip.
+            are_whole = sources.default and all(map(self._has_pip, [*pips, sources.default]))
+            strategy = "unsafe-best-match" if are_whole else "unsafe-first-match"
+            sources |= Sources(policy=Policy(options={"index-strategy": strategy}))
         public = [url for url in pips if sources.default and self._has_pip(url)]
-        if not (public and sources.default):
+        if not (public and sources.default) or self._has_pip(sources.default):
             return sources
-        if not self._has_pip(sources.default):
-            *extra, last = [url for url in sources.extra if url not in public] + [
-                sources.default,
-                *public,
-            ]
-            named_in = self.settings.pips_extra[last]
-            return dataclasses.replace(
-                sources, extra=tuple(extra), default=last, default_named_in=named_in
-            )
-        if len(public) < len(sources.extra) or "index-strategy" in self.settings.uv_options:
-            return sources
-        # Nothing tells these apart, so the best version wins, as it does with pip.
-        return sources | Sources(policy=Policy(options={"index-strategy": "unsafe-best-match"}))
+        own = [url for url in sources.extra if url not in public]
+        return dataclasses.replace(
+            sources,
+            extra=(*own, sources.default, *public[:-1]),
+            default=public[-1],
+            default_named_in=self.settings.pips_extra[public[-1]],
+        )
 
     def left_out(self, asked: Sources) -> list[str]:
         """In words, each of a request's indexes that turned out to serve a framework."""
