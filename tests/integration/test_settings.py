@@ -58,6 +58,7 @@ NO_BUILDS = [
     ("uv.toml", '[pip]\nonly-binary = [":all:"]'),
     ("pyproject.toml", '[tool.uv]\nno-build-package = ["mine"]'),
     ("pip.conf", "only-binary = :all:"),
+    ("pip.conf", "timeout = 9\ronly-binary = :all:"),
     ("PIP_ONLY_BINARY", ":all:"),
     ("UV_NO_BUILD", "1"),
 ]

@@ -157,7 +157,7 @@ def _parse_pip_file(path: Path) -> configparser.RawConfigParser:
     if data.startswith(UTF16_MARKS):
         raise RequestError(f"{path} is saved as UTF-16, which pip cannot read", "Save it as UTF-8.")
     try:
-        parser.read_string(data.decode(locale.getpreferredencoding(), "replace"))
+        parser.read_file(data.decode(locale.getpreferredencoding(), "replace").splitlines())
     except configparser.MissingSectionHeaderError as error:
         problem = f"line {error.lineno} comes before any section, such as `[global]`"
     except configparser.ParsingError as error:
