@@ -286,6 +286,25 @@ def test_a_patched_wheel_wins_over_the_public_one_of_its_name(private, given, wh
     assert {said("toy", each) for each in (*made, "bundled")} == {"patched"}
 
 
+@pytest.mark.parametrize("setting", ["find-links", "extra-index-url"])
+def test_a_machines_copy_of_a_public_wheel_is_locked_by_its_url(index, given, setting):
+    copy, house = saying("lib", "public"), Path("house").absolute()
+    index.publish("private", [copy, saying("toy", "public"), Wheel("pip", "99")])
+    given("UV_DEFAULT_INDEX", index.url("private"))
+    for wheel in (copy, saying("toy", "patched"), saying("mine", "own")):
+        saved(wheel, house)
+        link = f'<a href="../{wheel.filename}">{wheel.filename}</a>'
+        write(house, {f"{wheel.name}/index.html": link})
+    given("pip.conf", f"{setting} = {house.as_uri()}")
+    write(Path(), {"project/requirements.txt": "lib\ntoy\nmine"})
+    assert "takes mine and toy from outside its folder" in xpusetup(*LOCK, cwd="project").out
+    xpusetup("lock", "--check", cwd="project")
+    (house / copy.filename).unlink()
+    xpusetup("sync", cwd="project")
+    words = [said(name, "project/.venv") for name in ("lib", "toy", "mine")]
+    assert words == ["public", "patched", "own"]
+
+
 def test_a_patch_that_comes_later_is_locked_and_synced(private):
     private(saying("toy", "public"))
     write(Path(), {"r.txt": "-f patches\ntoy"})

@@ -189,6 +189,9 @@ def _closing(new: Lock, choice: Choice, *, dry_run: bool) -> Iterator[str]:
     yield f"{verb} {new.path} with {count(len(new.entries), 'package')}."
     if unhashed := unique(each.name for each in new.entries if each.directory or each.vcs):
         yield f"Plain pip installs it only with `--no-require-hashes`, because of {listing(unhashed)}."
+    wheels = [(each.name, wheel.path or "") for each in new.entries for wheel in each.wheels or ()]
+    if outside := unique(name for name, path in wheels if path.startswith("../")):
+        yield f"It takes {listing(outside)} from outside its folder, where other machines need the same files."
     for framework in frameworks.linked(choice.stack.versions):
         left_out = f"plain uv and pip leave out {framework.title}'s runtime link"
         yield f"Install it with `xpusetup sync`: {left_out}."

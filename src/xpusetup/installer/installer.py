@@ -204,6 +204,21 @@ class Installer:
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         return self._run_resolved(partial(self._uv.lock_entries, python=python), job, python)
 
+    def entries_found(
+        self, jobs: Callable[[set[str]], Job], names: set[str], python: Python
+    ) -> list[Entry]:
+        """Of those of these packages that the indexes have. None if they cannot be reached."""
+        while names:
+            try:
+                return self._uv.lock_entries(jobs(names), python)
+            except UvError as error:
+                failure = read_failure(error.output)
+                is_absent = failure.kind in ("conflict", "package-unknown")
+                if not (is_absent and names & failure.mentioned):
+                    break
+                names = names - failure.mentioned
+        return []
+
     def make_venv(self, folder: Path, python: Python) -> None:
         try:
             self._uv.venv(folder.absolute(), python)

@@ -19,6 +19,7 @@ from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.installer.paths import place_of
+from xpusetup.lockfile.copies import has_the_files_of, published
 from xpusetup.lockfile.portable import portable, with_allowed_files
 from xpusetup.model.errors import OperationError, XpusetupError
 from xpusetup.model.lock import (
@@ -92,7 +93,14 @@ def lock_entries(
             entries += entries_of(plain, no_index=True, links=(link,))
         for package in (each for each in packages if each.hashes):
             entries += by_its_hashes(package, link)
-    return entries
+
+    by_name = {entry.name: entry for entry in entries}
+    for_python = Python(python, platform=platform)
+    for entry in published(installer, resolution, new.values(), for_python, folder):
+        if has_the_files_of(entry, by_name[entry.name]):
+            allowed = with_allowed_files(entry, new[entry.name], platform, python)
+            by_name[entry.name] = portable(allowed, folder)
+    return list(by_name.values())
 
 
 def _by_link(packages: Iterable[Package], sources: Sources) -> dict[Url | None, list[Package]]:
