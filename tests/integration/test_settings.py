@@ -320,7 +320,9 @@ def test_a_patch_that_comes_later_is_locked_and_synced(private):
         xpusetup("sync", "--check")
 
 
-def test_no_index_holds_for_the_users_packages_beside_a_new_stack(private):
+@pytest.mark.parametrize("strategy", ["first-index", "unsafe-best-match"])
+def test_no_index_holds_for_the_users_packages_beside_a_new_stack(private, given, strategy):
+    given("UV_INDEX_STRATEGY", strategy)
     private(saying("toy", "public", "2.0"), saying("lib", "public", "2.0"), Wheel("absent"))
     saved(saying("toy", "own", requires=["lib"]), "wheels")
     saved(saying("lib", "own"), "wheels")

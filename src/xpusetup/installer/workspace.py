@@ -161,7 +161,8 @@ def _settings(
         held = [name for name in held if name not in recipe.routed]
     indexes: list[dict[str, object]] = []
     if sources.no_index:  # uv's own `no-index` would switch off the XPU indexes too.
-        indexes.append({"url": str(installed), "format": "flat", "default": True})
+        # This folder has no pages. As a flat index it would hide the links from an `unsafe` strategy.
+        indexes.append({"url": installed.parent.as_uri(), "default": True})
     else:
         for url in filter(None, (*sources.extra, sources.default)):
             options = sources.index_options.get(url.place, {})
