@@ -154,10 +154,11 @@ def test_a_constraint_that_is_missing_stops_the_command(given):
     assert "PIP_CONSTRAINT names gone.txt" in Env.empty().add("six", status=2).out
 
 
-def test_a_lock_that_a_constraint_rules_out_is_not_synced_and_lock_moves_it(private, given):
+@pytest.mark.parametrize("key", ["constraint-dependencies", "override-dependencies"])
+def test_a_lock_that_a_limit_rules_out_is_not_synced_and_lock_moves_it(private, given, key):
     private(Wheel("lib", "1"), Wheel("lib", "2"))
     xpusetup(*LOCK, "--with", "lib")
-    given("uv.toml", 'constraint-dependencies = ["lib<2"]')
+    given("uv.toml", f'{key} = ["lib<2"]')
     assert "lib 2 does not meet `lib<2`" in xpusetup("sync", status=2).err
     xpusetup("lock", "--check", status=1)
     assert xpusetup("lock", "--json").changes == {"lib": ("2", "1")}
@@ -413,15 +414,17 @@ def test_pips_extra_index_may_answer_403_for_what_it_lacks(index, given):
 
 
 @pytest.mark.parametrize(
-    ("place", "text"), [("UV_EXCLUDE_NEWER", "2024-06-01"), ("UV_OVERRIDE", "o.txt")]
+    ("place", "text", "moved"),
+    [("UV_EXCLUDE_NEWER", "2024-06-01", "lib"), ("UV_OVERRIDE", "o.txt", "six")],
 )
-def test_check_notices_a_setting_that_would_move_the_lock(private, given, place, text):
-    private(Wheel("lib", "1"), Wheel("lib", "2", uploaded="2025-01-01T12:00:00Z"))
-    write(Path(), {"o.txt": "lib<2"})
+def test_check_notices_a_setting_that_would_move_the_lock(private, given, place, text, moved):
+    newer = Wheel("lib", "2", requires=['six; extra == "more"'], uploaded="2025-01-01T12:00:00Z")
+    private(Wheel("lib", "1"), newer)
+    write(Path(), {"o.txt": "lib[more]"})
     xpusetup(*LOCK, "--with", "lib")
     before = Path("pylock.toml").read_bytes()
     given(place, text)
-    assert "would change lib" in xpusetup("lock", "--check", status=1).out
+    assert f"would change {moved}" in xpusetup("lock", "--check", status=1).out
     assert Path("pylock.toml").read_bytes() == before
     xpusetup("lock")
     xpusetup("lock", "--check")

@@ -109,7 +109,7 @@ def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Ur
     if failure.kind in ("unreachable", "index-refused"):
         named = {sources.default: mirror, **further} if sources.default else further
         return " ".join(f"{named[url]}." for url in named if url.host in failure.mentioned)
-    limits = {**sources.policy.constraints, **sources.policy.overrides}
+    limits = sources.policy.limits
     sentences = [
         f"`{text}` is set in {place}."
         for text, place in limits.items()

@@ -57,8 +57,13 @@ class Policy:
         return dataclasses.replace(self, only_binary=frozenset(only), no_binary=frozenset(no))
 
     @property
+    def limits(self) -> dict[str, str]:
+        """The constraints and the overrides, each of which a package's version has to meet."""
+        return {**self.constraints, **self.overrides}
+
+    @property
     def limits_versions(self) -> bool:
-        return bool(self.constraints or self.overrides or "exclude-newer" in self.options)
+        return bool(self.limits or "exclude-newer" in self.options)
 
     @property
     def takes_the_lowest(self) -> bool:

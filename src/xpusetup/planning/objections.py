@@ -31,7 +31,7 @@ def objections(
     for entry in entries:
         name, is_of_the_stack = entry.name, matrix.in_stack(entry.name)
         if not (is_of_the_stack and has_a_named_release):
-            yield from _against_constraints(entry, policy.constraints, here, is_of_the_stack)
+            yield from _against_limits(entry, policy.limits, here, is_of_the_stack)
         yield from _against_hashes(entry, hashed, here)
         is_a_wheel = any(filename(file).endswith(".whl") for file in files_of(entry))
         if not (entry.directory and entry.directory.editable):
@@ -59,18 +59,18 @@ def require_none(found: Iterable[str], path: object) -> None:
         raise RequestError(message, "Run `xpusetup lock` with those settings, or do without them.")
 
 
-def _against_constraints(
-    entry: Entry, constraints: Mapping[str, str], here: Mapping[str, str], in_any_build: bool
+def _against_limits(
+    entry: Entry, limits: Mapping[str, str], here: Mapping[str, str], in_any_build: bool
 ) -> Iterator[str]:
     locked = version_of(entry)
-    for text in (text for text in constraints if package_in(text) == entry.name):
+    for text in (text for text in limits if package_in(text) == entry.name):
         try:
             line = Line(text, requirement=Requirement(text))
         except InvalidRequirement:  # uv names it when it is next run.
             continue
         allowed = without_labels(line.specifier) if in_any_build else line.specifier
         if locked and line.applies(here) and not allows(allowed, locked):
-            yield f"{entry.name} {locked} does not meet `{redact(text)}` ({constraints[text]})"
+            yield f"{entry.name} {locked} does not meet `{redact(text)}` ({limits[text]})"
 
 
 def _against_hashes(entry: Entry, hashed: Iterable[Line], here: Mapping[str, str]) -> Iterator[str]:

@@ -47,7 +47,7 @@ def within_limits(context: Context, wishes: Wishes, *, but_for: Collection[str] 
     policy = wishes.sources.policy | context.installer.settings.sources.policy
     lines = [
         parse_line(text, place=place, constraint=True)
-        for text, place in {**policy.constraints, **policy.overrides}.items()
+        for text, place in policy.limits.items()
         if context.matrix.in_stack(name := package_in(text)) and name not in but_for
     ]
     return wishes.also(*steering(lines, asked_for(wishes.stack), context.matrix))
