@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -91,8 +92,9 @@ def _delete(root):
     for parent, names, _ in os.walk(root):
         for name in names:
             folder = Path(parent, name)
-            if not folder.is_symlink():
-                folder.chmod(stat.S_IRWXU)
+            with suppress(FileNotFoundError):  # A command's trash is deleted after it has ended.
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
     shutil.rmtree(root, ignore_errors=True)
 
 

@@ -206,6 +206,8 @@ def snapshot(folder, state=True):
     """Every file, link and folder. A large file is known by its size and its identity on disk."""
     root, found = Path(folder), {}
     for parent, folders, files in os.walk(root):
+        if not state and Path(parent) == root:  # Its trash may be vanishing, so do not go in.
+            folders[:] = [name for name in folders if name != ".xpusetup"]
         for name in folders + files:
             path = Path(parent, name)
             found[str(path.relative_to(root))] = _identity(path)
