@@ -14,7 +14,7 @@ from support.shell import SMALL, TINY, snapshot
 from support.tools import wait_for
 from xpusetup.cli import heartbeat
 from xpusetup.installer import forecast
-from xpusetup.transaction import trash
+from xpusetup.transaction import trash, trees
 
 
 @pytest.fixture
@@ -106,6 +106,19 @@ def test_a_deletion_that_was_killed_is_no_backup_and_is_taken_up_again(
         wait_for(lambda: not in_trash(env))
     assert not in_trash(env)
     assert env.installed == {"app": "2", **({} if command == ["undo"] else {"other": "1.0"})}
+
+
+def test_on_windows_a_tree_is_deleted_beside_another_deletion_of_it(monkeypatch):
+    """As when `undo --discard` follows a change whose trash is still being emptied."""
+    tree = Path("tree").absolute()
+    (tree / "package/read-only").mkdir(parents=True)
+    leaving_everything = SimpleNamespace(rmtree=lambda *_, **__: None)
+    monkeypatch.setattr(trees, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(trees, "shutil", leaving_everything)
+    with monkeypatch.context() as overtaken:
+        overtaken.setattr(Path, "chmod", lambda *_: shutil.rmtree(tree))
+        trees.remove_tree(tree)
+    assert not tree.exists()
 
 
 def test_the_trash_leads_to_nothing_outside():

@@ -41,7 +41,8 @@ def remove_tree(path: Path) -> None:
     path = Path(extended(str(path)))
     shutil.rmtree(path, ignore_errors=True)
     if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
-        for each in path.rglob("*"):
-            with contextlib.suppress(OSError):
-                each.chmod(stat.S_IWRITE)
+        for parent, folders, files in os.walk(path):  # Another process may be deleting it too.
+            for name in folders + files:
+                with contextlib.suppress(OSError):
+                    Path(parent, name).chmod(stat.S_IWRITE)
         shutil.rmtree(path, ignore_errors=True)
