@@ -87,6 +87,23 @@ def test_a_third_party_acts_after_a_kill_at_each_rename(env, step):
     assert "operation-unfinished" not in env.doctor().ids()
 
 
+@pytest.mark.parametrize("step", range(2, RENAMES + 1))
+def test_the_packages_that_nobody_touched_are_all_old_or_all_new(env, step):
+    kill_add(env, step)
+    write(env.site, {"app/mine.py": "mine"})
+    env.repair()
+    assert env.installed["app"] == env.installed["lib"]
+    assert_whole(env, besides=[env.site / "app/mine.py"])
+
+
+def test_a_package_that_has_lost_a_file_since_is_not_finished(env):
+    kill_add(env, RENAMES - 1)
+    (env.site / "lib/only2.py").unlink()
+    env.repair()
+    assert env.installed["lib"] == "1"
+    assert_whole(env)
+
+
 def test_an_edit_stays_and_undo_says_that_it_cannot_go_back(env):
     kill_add(env)
     replace(env.site / "app/__init__.py", b"v = 'edited'")

@@ -2,7 +2,8 @@
 
 It is reversed, unless somebody has built on it since. Then each package that is whole stays as it
 is, and only those that were left halfway get their old files back. A dist-info tells which is
-which, as it is the first of a package to leave and the last to come in.
+which, as all of them leave before any other file, and come in after all others. So once one has
+come in, the other packages lack only theirs, and get it: old versions might not fit the new one.
 """
 
 import dataclasses
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from xpusetup.disk import long, move
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import has_hash, owned_files, recorded
 from xpusetup.model.interpreter import Interpreter
@@ -60,6 +62,10 @@ def _recover(interpreter: Interpreter, folder: Path) -> Recovery:
     dependents = [each for each, _ in progress.dependents(inventory)]
     packages = unique(map(str, [*progress.other_copies(inventory), *dependents]))
     later = packages or tuple(progress.changed_files())
+    if later and (remaining := list(_remaining_dist_infos(progress, inventory))):
+        for staged, name in remaining:
+            move(root / staged, root / name)
+        return _recover(interpreter, folder)
     if later and progress.is_complete:
         journal.commit(root, folder)
         return Recovery(command=renames.command, later=later, is_kept=True)
@@ -68,6 +74,20 @@ def _recover(interpreter: Interpreter, folder: Path) -> Recovery:
         journal.write(folder, renames)
     journal.reverse(root, folder, renames)
     return Recovery(command=renames.command, later=later)
+
+
+def _remaining_dist_infos(progress: Progress, inventory: Inventory) -> Iterator[tuple[str, str]]:
+    """Their renames, unless none has been made. Each such package has all its other files."""
+    if not any(map(package_of, progress.placed)):
+        return
+    installed = {each.name for each in inventory.own}
+    for staged, name in progress.journal.incoming:
+        if progress.exists(name) or not package_of(name) or package_of(name) in installed:
+            continue
+        info = progress.root / name
+        paths = [Path(row.path) for row in recorded(progress.root / staged, site=info.parent)]
+        if paths and all(long(path).exists() for path in paths if info not in path.parents):
+            yield staged, name
 
 
 class _Halfway:
