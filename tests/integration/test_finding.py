@@ -216,6 +216,12 @@ def test_from_a_subfolder_the_projects_environment_and_lock_are_found(tiny):
     assert list(Path("src").rglob("*")) == [Path("src/deep"), Path("src/deep/main.py")]
 
 
+def test_a_subfolder_with_requirements_of_its_own_is_a_part_of_the_project():
+    Env.empty(path=".venv")
+    write(Path(), {"requirements.txt": "six", "docs/requirements.txt": "sphinx"})
+    assert taken(cwd="docs") == ".venv"
+
+
 @pytest.mark.parametrize("mark", [".git/HEAD", "pyproject.toml", "requirements.txt"])
 def test_the_search_ends_at_the_top_of_the_project_and_below_the_home_folder(mark):
     Env.empty(path=".venv")

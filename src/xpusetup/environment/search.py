@@ -62,13 +62,14 @@ def project_folders(places: Places) -> list[Path]:
     """The working folder, and those above it up to the top of its project.
 
     That is an application's folder, or else a repository's, or else the first with a project's
-    file. Requirements count last, as a project's subfolders often have their own.
+    file, or else the last with requirements, as a project's subfolders often have their own.
     """
     above = itertools.takewhile(_can_be_a_project, Path.cwd().parents)
     folders = [Path(), *(above if _can_be_a_project(Path.cwd()) else ())]
     tops = [each for each in folders if places(each)]
-    for marks in ([".git"], _PROJECT_FILES, _REQUIREMENTS):
+    for marks in ([".git"], _PROJECT_FILES):
         tops = tops or [each for each in folders if has_one_of(marks, each)]
+    tops = tops or [each for each in reversed(folders) if has_one_of(_REQUIREMENTS, each)]
     return folders[: folders.index(tops[0]) + 1] if tops else folders
 
 
