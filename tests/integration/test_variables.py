@@ -163,6 +163,21 @@ def test_a_token_in_the_path_of_an_indexs_own_variable(host, monkeypatch, name):
     assert_no_leak()
 
 
+@pytest.mark.parametrize("login", ["", "me:expired@"])
+@pytest.mark.parametrize("own_is", ["the extra", "the main one"])
+def test_an_index_of_pips_that_wants_a_login_is_not_passed_over(
+    host, index, monkeypatch, login, own_is
+):
+    index.publish("private", [Wheel("mine"), Wheel("pip", "99")])
+    urls = [index.url("private"), f"http://{login}{host}/simple"]
+    main, extra = urls if own_is == "the extra" else reversed(urls)
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", main)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra)
+    assert "refused" in Env.empty().add("mine", status=3).json["error"]["message"]
+    assert "refused" in xpusetup("lock", *SMALL, "--with", "mine", status=3).err
+
+
 def test_an_index_whose_variable_is_not_set_is_not_passed_over(host, private):
     private(Wheel("mine"))
     write(Path(), {"r.txt": f"--extra-index-url http://{host}/${{KEY}}/simple\nmine"})

@@ -15,7 +15,7 @@ from xpusetup.installer import downloads
 from xpusetup.installer.failures import HASH_HINT, LOGIN_HINT, refused_file
 from xpusetup.installer.members import extract, own_file, remote_wheel
 from xpusetup.installer.session import Session
-from xpusetup.model.errors import OperationError
+from xpusetup.model.errors import LoginError, OperationError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import IndexFile
 from xpusetup.model.outcome import Reporter
@@ -41,7 +41,7 @@ class Client:
             if response.status_code in (403, 404):  # PyTorch's index says 403 for "not here".
                 return []
             if response.status_code == 401:
-                raise OperationError(f"The index refused the request for {url}", LOGIN_HINT)
+                raise LoginError(f"The index refused the request for {url}", LOGIN_HINT)
             response.raise_for_status().read()
             return parse_page(response.text, without_credentials(str(response.url)))
 

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
+from enum import Enum, auto
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from xpusetup import frameworks
 from xpusetup.installer.network import LITTLE_PATIENCE
 from xpusetup.installer.settings import Settings
-from xpusetup.model.errors import OperationError, RequestError
+from xpusetup.model.errors import LoginError, OperationError, RequestError
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.sources import Policy, Sources
@@ -19,6 +20,14 @@ from xpusetup.selection.triage import index_left_out, serves_a_framework, withou
 
 if TYPE_CHECKING:
     from xpusetup.installer.index import Client
+
+
+class _Answer(Enum):
+    """A public index or its mirror has pip, and one for a company's own packages does not."""
+
+    HAS_PIP = auto()
+    LACKS_PIP = auto()
+    WANTS_A_LOGIN = auto()
 
 
 class Search:
@@ -32,7 +41,7 @@ class Search:
         self.settings, self.indexes = settings, indexes
         self.matrix, self.reporter = matrix, reporter
         self._is_foreign = cache(self._ask_if_foreign)
-        self._has_pip = cache(self._ask_for_pip)
+        self._answer = cache(self._ask_for_pip)
 
     @cached_property
     def client(self) -> "Client":
@@ -82,10 +91,7 @@ class Search:
         sources |= Sources(index_options=lenient)
         # The strategy holds for all indexes, so it stays uv's where one of them is.
         if len(pips) == len(sources.extra) and "index-strategy" not in self.settings.uv_options:
-            # Nothing tells whole indexes apart, so there the best version wins, as with pip.
-            are_whole = sources.default and all(map(self._has_pip, [*pips, sources.default]))
-            strategy = "unsafe-best-match" if are_whole else "unsafe-first-match"
-            sources |= Sources(policy=Policy(options={"index-strategy": strategy}))
+            sources |= Sources(policy=Policy(options={"index-strategy": self._strategy(sources)}))
         public = [url for url in pips if sources.default and self._has_pip(url)]
         if not (public and sources.default) or self._has_pip(sources.default):
             return sources
@@ -96,6 +102,15 @@ class Search:
             default=public[-1],
             default_named_in=self.settings.pips_extra[public[-1]],
         )
+
+    def _strategy(self, sources: Sources) -> str:
+        """uv's nearest to pip's, for indexes that are all pip's."""
+        answers = {self._answer(url) for url in (*sources.extra, sources.default) if url}
+        if _Answer.WANTS_A_LOGIN in answers:  # The others pass over a 401, to a public namesake.
+            return "first-index"
+        # Nothing tells whole indexes apart, so there the best version wins, as with pip.
+        are_whole = sources.default and answers == {_Answer.HAS_PIP}
+        return "unsafe-best-match" if are_whole else "unsafe-first-match"
 
     def left_out(self, asked: Sources) -> list[str]:
         """In words, each of a request's indexes that turned out to serve a framework."""
@@ -114,11 +129,16 @@ class Search:
         except OperationError:
             return True
 
-    def _ask_for_pip(self, url: Url) -> bool:
-        """A public index or its mirror has it, and one for a company's own packages does not."""
+    def _has_pip(self, url: Url) -> bool:
+        return self._answer(url) is _Answer.HAS_PIP
+
+    def _ask_for_pip(self, url: Url) -> _Answer:
         if url.is_local:
-            return False
+            return _Answer.LACKS_PIP
         try:
-            return bool(self.client_for(Sources(extra=(url,)), hasty=True).files(url, "pip"))
+            files = self.client_for(Sources(extra=(url,)), hasty=True).files(url, "pip")
+        except LoginError:
+            return _Answer.WANTS_A_LOGIN
         except OperationError:
-            return False
+            return _Answer.LACKS_PIP
+        return _Answer.HAS_PIP if files else _Answer.LACKS_PIP

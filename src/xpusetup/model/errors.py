@@ -43,6 +43,10 @@ class OperationError(XpusetupError):
     status = 3
 
 
+class LoginError(OperationError):
+    """An index wants a login, or another than it got."""
+
+
 class WheelUnavailableError(OperationError):
     """An index lists a file, and does not serve it."""
 
