@@ -22,7 +22,9 @@ _END = r"(?![\w%+~=-]|\.\w)"
 # A shell expands a variable before xpusetup sees it, so a secret is known by its name alone.
 _SECRETS_NAME = re.compile(r"(?i)token|secret|passw|api_?key|access_?key|(^|_)pat$")
 _SECRET = re.compile(r"[\w.~+=%-]{8,}")
-_LIKE_A_TOKEN = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w=-]*[a-zA-Z\d]{12}[\w=-]*")
+_LONG_RUN = r"(?=.*\d)(?=.*[a-zA-Z])[\w=-]*[a-zA-Z\d]{12}[\w=-]*"
+_MIXED_CASE = r"(?=(?:[^A-Z]*[A-Z]){4})(?=.*[a-z])[\w=-]{12,}"
+_LIKE_A_TOKEN = re.compile(f"{_LONG_RUN}|{_MIXED_CASE}")
 _OF_AN_INDEX = re.compile(r"(UV|PIP)_\w*(INDEX|INDEX_URL|FIND_LINKS)|XPUSETUP_INDEX_\w+")
 
 _written: dict[str, str] = {}  # By a pattern for what it expands to.
