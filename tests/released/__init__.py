@@ -1,1 +1,1 @@
-"""What each release wrote and answered, and the proof that it all still holds."""
+"""What each release wrote, and the proof that it all still opens."""

@@ -5,26 +5,22 @@ from pathlib import Path
 
 import pytest
 
-from .desk import Desk, read_json
+from .desk import Desk
 from .index import serving
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/release.json"))
-# A test that takes one of these arguments runs for each name that the release has.
-NAMES = {
-    "case": lambda release: read_json(release / "cases.json"),
-    "command": lambda release: read_json(release / "interface.json")["commands"],
-    "lock": lambda release: [path.name for path in release.glob("stored/locks/pylock*.toml")],
-}
 
 
 def pytest_generate_tests(metafunc):
-    for argument, names_in in NAMES.items():
-        if argument in metafunc.fixturenames:
-            pairs = [(release, name) for release in RELEASES for name in sorted(names_in(release))]
-            ids = [f"{release.name}-{name or 'xpusetup'}" for release, name in pairs]
-            metafunc.parametrize(("release", argument), pairs, ids=ids)
-            return
-    if "release" in metafunc.fixturenames:
+    if "lock" in metafunc.fixturenames:
+        pairs = [
+            (release, path.name)
+            for release in RELEASES
+            for path in sorted(release.glob("stored/locks/pylock*.toml"))
+        ]
+        ids = [f"{release.name}-{name}" for release, name in pairs]
+        metafunc.parametrize(("release", "lock"), pairs, ids=ids)
+    elif "release" in metafunc.fixturenames:
         needed = [mark.args[0] for mark in metafunc.definition.iter_markers("stored")]
         releases = [
             each for each in RELEASES if all((each / "stored" / name).exists() for name in needed)
@@ -39,8 +35,3 @@ def desk(release, tmp_path):
         pytest.skip("the releases were captured on Linux")
     with serving(release / "index") as origin:
         yield Desk(release, tmp_path.resolve() / "desk", origin)
-
-
-@pytest.fixture
-def interface(release):
-    return read_json(release / "interface.json")

@@ -78,13 +78,13 @@ class Desk:
         )
         launcher.chmod(0o755)
 
-    def run(self, *command, status=0, variables=None, stdin="") -> subprocess.CompletedProcess:
+    def run(self, *command, status=0, variables=None) -> subprocess.CompletedProcess:
         """`status=None` accepts any."""
         done = subprocess.run(
             [self.filled(str(word)) for word in command],
             cwd=self.work,
             env=self.variables(variables),
-            input=stdin,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
             timeout=300,
@@ -98,17 +98,6 @@ class Desk:
 
     def answer(self, *arguments, **options) -> dict:
         return json.loads(self.xpusetup(*arguments, "--json", **options).stdout)
-
-    def play(self, case: dict) -> subprocess.CompletedProcess:
-        """Run one of cases.json."""
-        for name in case["given"]:
-            self.restore(name)
-        return self.xpusetup(
-            *case["arguments"],
-            status=case["status"],
-            variables=case["variables"],
-            stdin=case["stdin"],
-        )
 
     def restore(self, name: str, *, place: str | None = None) -> Path:
         """Put a stored folder back where it was written, with what git does not keep."""

@@ -4,7 +4,6 @@ import tomllib
 
 import pytest
 
-from .compare import losses
 from .desk import files_in
 
 LIST_VERSIONS = """\
@@ -70,14 +69,23 @@ def test_lock_extends_the_recorded_request_and_moves_nothing_else(desk):
         ("epsilon", None, "1.0")
     ]
     assert linux_versions(after) == {**linux_versions(before), "epsilon": "1.0"}
-    for key in ("stack", "python", "platforms", "gpus", "request", "requirements"):
-        old, new = before["tool"]["xpusetup"][key], after["tool"]["xpusetup"][key]
-        assert list(losses(old, new, key)) == []
+    old, new = before["tool"]["xpusetup"], after["tool"]["xpusetup"]
+    for key in ("stack", "python", "platforms", "gpus"):
+        assert new[key] == old[key]
+    packages = sorted([*old["request"]["packages"], "epsilon"])
+    assert new["request"] == {**old["request"], "packages": packages}
+    assert set(old["requirements"]) <= set(new["requirements"])
 
 
 def test_lock_notices_a_change_to_a_file_that_it_recorded(desk):
     (desk.restore("locks") / "requirements.txt").write_text("alpha\nepsilon\n")
     assert not desk.answer("lock", "--check", status=1)["ok"]
+
+
+def test_the_cache_variable_names_where_computed_hashes_go(desk):
+    stack = ("--gpu", "arc-a770", "--ipex", "--torch", "2.8.0", "--python", "3.11")
+    desk.xpusetup("lock", *stack, variables={"XPUSETUP_CACHE_DIR": "@ROOT@/named"})
+    assert any(path.is_file() for path in (desk.root / "named").rglob("*"))
 
 
 def test_sync_installs_the_bundle_with_no_index(desk):

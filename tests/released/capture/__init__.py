@@ -1,1 +1,1 @@
-"""Installs a release and records what it writes and answers. README.md has the command."""
+"""Installs a release and records what it writes. README.md has the command."""

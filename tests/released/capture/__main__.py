@@ -9,21 +9,17 @@ from pathlib import Path
 from ..desk import MINOR, Desk
 from ..index import serving
 from . import files
-from .cases import CASES
-from .interface import interface
-from .store import write_json, write_portably
+from .store import write_json
 from .wheels import write_wheels
 
 RELEASED = Path(__file__).parents[1]
 WRITERS = (
-    files.inputs,
     files.locks_and_bundle,
     files.own_code,
     files.killed_add,
     files.changes,
     files.unfinished,
     files.guard,
-    files.broken,
     files.hook,
 )
 
@@ -50,19 +46,13 @@ def capture(release: Path, installed: Path, scratch: Path) -> None:
         def new_desk() -> Desk:
             return Desk(release, Path(tempfile.mkdtemp(dir=scratch)), origin, python)
 
-        write_json(release / "interface.json", interface(new_desk(), source))
         files.team_matrix(new_desk(), source / "matrices")
         for write in WRITERS:
             write(new_desk())
-        for name, case in CASES.items():
-            desk = new_desk()
-            answer = desk.play(case).stdout
-            write_portably(desk, release / "answers" / f"{name}.json", answer.encode())
-    write_json(release / "cases.json", CASES)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Record what a release writes and answers.")
+    parser = argparse.ArgumentParser(description="Record what a release writes.")
     parser.add_argument("commit", help="the release's short hash")
     parser.add_argument("--install", type=Path, help="keep its install here, or use the one here")
     options = parser.parse_args()

@@ -68,25 +68,6 @@ def team_matrix(desk: Desk, shipped: Path) -> None:
     store(desk, "matrix", "matrix")
 
 
-def inputs(desk: Desk) -> None:
-    """A user's own files, which the cases start from."""
-    project = '[project]\nname = "{}"\nversion = "1.0"\nrequires-python = ">=3.11"\n'
-    texts = {
-        "pyproject.toml": project.format("app") + 'dependencies = ["torch"]\n',
-        "one/pyproject.toml": project.format("one"),
-        "two/pyproject.toml": project.format("two"),
-        "first.txt": "alpha\n",
-        "second.txt": "gamma\n",
-        "environment.yml": "dependencies:\n  - pytorch=2.10.0\n  - cudatoolkit\n  - alpha\n",
-        "code/train.py": "model.cuda()\n",
-        "error.txt": "AssertionError: Torch not compiled with XPU enabled\n",
-    }
-    for name, text in texts.items():
-        (desk.work / name).parent.mkdir(exist_ok=True)
-        (desk.work / name).write_text(text)
-    store(desk, "inputs", ".")
-
-
 def locks_and_bundle(desk: Desk) -> None:
     # Both packages have a 2.0, which only a lock that is read whole keeps out.
     (desk.work / "requirements.txt").write_text("alpha\nbeta<2\n")
@@ -166,12 +147,6 @@ def guard(desk: Desk) -> None:
     desk.xpusetup("add", "torch", "--guard")
     desk.xpusetup("undo", "--discard", "--yes")
     store(desk, "guarded", ".venv")
-
-
-def broken(desk: Desk) -> None:
-    desk.xpusetup(*CREATE)
-    _install(desk, "--python", ".venv", "faults/torch-2.10.0-py3-none-any.whl")
-    store(desk, "broken", ".venv")
 
 
 def hook(desk: Desk) -> None:

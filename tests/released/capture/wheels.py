@@ -40,8 +40,8 @@ def rand(*shape):
 """
 
 
-def torch_files(version: str, *, xpu: str | None = "20250301") -> dict[str, str | bytes]:
-    about = f"__version__ = {version!r}\ncuda = None\nxpu = {xpu!r}\n"
+def torch_files(version: str) -> dict[str, str | bytes]:
+    about = f"__version__ = {version!r}\ncuda = None\nxpu = '20250301'\n"
     return {"torch/__init__.py": TORCH, "torch/version.py": about}
 
 
@@ -57,7 +57,6 @@ def _stack(versions: tuple[str, ...], tag: str = "py3-none-any") -> Iterator[Whe
 
 def _faults() -> Iterator[Wheel]:
     """What the capture installs by itself, to give `repair` something to mend."""
-    yield Wheel("torch", "2.10.0", [], torch_files("2.10.0+cpu", xpu=None))
     # A torch with no run path, so that the loader misses the runtime in the environment's lib.
     sycl, entry = "libsycl.so.8", "libtorch_global_deps.so"
     files = torch_files("2.10.0+xpu")
