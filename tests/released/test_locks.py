@@ -3,6 +3,7 @@
 import tomllib
 
 import pytest
+from packaging.pylock import Pylock
 
 from .desk import files_in
 
@@ -130,9 +131,8 @@ def test_a_lock_of_a_project_a_folder_and_a_repository_is_current_and_syncs(desk
     assert desk.answer("sync", "--check")["changes"] == []
 
     desk.xpusetup("lock", "--with", "epsilon")
-    assert [each for each in read_lock(path)["packages"] if each["name"] != "epsilon"] == before[
-        "packages"
-    ]
+    old, new = (Pylock.from_dict(each).packages for each in (before, read_lock(path)))
+    assert [each for each in new if each.name != "epsilon"] == list(old)
 
 
 @pytest.mark.stored("own-code")

@@ -17,15 +17,9 @@ from xpusetup.files import looking_at, read_toml, replace_file
 from xpusetup.matrix.decode import DecodeError, decode
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable, name_in
-from xpusetup.model.text import unique
 from xpusetup.planning.locks import MARKERS
 
 _HINT = "Restore it from version control, or delete it and run `xpusetup lock` again."
-# Teams commit their locks, so the same packages have to give the same text in every release.
-_KEY_ORDER = (
-    *("name", "version", "index", "marker", "type", "requested-revision", "commit-id"),
-    *("subdirectory", "size", "url", "path"),
-)
 
 
 def require_lock_name(path: Path) -> None:
@@ -75,8 +69,7 @@ def render(table: LockTable, entries: Sequence[Entry]) -> str:
         tool={"xpusetup": _encode_table(table)},
     )
     document = dict(lock.to_dict())
-    document["environments"] = list(map(_single_quoted, document["environments"]))
-    document["packages"] = _in_our_style(document.pop("packages"))  # Last, after our own table.
+    document["packages"] = document.pop("packages")  # Last, so that the request is seen first.
     return tomli_w.dumps(document)
 
 
@@ -99,22 +92,6 @@ def _encode_table(table: LockTable) -> dict[str, Any]:
     if table.request.files:
         request["files"] = [path.as_posix() for path in table.request.files]
     return encoded
-
-
-def _in_our_style(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_in_our_style(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    keys = unique([*(key for key in _KEY_ORDER if key in value), *value])
-    table = {key: _in_our_style(value[key]) for key in keys}
-    if isinstance(table.get("marker"), str):
-        table["marker"] = _single_quoted(table["marker"])
-    return table
-
-
-def _single_quoted(marker: str) -> str:
-    return marker if "'" in marker else marker.replace('"', "'")
 
 
 def _require_plain_files(package: Any, path: Path) -> None:
