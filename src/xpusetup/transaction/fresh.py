@@ -22,10 +22,9 @@ from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
 from xpusetup.transaction.trees import is_folder, remove, remove_tree
 
-# It marks a folder until that is a whole environment. Its first line has the command and this
-# suffix, and each further line a package that is being installed, with its version if that is known.
+# It marks a folder until that is a whole environment. Its first word is the command, and each
+# further line a package that is being installed, with its version if that is known.
 CREATING = Path(names.STATE_FOLDER, "creating")
-_NEW = " (new)"
 _SITES = ("lib/python*/site-packages", "Lib/site-packages")
 # What uv, the guard and Intel's runtime put at the top of a venv.
 _OF_A_VENV = (
@@ -38,8 +37,8 @@ Versions = Mapping[str, str | None]
 
 
 def unfinished_build(folder: Path) -> Unfinished | None:
-    command = peek(folder / CREATING).partition("\n")[0]
-    return Unfinished(command=command.removesuffix(_NEW), fresh=True) if command else None
+    words = peek(folder / CREATING).split()
+    return Unfinished(command=words[0], fresh=True) if words else None
 
 
 def is_free(folder: Path) -> bool:
@@ -84,7 +83,7 @@ def building(
             try:
                 marker.parent.mkdir(exist_ok=True)
                 pins = (f"{name} {release or ''}" for name, release in packages.items())
-                replace_file(marker, "\n".join([command + _NEW, *pins]).encode())
+                replace_file(marker, "\n".join([command, *pins]).encode())
                 yield later
             except BaseException:
                 if is_a_first_attempt and not _of_others(folder, packages):
