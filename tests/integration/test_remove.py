@@ -18,7 +18,7 @@ def test_it_removes_and_can_be_undone(env, private):
     assert "needed by tool 1.0" in xpusetup("remove", "helper", status=2).err
     assert "Did you mean `helper`?" in xpusetup("remove", "tool", "helpr", status=2).err
     assert snapshot(env.path, state=False) == before
-    assert xpusetup("remove", "Helper", "tool", "-y", "--json").changes.keys() == {"tool", "helper"}
+    assert xpusetup("remove", "Helper", "tool", "--json").changes.keys() == {"tool", "helper"}
     env.execute("import helper", status=1)
     env.undo()
     assert snapshot(env.path, state=False) == before

@@ -142,8 +142,6 @@ def remove(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     dry_run: options.DryRun = False,
-    # pip's users type it, and uv takes it too. Nothing is asked.
-    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,
     matrix: options.MatrixFolder = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
