@@ -1,14 +1,18 @@
-"""Check parsed TOML against a dataclass, and say which key is wrong."""
+"""Turn parsed TOML into a dataclass, and say which key is wrong.
+
+msgspec checks the types and builds the records. It passes over a dataclass's unknown keys, takes a
+NewType for any string, and leaves a table's keys out of its errors, so those are looked at here.
+"""
 
 import dataclasses
 import difflib
 import types
 import typing
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NewType, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
+import msgspec
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -17,105 +21,65 @@ from xpusetup.model.driver_steps import words_of
 from xpusetup.model.terms import CommandText, RequirementText, SpecifierText, VersionText
 
 T = TypeVar("T")
-Decoder = Callable[[Any, str], Any]
-
 _PARSERS: dict[object, tuple[Callable[[str], object], str]] = {
     VersionText: (Version, "version"),
     SpecifierText: (SpecifierSet, "version specifier"),
     RequirementText: (Requirement, "requirement"),
     CommandText: (words_of, "command"),
 }
-_KINDS = {
-    str: "a string",
-    int: "an integer",
-    bool: "true or false",
-    list: "a list",
-    dict: "a table",
-}
 
 
 class DecodeError(ValueError):
     def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"`{key.lstrip('.')}` {problem}")
+        super().__init__(f"`{key.lstrip('.')}` {problem}" if key else problem)
 
 
 def decode(kind: type[T], data: object, key: str = "") -> T:
-    return cast(T, _decoder(cast(Any, kind))(data, key))
+    _check(kind, data, key)
+    return _convert(kind, data, key)
 
 
-def _expect(kind: type, value: Any, key: str) -> Any:
-    if type(value) is not kind:
-        raise DecodeError(key, f"must be {_KINDS.get(kind, f'a {kind.__name__}')}")
-    return value
+def _check(kind: Any, value: object, key: str) -> None:
+    if kind in _PARSERS and isinstance(value, str):
+        parse, noun = _PARSERS[kind]
+        try:
+            parse(value)
+        except ValueError:
+            raise DecodeError(key, f"is not a valid {noun}: {value!r}") from None
+    for part in _parts(kind, value, key):
+        _check(*part)
 
 
-@cache
-def _decoder(kind: Any) -> Decoder:
+def _convert(kind: type[T], value: object, key: str) -> T:
+    try:
+        return msgspec.convert(value, kind, dec_hook=lambda _, text: Path(text))
+    except msgspec.ValidationError as error:
+        for part in _parts(kind, value, key):  # The innermost that fails has the exact key.
+            _convert(*part)
+        if typing.get_origin(kind) is Literal:
+            raise DecodeError(key, f"must be one of {', '.join(typing.get_args(kind))}") from None
+        raise DecodeError(key, f"is wrong: {error}" if key else str(error)) from None
+
+
+def _parts(kind: Any, value: object, key: str) -> Iterator[tuple[Any, object, str]]:
+    """The type, the value and the key of each thing that a value holds."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if dataclasses.is_dataclass(kind):
-        return _record(kind)
-    if origin is Literal:
-        return lambda value, key: _choice(arguments, value, key)
     if origin in (typing.Union, types.UnionType):
         # Our unions are optional values, or a plain value beside a table of them.
-        plain, *rest = [_decoder(each) for each in arguments if each is not types.NoneType]
-        return lambda value, key: (rest[0] if rest and type(value) is dict else plain)(value, key)
-    if origin is tuple:
-        length = None if arguments[-1] is Ellipsis else len(arguments)
-        return lambda value, key: _items(_decoder(arguments[0]), length, value, key)
-    if origin is dict:
-        name_of, value_of = map(_decoder, arguments)
-        return lambda value, key: {
-            name_of(name, f"{key}.{name}"): value_of(item, f"{key}.{name}")
-            for name, item in _expect(dict, value, key).items()
-        }
-    if kind is Path:
-        return lambda value, key: Path(_expect(str, value, key))
-    if isinstance(kind, NewType):
-        return lambda value, key: _parsed(*_PARSERS[kind], value, key)
-    return lambda value, key: _expect(kind, value, key)
-
-
-def _choice(choices: tuple[object, ...], value: object, key: str) -> object:
-    if value not in choices:
-        raise DecodeError(key, f"must be one of {', '.join(map(str, choices))}")
-    return value
-
-
-def _items(item_of: Decoder, length: int | None, value: object, key: str) -> tuple[object, ...]:
-    items = _expect(list, value, key)
-    if length not in (None, len(items)):
-        raise DecodeError(key, f"must have {length} items")
-    return tuple(item_of(item, f"{key}[{n}]") for n, item in enumerate(items))
-
-
-def _parsed(parse: Callable[[str], object], noun: str, value: object, key: str) -> object:
-    text = _expect(str, value, key)
-    try:
-        parse(text)
-    except ValueError:
-        raise DecodeError(key, f"is not a valid {noun}: {text!r}") from None
-    return text
-
-
-def _record(kind: Any) -> Decoder:
-    fields = dataclasses.fields(kind)
-    decoders = {field.name: _decoder(cast(Any, field.type)) for field in fields}
-    required = [field.name for field in fields if _has_no_default(field)]
-
-    def decode_record(value: object, key: str) -> object:
-        table = _expect(dict, value, key)
-        for name in table.keys() - decoders.keys():
-            near = difflib.get_close_matches(name, decoders, 1)
-            guess = f" (`{near[0]}` is)" if near else ""
-            raise DecodeError(f"{key}.{name}", f"is not a known key{guess}")
-        for name in required:
-            if name not in table:
-                raise DecodeError(f"{key}.{name}", "is missing")
-        return kind(**{name: decoders[name](item, f"{key}.{name}") for name, item in table.items()})
-
-    return decode_record
-
-
-def _has_no_default(field: dataclasses.Field[Any]) -> bool:
-    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+        plain, *tables = (each for each in arguments if each is not types.NoneType)
+        yield tables[0] if tables and isinstance(value, dict) else plain, value, key
+    elif origin is tuple and isinstance(value, list):
+        for number, item in enumerate(value):
+            yield arguments[0], item, f"{key}[{number}]"
+    elif origin is dict and isinstance(value, dict):
+        for name, item in value.items():
+            yield arguments[0], name, f"{key}.{name}"
+            yield arguments[1], item, f"{key}.{name}"
+    elif dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+        for name, item in value.items():
+            if name not in fields:
+                near = difflib.get_close_matches(name, fields, 1)
+                guess = f" (`{near[0]}` is)" if near else ""
+                raise DecodeError(f"{key}.{name}", f"is not a known key{guess}")
+            yield fields[name], item, f"{key}.{name}"

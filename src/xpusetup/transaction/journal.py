@@ -13,11 +13,11 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+
+import msgspec
 
 from xpusetup.disk import long, move, real
 from xpusetup.files import children, peek, replace_file
-from xpusetup.matrix.decode import decode
 from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import OperationError, RequestError
@@ -93,18 +93,16 @@ def inside(root: Path, path: Path) -> bool:
 
 
 def write(folder: Path, journal: Journal) -> None:
-    def without_nulls(record: Journal | Change) -> dict[str, Any]:
-        return {key: value for key, value in vars(record).items() if value is not None}
-
-    replace_file(folder / PENDING, json.dumps(journal, default=without_nulls).encode())
+    # Unlike msgspec's, this JSON can hold a file name that is not UTF-8.
+    replace_file(folder / PENDING, json.dumps(msgspec.to_builtins(journal)).encode())
     (folder / STARTED).unlink(missing_ok=True)
 
 
 def read(root: Path, path: Path) -> Journal:
     hint = f"Upgrade xpusetup, or move {path.parent} away to give up that backup."
     try:
-        journal = decode(Journal, json.loads(peek(path)))
-    except (ValueError, RecursionError) as error:
+        journal = msgspec.convert(json.loads(peek(path)), Journal)
+    except (msgspec.ValidationError, ValueError, RecursionError) as error:
         raise RequestError(f"The backup's record {path} cannot be read: {error}", hint) from None
     if journal.schema > SCHEMA:
         raise RequestError(f"The backup's record {path} was written by a newer xpusetup", hint)

@@ -47,7 +47,7 @@ def test_every_release_and_gpu_names_its_sources(matrix):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("torch.toml", "sycl = 8", 'sycl = "8"', "`release[2].sycl` must be an integer"),
+        ("torch.toml", "sycl = 8", 'sycl = "8"', "`release[2].sycl` is wrong: Expected `int`"),
         ("torch.toml", "sycl = 8", "sicl = 8", "`release[2].sicl` is not a known key (`sycl` is)"),
         (
             "torch.toml",
@@ -55,7 +55,7 @@ def test_every_release_and_gpu_names_its_sources(matrix):
             '"new"',
             "`release[2].packages.torchvision` is not a valid version",
         ),
-        ("ipex.toml", 'title = "IPEX"', "", "`title` is missing"),
+        ("ipex.toml", 'title = "IPEX"', "", "missing required field `title`"),
         ("gpus.toml", 'torch = "alchemist"', 'torch = "x"', "`gpu[0].torch` names no row"),
         ("support.toml", '"validated"', '"fine"', "`torch.alchemist[0].linux` must be one of"),
         ("matrix.toml", "schema = 1", "schema = 2", "has `schema` 2"),
