@@ -2,16 +2,17 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+import tenacity
 
 # Windows takes 260 characters in a path, and 12 fewer in that of a folder.
 _LONGEST_PLAIN_PATH = 240
 _EXTENDED = "\\\\?\\"
-# How long a virus scanner or the search index may hold a file on Windows, in seconds.
-_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2, 2, 3)
+# How long a virus scanner or the search index may hold a file, in seconds.
+_PATIENCE = 10 if sys.platform == "win32" else 0
 
 
 def long(path: Path) -> Path:
@@ -40,12 +41,13 @@ def real(path: Path) -> Path:
 
 def patiently(attempt: Callable[[], object]) -> None:
     """On Windows, try again for ten seconds while another program holds a file."""
-    for pause in _PAUSES if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            attempt()
-            return
-        time.sleep(pause)
-    attempt()
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(PermissionError),
+        wait=tenacity.wait_exponential(0.05, max=2),
+        stop=tenacity.stop_after_delay(_PATIENCE),
+        reraise=True,
+    )
+    retrying(attempt)
 
 
 def move(source: Path, target: Path) -> None:

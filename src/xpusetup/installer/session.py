@@ -5,7 +5,6 @@ import netrc
 import os
 import ssl
 import subprocess
-import time
 import urllib.request
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -14,6 +13,7 @@ from typing import TypeVar
 
 import certifi
 import httpx
+import tenacity
 import truststore
 
 from xpusetup import __version__
@@ -58,24 +58,27 @@ class Session:
         """What `read` makes of the answer. After a passing fault, it and `headers` run again."""
         if self._network.offline:
             raise OperationError(f"Cannot fetch {url}: uv is set to work offline", OFFLINE_HINT)
-        for attempt in range(self._network.patience["UV_HTTP_RETRIES"] + 1):
-            if attempt:
-                time.sleep(min(_FIRST_PAUSE * 2 ** (attempt - 1), _LONGEST_PAUSE))
-            try:
-                address = httpx.URL(url.reveal())
-                login = self._login(address.netloc) or url.login
-                with self._http.stream(method, address, headers=headers(), auth=login) as response:
-                    if response.status_code in _PASSING:
-                        response.raise_for_status()
-                    return read(response)
-            except httpx.HTTPStatusError as error:
-                reason = f"it answers {error.response.status_code}"
-                if error.response.status_code not in _PASSING:
-                    break
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                reason = str(error).partition("\n")[0] or type(error).__name__
-                if not isinstance(error, httpx.TransportError):
-                    break
+
+        @tenacity.retry(
+            retry=tenacity.retry_if_exception(_is_passing),
+            wait=tenacity.wait_exponential(_FIRST_PAUSE, max=_LONGEST_PAUSE),
+            stop=tenacity.stop_after_attempt(self._network.patience["UV_HTTP_RETRIES"] + 1),
+            reraise=True,
+        )
+        def send() -> T:
+            address = httpx.URL(url.reveal())
+            login = self._login(address.netloc) or url.login
+            with self._http.stream(method, address, headers=headers(), auth=login) as response:
+                if response.status_code in _PASSING:
+                    response.raise_for_status()
+                return read(response)
+
+        try:
+            return send()
+        except httpx.HTTPStatusError as error:
+            reason = f"it answers {error.response.status_code}"
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            reason = str(error).partition("\n")[0] or type(error).__name__
         raise OperationError(f"Cannot fetch {url}: {reason}", NETWORK_HINT)
 
     def _find_login(self, netloc: bytes) -> tuple[str, str] | None:
@@ -88,6 +91,12 @@ class Session:
                     password = _from_keyring([index.public, netloc.decode()], user)
                 return user, password
         return _from_netrc(host)
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code in _PASSING
+    return isinstance(error, httpx.TransportError)
 
 
 class _Routes(httpx.BaseTransport):
