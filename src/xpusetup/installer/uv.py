@@ -161,8 +161,16 @@ class Uv:
             return Path(self._ask(["cache", "dir"], workspace).strip()).absolute()
 
     def forget(self, packages: Sequence[str]) -> None:
+        # From 0.14, uv also links each file into a store by its hash. Cleaning a package leaves
+        # there what an environment still has, and a new download would be linked to that again.
+        stored = self.cache_folder().glob("files-v*/*/*")
+        before = {path: _links_to(path) for path in stored}
         with self._workspace(Job()) as workspace:
             self._ask(["cache", "clean", "--force", *packages], workspace)
+        for path, links in before.items():
+            if _links_to(path) < links:
+                with contextlib.suppress(OSError):  # Windows keeps one that a program has loaded.
+                    path.unlink()
 
     def _with_its_index(self, package: Package, recipe: Recipe) -> Package:
         index = recipe.routed.get(package.name)
@@ -294,3 +302,10 @@ class Uv:
                 uv.kill()
                 uv.wait()
                 raise
+
+
+def _links_to(path: Path) -> int:
+    try:
+        return path.stat().st_nlink
+    except OSError:
+        return 0
