@@ -1,6 +1,7 @@
 """The files that each distribution owns, and whether they are intact."""
 
 import base64
+import contextlib
 import csv
 import io
 import itertools
@@ -13,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+
+from installer.records import InvalidRecordEntry, parse_record_file
 
 from xpusetup.disk import long, long_text
 from xpusetup.files import children, file_sha256, peek
@@ -30,16 +33,21 @@ class Row(NamedTuple):
     size: int | None
 
 
+def record_rows(text: str) -> Iterator[tuple[str, str, str]]:
+    """The path, the hash and the size in each row of a RECORD, less the damaged rows."""
+    lines = iter(text.splitlines())
+    while True:  # The reader gives up at a bad row, so a new one takes the lines after it.
+        with contextlib.suppress(InvalidRecordEntry, csv.Error):
+            yield from parse_record_file(lines)
+            return
+
+
 def recorded(info: Path, *, site: Path | None = None) -> list[Row]:
     """`site` is the folder that the dist-info belongs in, if it lies elsewhere."""
     start = str(site or info.parent)
-    try:
-        rows = [row for row in csv.reader(peek(info / "RECORD").splitlines()) if len(row) == 3]
-    except csv.Error:
-        return []
     return [
         Row(os.path.normpath(f"{start}/{path}"), digest, int(size) if size.isdecimal() else None)
-        for path, digest, size in rows
+        for path, digest, size in record_rows(peek(info / "RECORD"))
         if "\0" not in path
     ]
 
@@ -121,7 +129,7 @@ def rewrite_recorded(infos: Iterable[Path], contents: Mapping[Path, bytes]) -> N
     for info in infos:
         record = io.StringIO()
         writer = csv.writer(record, lineterminator="\n")
-        for name, *about in filter(None, csv.reader(peek(info / "RECORD").splitlines())):
+        for name, *about in record_rows(peek(info / "RECORD")):
             path = Path(os.path.normpath(info.parent / name))
             if path in contents:
                 about = [record_hash(path), str(len(contents[path]))]

@@ -1,6 +1,5 @@
 """Single files out of a wheel on a server, by range requests. The wheel is never downloaded."""
 
-import csv
 import io
 import stat
 import zipfile
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from xpusetup.environment.files import record_rows
 from xpusetup.model.errors import OperationError
 from xpusetup.model.outcome import Reporter
 
@@ -45,8 +45,7 @@ def extract(
 
     `announce` is first given the length of the download.
     """
-    rows = csv.reader(own_file(wheel, "RECORD").splitlines())
-    members = {row[1]: row[0] for row in rows if len(row) == 3}
+    members = {digest: path for path, digest, _ in record_rows(own_file(wheel, "RECORD"))}
     if not members.keys() >= set(wanted.values()):
         return
     announce(sum(wheel.getinfo(members[digest]).compress_size for digest in wanted.values()))

@@ -1,12 +1,12 @@
 """A lock's files that lie on this machine, held against what is there now."""
 
-import csv
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from xpusetup.environment.files import recorded
+from xpusetup.environment.files import record_rows, recorded
 from xpusetup.files import file_sha256
+from xpusetup.installer.members import own_file
 from xpusetup.installer.paths import local_place
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry, Lock, filename, files_of
@@ -41,10 +41,7 @@ def _digests(wheel: Path) -> Iterable[str]:
     """Less those of its scripts, which an installer rewrites. `sync` itself reports a bad file."""
     try:
         with zipfile.ZipFile(wheel) as archive:
-            record = min(
-                (each for each in archive.namelist() if each.endswith(".dist-info/RECORD")), key=len
-            )
-            rows = list(csv.reader(archive.read(record).decode().splitlines()))
-    except (OSError, ValueError, zipfile.BadZipFile):
+            rows = record_rows(own_file(archive, "RECORD"))
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile):
         return ()
-    return [row[1] for row in rows if len(row) == 3 and ".data/scripts/" not in row[0]]
+    return [digest for path, digest, _ in rows if ".data/scripts/" not in path]
