@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.direct_url import DirectUrl, DirectUrlValidationError
+
 from xpusetup.environment.files import rewrite_recorded
 from xpusetup.files import path_of, peek
 from xpusetup.model.direct import Direct
@@ -19,23 +21,18 @@ _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 def read_direct(info: Path) -> Direct | None:
     try:
-        record = json.loads(peek(info / RECORD_NAME))
-        url, subdirectory = Url(record["url"]), record.get("subdirectory")
-        if vcs := record.get("vcs_info"):
-            return Direct(
-                kind="repository",
-                url=url,
-                vcs=vcs["vcs"],
-                commit=vcs["commit_id"],
-                subdirectory=subdirectory,
-            )
-        if "dir_info" in record:
-            editable = record["dir_info"].get("editable")
-            return Direct(kind="editable" if editable else "folder", url=url)
-        sha256 = record.get("archive_info", {}).get("hashes", {}).get("sha256")
-        return Direct(kind="archive", url=url, subdirectory=subdirectory, sha256=sha256)
-    except (ValueError, KeyError, TypeError, AttributeError):
+        record = DirectUrl.from_dict(json.loads(peek(info / RECORD_NAME)))
+    except (DirectUrlValidationError, ValueError, AttributeError):
         return None
+    url, subdirectory = Url(record.url), record.subdirectory
+    if vcs := record.vcs_info:
+        return Direct(
+            kind="repository", url=url, vcs=vcs.vcs, commit=vcs.commit_id, subdirectory=subdirectory
+        )
+    if folder := record.dir_info:
+        return Direct(kind="editable" if folder.editable else "folder", url=url)
+    hashes = (record.archive_info and record.archive_info.hashes) or {}
+    return Direct(kind="archive", url=url, subdirectory=subdirectory, sha256=hashes.get("sha256"))
 
 
 def complete_record(info: Path, direct: Direct) -> None:

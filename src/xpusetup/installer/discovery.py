@@ -6,9 +6,9 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from email.parser import HeaderParser
 from functools import cache
 
+from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
@@ -120,8 +120,8 @@ def requirements_of(
     file = next((each for each in files if fits(each.name, platform, python)), None)
     if not file:
         return None
-    lines = HeaderParser().parsestr(client.metadata(file)).get_all("Requires-Dist", [])
-    return dict(applicable(lines, markers(platform, python)))
+    metadata, _ = parse_email(client.metadata(file))
+    return dict(applicable(metadata.get("requires_dist", []), markers(platform, python)))
 
 
 def accepted_core(declared: Mapping[str, Requirement]) -> str:
