@@ -1,6 +1,5 @@
 """The entry point, and the one place that exits."""
 
-import gc
 import io
 import os
 import signal
@@ -17,14 +16,10 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Before 3.14, Python ends by the signal if an interrupt left its last `exec`, caught or not.
     exec("")
-    gc.freeze()
     sys.exit(status)
 
 
 def _run() -> int:
-    # A command is short and makes few cycles. Looking for them, from the first import to the
-    # exit, would take a sixth of `doctor`'s time.
-    gc.disable()
     # A request to stop, or a closed terminal, tidies up as Ctrl-C does. `nohup` is respected.
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
