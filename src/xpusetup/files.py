@@ -4,6 +4,7 @@ import codecs
 import glob
 import hashlib
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,18 +12,20 @@ from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import tomli
+from chardet import EncodingEra, detect
 
 from xpusetup.disk import long, move
 from xpusetup.model.errors import RequestError
 from xpusetup.permissions import created
+
+if sys.platform == "win32":
+    from urllib.request import url2pathname
 
 MEGABYTE = 1024 * 1024
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_stream(stream: BinaryIO, name: object, *, megabytes: int) -> str:
-    from chardet import EncodingEra, detect
-
     data = _limited(stream, name, megabytes)
     eras = EncodingEra.MODERN_WEB | EncodingEra.DOS  # cmd writes in a DOS code page.
     found = detect(data, encoding_era=eras, max_bytes=megabytes * MEGABYTE)
@@ -156,8 +159,6 @@ def file_sha256(path: Path) -> str:
 
 def path_of(url: str) -> Path:
     parts = urlsplit(url)
-    if os.name != "nt":  # Only Windows needs urllib.request, which is heavy.
-        return Path(unquote(parts.path, errors="surrogateescape"))
-    from urllib.request import url2pathname
-
-    return Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))
+    if sys.platform == "win32":
+        return Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))
+    return Path(unquote(parts.path, errors="surrogateescape"))

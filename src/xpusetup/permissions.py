@@ -1,6 +1,7 @@
 """New files that nobody may read who could not read the one that they replace or copy."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import sys
@@ -26,8 +27,6 @@ def created(path: Path, *, like: Path) -> Iterator[BinaryIO]:
 
 def _copy_permissions(source: Path, target: Path) -> None:
     if sys.platform == "win32":
-        import ctypes
-
         system, size = ctypes.windll.advapi32, ctypes.c_ulong()
         descriptor = ctypes.create_string_buffer(_LARGEST_DESCRIPTOR)
         # Both fail on a file system that has no access lists, such as that of a USB stick.

@@ -69,7 +69,7 @@ class Console:
             with self._heartbeat.during(f"Downloading {name}", is_named=True):
                 yield lambda _: None
             return
-        from rich import console, progress
+        from rich import console, progress  # No other output needs rich, which is slow to load.
 
         columns = progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()
         with progress.Progress(

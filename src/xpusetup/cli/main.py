@@ -29,6 +29,7 @@ def _run() -> int:
             is_chosen = stream.isatty() or os.environ.get("PYTHONIOENCODING")
             encoding = None if is_chosen else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    # Imported here, so that a Ctrl-C while they load prints no traceback.
     from xpusetup.cli.app import dispatch
     from xpusetup.cli.windows import arguments
 

@@ -1,5 +1,6 @@
 """Windows hands a program one command line, and both ends have to agree on its quotes."""
 
+import ctypes
 import os
 import re
 import sys
@@ -18,8 +19,6 @@ def arguments() -> list[str]:
     """Our own. In `"C:\\my env\\"` the backslash would escape the quote, and swallow what follows."""
     if sys.platform != "win32" or not any('"' in each for each in sys.argv):
         return sys.argv[1:]
-    import ctypes
-
     get_line, split = (
         ctypes.windll.kernel32.GetCommandLineW,
         ctypes.windll.shell32.CommandLineToArgvW,

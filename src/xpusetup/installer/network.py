@@ -3,10 +3,13 @@
 import contextlib
 import ipaddress
 import os
+import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import certifi
 
 from xpusetup.model.text import matches, unique
 from xpusetup.model.urls import Url
@@ -74,10 +77,6 @@ def is_set(variables: Mapping[str, str], name: str) -> bool:
 
 def all_roots(network: Network) -> bytes:
     """One file for uv, which takes the certificates in SSL_CERT_FILE in place of all others."""
-    import ssl
-
-    import certifi
-
     system = ssl.create_default_context()
     system.load_verify_locations(certifi.where())
     known = [ssl.DER_cert_to_PEM_cert(each).encode() for each in system.get_ca_certs(True)]

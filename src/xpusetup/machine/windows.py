@@ -1,6 +1,7 @@
 """The display adapters that are present on Windows, from SetupAPI and the registry."""
 
 import contextlib
+import ctypes
 import re
 import sys
 
@@ -40,8 +41,6 @@ def _present_displays() -> list[tuple[str, int | None]]:
     """Each with its problem code. The registry would not do: the keys of removed cards stay there."""
     found: list[tuple[str, int | None]] = []
     if sys.platform == "win32":
-        import ctypes
-
         setup = ctypes.WinDLL("setupapi")
         setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
         devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(_DISPLAY_CLASS, None, None, _PRESENT))

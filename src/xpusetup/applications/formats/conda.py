@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import yaml
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -57,8 +58,6 @@ def read_environment(file: Path, hint: str, names: CondaNames) -> Declared:
 
 
 def _load(file: Path, hint: str) -> dict[str, list[object]]:
-    import yaml
-
     try:  # This loader leaves every value a text, so that 3.10 does not become 3.1.
         document = yaml.load(read_text(file, hint), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

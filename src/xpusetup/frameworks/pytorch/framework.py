@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from xpusetup.frameworks.interface import Checks, Framework, Loading
 from xpusetup.frameworks.pytorch import builds, listings, loading, package_checks, place_checks
+from xpusetup.frameworks.pytorch.code.scan import cuda_uses
 from xpusetup.frameworks.pytorch.members import CORE, EXTENSION, IPEX, OTHERS, TORCH
 from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.code import Habit
@@ -69,8 +70,6 @@ class PyTorch(Framework):
             yield Line.of(TORCH, option="--framework torch")
 
     def cuda_uses(self, tree: ast.AST, lines: Sequence[int]) -> Iterable[tuple[int, Habit]]:
-        from xpusetup.frameworks.pytorch.code.scan import cuda_uses  # Few commands need it.
-
         return cuda_uses(tree, lines)
 
     def with_release(self, request: Request, release: str) -> Request:
