@@ -63,8 +63,7 @@ def _root(
     pass
 
 
-def make_app(first_argument: str = "") -> typer.Typer:
-    """Typer builds a parser for each command that it is given, so it gets only the one named."""
+def make_app() -> typer.Typer:
     app = typer.Typer(
         name="xpusetup",
         help="Build, diagnose, repair and lock PyTorch, TensorFlow and JAX environments for Intel GPUs."
@@ -73,8 +72,7 @@ def make_app(first_argument: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
     )
-    named = [each for each in _COMMANDS if each[0].__name__ == first_argument]
-    for command, group, example in named or _COMMANDS:
+    for command, group, example in _COMMANDS:
         app.command(
             command.__name__,
             help=f"{command.__doc__}\n\nExample: {example}",
@@ -93,10 +91,9 @@ def dispatch(arguments: list[str]) -> int:
 
         return guide(dispatch, _own_matrix())
     arguments = arguments or ["--help"]
-    app = make_app(arguments[0])
     failure: XpusetupError
     try:
-        return int(app(arguments, prog_name="xpusetup", standalone_mode=False))
+        return int(make_app()(arguments, prog_name="xpusetup", standalone_mode=False))
     except typer.TyperException as error:
         usage = getattr(getattr(error, "ctx", None), "command_path", "xpusetup")
         advice = "Options for the program go after `--`. " if arguments[0] == "run" else ""

@@ -6,9 +6,7 @@ import os
 from collections import ChainMap
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
-
-import tomli
+from typing import TypeVar
 
 from xpusetup import frameworks
 from xpusetup.files import read_toml
@@ -78,7 +76,7 @@ def load_header(folder: Path | None = None) -> Header:
     path = (folder or SHIPPED) / "matrix.toml"
     if not os.path.lexists(path) and os.path.lexists(path.with_name(_APPLICATIONS)):
         path = SHIPPED / path.name  # A team that only adds its own application needs no other file.
-    data = _read(path)
+    data = read_toml(path, _HINT)
     if isinstance(schema := data.get("schema"), int) and schema > SCHEMA:
         message = f"{path} has `schema` {schema}, and this xpusetup reads {SCHEMA}"
         raise RequestError(message, "Upgrade xpusetup.")
@@ -103,7 +101,9 @@ def load_driver_steps(folder: Path | None = None) -> DriverSteps:
 
 def load_signatures() -> Signatures:
     folder = frameworks.SYMPTOMS
-    parts = [_read(folder / name) for name in ("clues.toml", "signatures.toml", "advice.toml")]
+    parts = [
+        read_toml(folder / name, _HINT) for name in ("clues.toml", "signatures.toml", "advice.toml")
+    ]
     return _decoded(Signatures, dict(ChainMap(*parts)), folder)
 
 
@@ -123,13 +123,7 @@ def _with_shipped_indexes(header: Header) -> Header:
 
 
 def _load(kind: type[T], path: Path) -> T:
-    return _decoded(kind, _read(path), path)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    if path.parent in (SHIPPED, frameworks.SYMPTOMS):  # No editor has saved these anew.
-        return tomli.loads(path.read_text(encoding="utf-8"))
-    return read_toml(path, _HINT)
+    return _decoded(kind, read_toml(path, _HINT), path)
 
 
 def _decoded(kind: type[T], data: object, path: Path) -> T:
