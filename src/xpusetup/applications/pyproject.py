@@ -18,7 +18,7 @@ from xpusetup.applications.routing import require_no_other_routing, require_room
 from xpusetup.applications.uv_lock import Locked, read_uv_lock
 from xpusetup.applications.variants import Variant, in_any_build, rivals_of, variants
 from xpusetup.files import parse_toml, read_utf8, well_formed
-from xpusetup.model.catalog import RIVAL_INSTALLED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
@@ -190,7 +190,7 @@ def _rivals_in_the_extra(project: Project, choice: Choice) -> Iterator[Finding]:
         if fix and rival not in excluded:
             askers = listing(["The project"] * (rival in common) + needers)
             summary = f"{askers} would bring plain {rival} into the extra, over the XPU one's files"
-            yield finding(RIVAL_INSTALLED, "warning", summary, fix=fix)
+            yield finding("triton-conflict", "warning", summary, fix=fix)
 
 
 def _brought_for_cuda(project: Project, matrix: Matrix) -> Iterator[Finding]:

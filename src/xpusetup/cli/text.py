@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from xpusetup.cli.page import Page, safe
 from xpusetup.model import names
-from xpusetup.model.catalog import CUDA_HARD_CODED
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
@@ -162,7 +161,7 @@ def show_findings(page: Page, findings: Sequence[Finding]) -> None:
 
 
 def _evidence(found: Finding) -> Sequence[str]:
-    is_a_list_to_work_through = found.id == CUDA_HARD_CODED
+    is_a_list_to_work_through = found.id == "cuda-hard-coded"
     if (
         found.severity == "note"
         or is_a_list_to_work_through

@@ -6,10 +6,7 @@ from xpusetup import frameworks
 from xpusetup.model import fixes
 from xpusetup.model.applications import Application
 from xpusetup.model.catalog import (
-    APPLICATION_INCOMPLETE,
-    APPLICATION_PYTHON,
     CATALOG,
-    EXTENSION_NOT_NEEDED,
     finding,
 )
 from xpusetup.model.environment import Environment
@@ -20,7 +17,7 @@ from xpusetup.model.request import Line
 from xpusetup.model.text import count, listing, unique
 from xpusetup.model.versions import allows, minor
 
-_ARCHIVED = (EXTENSION_NOT_NEEDED, "project-archived")
+_ARCHIVED = ("ipex-not-needed", "project-archived")
 
 
 def of_the_stack(lines: Iterable[Line], matrix: Matrix) -> list[Line]:
@@ -35,11 +32,11 @@ def requirements(environment: Environment, host: Host, matrix: Matrix) -> Iterat
     title, inventory = needs.checkout.title, environment.inventory
     fix: Sequence[str] = [fixes.CREATE] if environment.interpreter.guessed else []
     if not (fix or inventory.core) and any(python(environment, host, matrix)):
-        fix = [f"{CATALOG[APPLICATION_PYTHON].remedy}."]  # `repair` would refuse.
+        fix = [f"{CATALOG['application-python'].remedy}."]  # `repair` would refuse.
     members = of_the_stack(needs.missing, matrix)
     if names := unique(line.name for line in members):
         summary = f"{title} needs {listing(names)} in its Intel GPU stack"
-        yield finding(APPLICATION_INCOMPLETE, "error", summary, packages=names, fix=fix)
+        yield finding("application-incomplete", "error", summary, packages=names, fix=fix)
     missing = [line for line in needs.missing if line not in members]
     evidence = [f"{line} is not installed" for line in missing]
     evidence += [
@@ -51,7 +48,7 @@ def requirements(environment: Environment, host: Host, matrix: Matrix) -> Iterat
         )
         packages = [line.name or line.text for line in (*missing, *needs.in_another_version)]
         yield finding(
-            APPLICATION_INCOMPLETE,
+            "application-incomplete",
             "warning",
             summary,
             evidence=evidence,
@@ -67,7 +64,7 @@ def add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fi
         return
     if needs.add_ons:
         yield finding(
-            APPLICATION_INCOMPLETE,
+            "application-incomplete",
             "warning",
             f"{count(len(needs.add_ons), 'add-on')} of {needs.checkout.title} will not load",
             evidence=[
@@ -83,7 +80,7 @@ def add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fi
         )
     if needs.unreadable:
         yield finding(
-            APPLICATION_INCOMPLETE,
+            "application-incomplete",
             "warning",
             f"Some requirements files of {needs.checkout.title} cannot be used, so all that they list is passed over",
             evidence=needs.unreadable,
@@ -99,7 +96,7 @@ def python(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fin
         summary = (
             f"{needs.checkout.title} needs Python{wanted}, and this is {minor(interpreter.version)}"
         )
-        yield finding(APPLICATION_PYTHON, "warning", summary)
+        yield finding("application-python", "warning", summary)
 
 
 def guard(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:

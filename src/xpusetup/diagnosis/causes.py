@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable
 
-from xpusetup.model.catalog import CATALOG, RUNTIME_SEES_NO_GPU
+from xpusetup.model.catalog import CATALOG
 from xpusetup.model.findings import Finding
 
 _CATALOG_ORDER = {name: position for position, name in enumerate(CATALOG)}
@@ -40,9 +40,9 @@ def _explains(cause: Finding, other: Finding) -> bool:
         return False
     if other.id == "live-test-failed":
         return True
-    if other.id == RUNTIME_SEES_NO_GPU and other.scope == "machine":  # No culprit was proved.
+    if other.id == "runtime-sees-no-gpu" and other.scope == "machine":  # No culprit was proved.
         return CATALOG[cause.id].area in ("Libraries", "Driver") or cause.id in _BREAK_THE_RUNTIME
-    if other.id == RUNTIME_SEES_NO_GPU:
+    if other.id == "runtime-sees-no-gpu":
         return cause.id == "libstdcxx-too-old"
     same_package = not set(cause.packages).isdisjoint(other.packages)
     if cause.packages and other.id == "files-damaged":

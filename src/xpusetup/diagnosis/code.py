@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from xpusetup import frameworks
-from xpusetup.model.catalog import CUDA_HARD_CODED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.code import Habit, Source
 from xpusetup.model.findings import Finding
 from xpusetup.model.text import Command, count
@@ -31,7 +31,7 @@ def code_findings(sources: Iterable[Source], problems: list[str]) -> Iterator[Fi
     for habit in sorted(places, key=lambda each: each.effect):
         summary = f"Code that {habit.effect}: {count(len(places[habit]), 'place')}"
         yield finding(
-            CUDA_HARD_CODED, "warning", summary, evidence=places[habit], fix=habit.portable
+            "cuda-hard-coded", "warning", summary, evidence=places[habit], fix=habit.portable
         )
 
 

@@ -17,7 +17,7 @@ from xpusetup.diagnosis import (
 )
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.model import fixes
-from xpusetup.model.catalog import APPLICATION_INCOMPLETE, CATALOG, WRONG_BUILD, finding
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors, ids_of, with_severity
 from xpusetup.model.interpreter import Interpreter
@@ -62,7 +62,7 @@ def diagnose(
 
     has_gpu = bool(machine and machine.adapters)
     if has_gpu and not frameworks.on_xpu(inventory):
-        found = with_severity(found, WRONG_BUILD, "error")
+        found = with_severity(found, "torch-wrong-build", "error")
     elif environment.application and not frameworks.on_xpu(inventory):
         found = _as_meant_by_the_application(found)
     if not has_gpu and not packages.meant_for_xpu(inventory, matrix):
@@ -94,19 +94,19 @@ def at_a_glance(
         *_run([applications.requirements, layout.changed_python], environment, host, matrix),
     ]
     if has_gpu or environment.application:
-        found = with_severity(found, WRONG_BUILD, "error")
+        found = with_severity(found, "torch-wrong-build", "error")
     serious = [
         _with_fix(each, environment.interpreter)
         for each in found
-        if each.severity == "error" or each.id in (WRONG_BUILD, APPLICATION_INCOMPLETE)
+        if each.severity == "error" or each.id in ("torch-wrong-build", "application-incomplete")
     ]
     return [dataclasses.replace(each, severity="warning") for each in root_causes(serious)]
 
 
 def _as_meant_by_the_application(found: list[Finding]) -> list[Finding]:
     """Another build is no mere note in an application's environment, even where no GPU shows."""
-    is_an_error = WRONG_BUILD in ids_of(errors(found))
-    return found if is_an_error else with_severity(found, WRONG_BUILD, "warning")
+    is_an_error = "torch-wrong-build" in ids_of(errors(found))
+    return found if is_an_error else with_severity(found, "torch-wrong-build", "warning")
 
 
 def _run(checks: Iterable[Callable[..., Iterable[Finding]]], *facts: object) -> Iterator[Finding]:
@@ -127,7 +127,7 @@ def _with_fix(found: Finding, interpreter: Interpreter) -> Finding:
     is_note = found.severity == "note"
     if found.need:
         return fixes.pointing_to(fixes.driver(interpreter), found)
-    if found.fix or (is_note and found.id != WRONG_BUILD):
+    if found.fix or (is_note and found.id != "torch-wrong-build"):
         return found
     fix: str
     if found.id == "no-stack":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xpusetup import frameworks
 from xpusetup.diagnosis.packages import meant_for_xpu
 from xpusetup.model import fixes
-from xpusetup.model.catalog import BASE_PYTHON_CHANGED, METADATA_DAMAGED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment, Guard
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import is_store
@@ -80,7 +80,10 @@ def unreadable(environment: Environment, host: Host, matrix: Matrix) -> Iterator
             by_hand = f"Delete {each.info}, and install the package again if you need it."
             fix = [repair, f"If no index has this version: {by_hand}"]
             yield finding(
-                METADATA_DAMAGED, "warning", summary, fix=by_hand if "RECORD" in each.lacks else fix
+                "metadata-damaged",
+                "warning",
+                summary,
+                fix=by_hand if "RECORD" in each.lacks else fix,
             )
         elif each.info.suffix == ".dist-info" and not is_valid(each.version):
             summary = f"{each.name} has the version `{each.version}`, which uv and pip cannot read"
@@ -167,7 +170,7 @@ def changed_python(environment: Environment, host: Host, matrix: Matrix) -> Iter
         repair = fixes.command("repair", environment.interpreter, "--gpu NAME")
         fix = [repair, f"That installs the XPU build in place of its {core.name} {core.version}."]
     yield finding(
-        BASE_PYTHON_CHANGED,
+        "base-python-changed",
         "warning" if is_set_up_anew else "error",
         summary,
         evidence=[f"Among them: {listing(map(str, cores_first[:3]))}"],

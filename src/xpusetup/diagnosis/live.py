@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from xpusetup.model import fixes
-from xpusetup.model.catalog import RUNTIME_SEES_NO_GPU, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding, Scope, errors
 from xpusetup.model.live import LiveResult, LiveStep
 from xpusetup.model.text import listing, unique
@@ -11,7 +11,7 @@ from xpusetup.model.text import listing, unique
 
 def unsettled(findings: Iterable[Finding], result: LiveResult) -> list[Finding]:
     """Less the doubts that really running the framework has answered."""
-    settled = ["libraries-unchecked", *([RUNTIME_SEES_NO_GPU] if result.devices else [])]
+    settled = ["libraries-unchecked", *(["runtime-sees-no-gpu"] if result.devices else [])]
     return [each for each in findings if each.id not in settled]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import PACKAGE_WRONG_BUILD, UNDECLARED_MISSING, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment, UnmetImport
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
@@ -51,7 +51,7 @@ def wrong_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterat
         summary = f"{inventory.by_name[build.package]} was built for {made_for[build.made_for]}"
         mendable = has_a_remedy(build, inventory, fits, matrix)
         yield finding(
-            PACKAGE_WRONG_BUILD,
+            "package-wrong-build",
             "error" if fails else "warning",
             f"{summary}, and cannot be imported" if fails else summary,
             evidence=[_lack(build)],
@@ -74,7 +74,7 @@ def wrong_releases(environment: Environment, host: Host, matrix: Matrix) -> Iter
             summary = f"{inventory.by_name[name]} was not made for {beside}"
             evidence = [f"What fits is {name}{fit.take}"]
             yield finding(
-                PACKAGE_WRONG_BUILD, "warning", summary, evidence=evidence, packages=[name]
+                "package-wrong-build", "warning", summary, evidence=evidence, packages=[name]
             )
 
 
@@ -86,7 +86,7 @@ def undeclared(environment: Environment, host: Host, matrix: Matrix) -> Iterator
         if need and allows(need.releases, each.version) and need.package not in inventory.by_name:
             summary = f"{each} needs {need.package} for {need.purpose}, and it is not installed"
             fix = fixes.add([need.package], environment.interpreter)
-            yield finding(UNDECLARED_MISSING, "warning", summary, fix=fix)
+            yield finding("torchcodec-missing", "warning", summary, fix=fix)
 
 
 def unmet_imports(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import RUNTIME_SEES_NO_GPU, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Machine, own_driver
@@ -34,7 +34,7 @@ def own_runtime(environment: Environment, machine: Machine, matrix: Matrix) -> I
             *(Command(f"mv {quote(path, shell)} {quote(f'{path}.off', shell)}") for path in own),
         ]
         yield finding(
-            RUNTIME_SEES_NO_GPU,
+            "runtime-sees-no-gpu",
             "error",
             f"{summary}, because of its own {listing(path.name for path in own)}",
             evidence=[*proof, *evidence],
@@ -53,7 +53,7 @@ def own_runtime(environment: Environment, machine: Machine, matrix: Matrix) -> I
     else:
         fix = [*update, f"If it stays so, a file may be damaged: `{repair}`"]
     need = own_driver(machine.host)
-    yield finding(RUNTIME_SEES_NO_GPU, "error", summary, evidence=evidence, fix=fix, need=need)
+    yield finding("runtime-sees-no-gpu", "error", summary, evidence=evidence, fix=fix, need=need)
 
 
 CHECKS = (own_runtime,)

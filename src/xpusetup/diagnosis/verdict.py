@@ -6,12 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from xpusetup import frameworks
 from xpusetup.diagnosis.causes import root_causes
 from xpusetup.model import fixes
-from xpusetup.model.catalog import (
-    APPLICATION_INCOMPLETE,
-    APPLICATION_PYTHON,
-    EXTENSION_NOT_NEEDED,
-    PACKAGE_WRONG_BUILD,
-)
 from xpusetup.model.findings import Finding, errors, ids_of, without_fixes
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
@@ -22,7 +16,7 @@ from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 
 # These two notes say the same of one package, before it is installed and after.
-_BEFORE, _AFTER = "project-archived", EXTENSION_NOT_NEEDED
+_BEFORE, _AFTER = "project-archived", "ipex-not-needed"
 
 
 def installed_stack(
@@ -86,21 +80,21 @@ def with_what_is_missing(outcome: Outcome) -> Outcome:
 def leaves_a_package_unusable(outcome: Outcome) -> bool:
     """Then the command has done its part, and still cannot call the work done."""
     of_imports = (
-        PACKAGE_WRONG_BUILD,
-        APPLICATION_INCOMPLETE,
+        "package-wrong-build",
+        "application-incomplete",
         "package-broken",
         "cuda-only-package",
         "library-missing",
     )
     findings = outcome.findings or ()
     is_of_imports = any(each.id in of_imports and each.packages for each in findings)
-    return is_of_imports or APPLICATION_PYTHON in ids_of(findings)
+    return is_of_imports or "application-python" in ids_of(findings)
 
 
 def new_errors(now: Iterable[Finding], *, known: Iterable[Finding]) -> tuple[Finding, ...]:
     """The errors that a change brought into an environment."""
     # conda's libstdc++ was just as old before there was a stack to stumble on it.
     # A package of the wrong build is reported and stays, as the rest of the change is still wanted.
-    excused = {*ids_of(errors(known)), "libstdcxx-too-old", PACKAGE_WRONG_BUILD}
+    excused = {*ids_of(errors(known)), "libstdcxx-too-old", "package-wrong-build"}
     new = [each for each in errors(now, scope="environment") if each.id not in excused]
     return tuple(without_fixes(root_causes(new)))

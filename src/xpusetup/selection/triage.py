@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
 from xpusetup.model import names
-from xpusetup.model.catalog import CATALOG, SETTING_NOT_APPLIED, finding
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.matrix import Matrix
@@ -201,8 +201,10 @@ def _hashes_warning(replaced: Sequence[Line]) -> tuple[Finding, ...]:
     if not replaced:
         return ()
     summary = "These hashes cannot hold, as the XPU build takes the place of their files"
-    fix = f"{CATALOG[SETTING_NOT_APPLIED].remedy}."
-    return (finding(SETTING_NOT_APPLIED, "warning", summary, evidence=map(str, replaced), fix=fix),)
+    fix = f"{CATALOG['setting-not-applied'].remedy}."
+    return (
+        finding("setting-not-applied", "warning", summary, evidence=map(str, replaced), fix=fix),
+    )
 
 
 def _require_few(stack: Iterable[Line]) -> None:

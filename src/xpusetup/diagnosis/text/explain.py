@@ -11,7 +11,7 @@ from xpusetup.diagnosis.causes import root_causes
 from xpusetup.diagnosis.text.clues import stack_clues, written_clues
 from xpusetup.diagnosis.text.listings import Listing, read_listing
 from xpusetup.diagnosis.text.squashed import Squashed, line_at
-from xpusetup.model.catalog import CATALOG, WRONG_BUILD, finding
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.findings import Finding, Severity, errors, ids_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.signatures import Signature, Signatures
@@ -114,9 +114,9 @@ def _from_versions(listed: Listing, clues: Collection[str], matrix: Matrix) -> I
     for check in packages.CHECKS:
         for found in check(listed.inventory, matrix):
             severity = found.severity
-            if found.id == WRONG_BUILD and "xpu-works" in clues:
+            if found.id == "torch-wrong-build" and "xpu-works" in clues:
                 continue
-            if severity == "note" and not (found.id == WRONG_BUILD and may_want_arc):
+            if severity == "note" and not (found.id == "torch-wrong-build" and may_want_arc):
                 continue
             if severity == "note" or not listed.certain:
                 severity = "warning"
@@ -125,7 +125,7 @@ def _from_versions(listed: Listing, clues: Collection[str], matrix: Matrix) -> I
 
 def _quotes(found: Finding, listed: Listing) -> tuple[str, ...]:
     shown = [*found.packages, frameworks.DEFAULT.name]
-    if found.id == WRONG_BUILD:  # An extension shows that a GPU was meant.
+    if found.id == "torch-wrong-build":  # An extension shows that a GPU was meant.
         shown.append(frameworks.DEFAULT.extension.name)
     return unique(listed.quotes[name] for name in shown if name in listed.quotes)
 

@@ -13,7 +13,6 @@ from xpusetup.frameworks.interface import Checks, Framework, Loading
 from xpusetup.frameworks.pytorch import builds, listings, loading, package_checks, place_checks
 from xpusetup.frameworks.pytorch.code.scan import cuda_uses
 from xpusetup.frameworks.pytorch.members import CORE, EXTENSION, IPEX, OTHERS, TORCH
-from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.code import Habit
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
@@ -38,7 +37,7 @@ class PyTorch(Framework):
         machine=[place_checks.compile_toolchain],
     )
     stack_faults = frozenset(
-        [WRONG_BUILD, "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch"]
+        ["torch-wrong-build", "torch-missing", "ipex-wrong-build", "ipex-torch-mismatch"]
     )
     release_option = "--torch"
     nightly_index = "pytorch-nightly"

@@ -18,7 +18,7 @@ from xpusetup.frameworks.pytorch.members import (
     is_xpu_triton,
 )
 from xpusetup.model import names
-from xpusetup.model.catalog import WRONG_BUILD, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
@@ -42,7 +42,7 @@ def build(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:
     evidence = [f"It is in {torch.location}"] if torch.location else []
     evidence += _made_for_xpu(shown)
     severity: Severity = "error" if meant else "note"
-    yield finding(WRONG_BUILD, severity, summary, evidence=evidence, packages=[TORCH])
+    yield finding("torch-wrong-build", severity, summary, evidence=evidence, packages=[TORCH])
 
 
 def presence(inventory: Inventory, matrix: Matrix) -> Iterator[Finding]:

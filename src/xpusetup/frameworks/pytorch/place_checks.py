@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xpusetup.frameworks.pytorch.builds import torch_of
 from xpusetup.frameworks.pytorch.members import TORCH, is_xpu_triton
 from xpusetup.model import fixes
-from xpusetup.model.catalog import CORE_SHADOWED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import CoreCopy, Inventory
@@ -29,7 +29,7 @@ def shadowed_by_shell(environment: Environment, host: Host, matrix: Matrix) -> I
         summary = f"{what} in the working folder is imported in place of torch {meant.version}"
         fix = [f"Rename {first.location}, or work from another folder."]
     evidence = [f"It is in {first.location}"]
-    yield finding(CORE_SHADOWED, "error", summary, evidence=evidence, fix=fix)
+    yield finding("torch-shadowed", "error", summary, evidence=evidence, fix=fix)
 
 
 def shadowed_by_path(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
@@ -41,10 +41,10 @@ def shadowed_by_path(environment: Environment, host: Host, matrix: Matrix) -> It
     evidence = [f"It is in {imported.location}"]
     if imported.origin != "user-site":
         fix = f"Remove {imported.location}, or the .pth line that puts it first."
-        yield finding(CORE_SHADOWED, "error", summary, evidence=evidence, fix=fix)
+        yield finding("torch-shadowed", "error", summary, evidence=evidence, fix=fix)
     elif environment.interpreter.kind in ("system", "store"):
         # A system Python has no stack of its own to protect, so this is no leak: just the wrong order.
-        yield finding(CORE_SHADOWED, "error", summary, evidence=evidence, scope="environment")
+        yield finding("torch-shadowed", "error", summary, evidence=evidence, scope="environment")
 
 
 def _copies(inventory: Inventory) -> list[CoreCopy]:
