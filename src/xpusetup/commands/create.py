@@ -18,7 +18,6 @@ from xpusetup.commands.steps.wheels import on_a_python_that_resolves, with_wheel
 from xpusetup.diagnosis.applications import advice
 from xpusetup.installer.jobs import Python
 from xpusetup.installer.pythons import installed_pythons, named_python, pick
-from xpusetup.model.catalog import PACKAGE_DOWNGRADED
 from xpusetup.model.findings import with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.request import Request, Target, asked_for
@@ -66,7 +65,7 @@ def create(
     (resolution,) = settled.resolutions.values()
     planned = describe(selection, settled.choice, context.indexes).also_finding(settled.findings)
     planned = for_application(planned, asked_for(own.lines))
-    context.reporter.warn(with_id(planned.findings, PACKAGE_DOWNGRADED))
+    context.reporter.warn(with_id(planned.findings, "package-downgraded"))
 
     job = resolution.exactly(build_settings(wishes.others, resolution.packages))
     return build(

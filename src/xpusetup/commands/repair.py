@@ -27,10 +27,6 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.diagnosis.verdict import with_what_is_missing
 from xpusetup.installer.jobs import Job, Resolution
 from xpusetup.model import fixes
-from xpusetup.model.catalog import (
-    APPLICATION_PYTHON,
-    METADATA_DAMAGED,
-)
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, ids_of, serious, with_id, without_fixes
@@ -126,7 +122,7 @@ def repair(
         require_changeable(context, environment)
         proposal = with_plan(context, planned, fit(plan), environment)
         causes = root_causes(without_fixes(faults_among(known)))
-        causes += tuple(with_id(now.findings, APPLICATION_PYTHON))
+        causes += tuple(with_id(now.findings, "application-python"))
         proposal = dataclasses.replace(proposal, findings=(*causes, *(proposal.findings or ())))
         by_single_files = patchable(plan, later.environment, later.faults)
         proposal = dataclasses.replace(
@@ -193,7 +189,7 @@ def _stack(
         return _new_stack(
             context, request, evidence.environment, faults, drop_extension=drop_extension
         )
-    if stranded or package_faults(faults) or METADATA_DAMAGED in ids_of(faults):
+    if stranded or package_faults(faults) or "metadata-damaged" in ids_of(faults):
         return installed_recipe(inventory, context.matrix, misfits=misfits(faults)), Outcome()
     return None, Outcome()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from xpusetup import frameworks
 from xpusetup.installer.lending import Loan
 from xpusetup.installer.output import Failure, FailureKind
-from xpusetup.model.catalog import BUILD_NEEDS_CORE, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.sources import Sources, package_in
@@ -173,7 +173,7 @@ def build_needs_core(failure: Failure | None, loan: Loan) -> OperationError:
             "GPUs. If they ask for a compiler, install one, or take a release that has a wheel."
         )
     message = f"{summary}.\n{failure.said}" if failure else summary
-    found = finding(BUILD_NEEDS_CORE, "error", summary, fix=hint)
+    found = finding("build-needs-torch", "error", summary, fix=hint)
     return BuildNeedsCoreError(message, hint, findings=[found])
 
 

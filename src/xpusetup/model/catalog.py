@@ -644,42 +644,6 @@ CATALOG = {
 }
 
 
-# A framework's core is the build for a CPU, or for another maker's GPU.
-WRONG_BUILD = "torch-wrong-build"
-# Another copy of a framework's core comes first on the import path.
-CORE_SHADOWED = "torch-shadowed"
-# A rival has written over a member's folder.
-RIVAL_INSTALLED = "triton-conflict"
-# A companion was built for another release of the core.
-COMPANION_MISMATCH = "companion-mismatch"
-# A package outside the stack has lost its METADATA.
-FILES_DAMAGED = "files-damaged"
-METADATA_DAMAGED = "metadata-damaged"
-# A package outside the stack is built for something else.
-PACKAGE_WRONG_BUILD = "package-wrong-build"
-# A package goes down, or lands far behind its newest release.
-SETTING_NOT_APPLIED = "setting-not-applied"
-PACKAGE_DOWNGRADED = "package-downgraded"
-# A package needs one that it does not ask for.
-UNDECLARED_MISSING = "torchcodec-missing"
-# A source build needs the core, and cannot have it or fails with it.
-BUILD_NEEDS_CORE = "build-needs-torch"
-# The packages were installed for another minor version of Python.
-BASE_PYTHON_CHANGED = "base-python-changed"
-# An application lacks packages. As an error, a part of the stack is among them.
-APPLICATION_INCOMPLETE = "application-incomplete"
-# An application was not written for the environment's Python.
-APPLICATION_PYTHON = "application-python"
-# Source code asks for CUDA by name.
-CUDA_HARD_CODED = "cuda-hard-coded"
-# The driver lists no GPU. Another finding may say why.
-NO_DEVICE = "no-device"
-# The system's driver lists a GPU, and the environment's runtime does not.
-RUNTIME_SEES_NO_GPU = "runtime-sees-no-gpu"
-# The core can do without the extension that is installed.
-EXTENSION_NOT_NEEDED = "ipex-not-needed"
-
-
 def finding(
     id: str,
     severity: Severity,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from xpusetup import frameworks
 from xpusetup.model import fixes
-from xpusetup.model.catalog import PACKAGE_WRONG_BUILD, RIVAL_INSTALLED, WRONG_BUILD, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -19,7 +19,7 @@ from xpusetup.model.versions import allows, public, version
 from xpusetup.planning.faults import faults_among, packages_with
 
 # With one of these there is no telling which stack to hold.
-_REPAIR_FIRST = (WRONG_BUILD, "duplicate-install", "user-site-leak", RIVAL_INSTALLED)
+_REPAIR_FIRST = ("torch-wrong-build", "duplicate-install", "user-site-leak", "triton-conflict")
 
 
 def require_a_clear_stack(findings: Iterable[Finding], interpreter: Interpreter) -> None:
@@ -114,7 +114,7 @@ def stack_stays(wishes: Wishes, environment: Environment, matrix: Matrix) -> Ite
 
 def to_replace(wishes: Wishes, findings: Iterable[Finding]) -> set[str]:
     """Asking for a package that is there in the wrong build is asking for the right one."""
-    wrong = packages_with(faults_among(findings), [PACKAGE_WRONG_BUILD, "runtime-mismatch"])
+    wrong = packages_with(faults_among(findings), ["package-wrong-build", "runtime-mismatch"])
     return wrong.keys() & asked_for(wishes.others)
 
 

@@ -9,9 +9,6 @@ from xpusetup.diagnosis.applications import of_the_stack, without_advice_to_drop
 from xpusetup.frameworks.interface import Extension
 from xpusetup.model.applications import Checkout
 from xpusetup.model.catalog import (
-    APPLICATION_INCOMPLETE,
-    APPLICATION_PYTHON,
-    PACKAGE_DOWNGRADED,
     finding,
 )
 from xpusetup.model.environment import Environment
@@ -75,7 +72,7 @@ def lock_warning(checkout: Checkout, missing: Iterable[Line], shell: Shell) -> I
         summary = f"The lock lacks {count(len(lacking), 'package')} that {checkout.title} needs"
         fix = Command(" ".join(["xpusetup lock", *options]))
         yield finding(
-            APPLICATION_INCOMPLETE,
+            "application-incomplete",
             "warning",
             summary,
             evidence=[listing(lacking)],
@@ -102,11 +99,11 @@ def downgrades_for(file: Path, changes: Iterable[Change]) -> Iterator[Finding]:
         if each.old and each.new and version(each.new) < version(each.old)
     ]
     if down:
-        yield finding(PACKAGE_DOWNGRADED, "note", f"{file} takes packages down", evidence=down)
+        yield finding("package-downgraded", "note", f"{file} takes packages down", evidence=down)
 
 
 def require_a_suitable_python(findings: Iterable[Finding]) -> None:
-    for found in with_id(findings, APPLICATION_PYTHON):
+    for found in with_id(findings, "application-python"):
         raise RequestError(found.summary, " ".join(found.fix))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from xpusetup.diagnosis.causes import root_causes
-from xpusetup.model.catalog import CATALOG, NO_DEVICE, RUNTIME_SEES_NO_GPU
+from xpusetup.model.catalog import CATALOG
 from xpusetup.model.driver_steps import (
     DriverPlan,
     DriverSteps,
@@ -21,7 +21,7 @@ from xpusetup.model.versions import numbers
 from xpusetup.selection.gpus import main_adapters
 
 IF_IT_REMAINS = "Restart the computer. If the error remains, upgrade to a newer Linux release."
-_SYMPTOMS = (NO_DEVICE, RUNTIME_SEES_NO_GPU)
+_SYMPTOMS = ("no-device", "runtime-sees-no-gpu")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 
 

@@ -5,10 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from xpusetup import frameworks
 from xpusetup.frameworks.interface import Framework
 from xpusetup.model.catalog import (
-    APPLICATION_INCOMPLETE,
     CATALOG,
-    COMPANION_MISMATCH,
-    CORE_SHADOWED,
 )
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors, ids_of, with_id
@@ -46,7 +43,7 @@ def to_reinstall(faults: Iterable[Finding]) -> set[str]:
 
 def misfits(faults: Iterable[Finding]) -> set[str]:
     """The companions whose installed version cannot stay."""
-    return set(packages_with(faults, [COMPANION_MISMATCH]))
+    return set(packages_with(faults, ["companion-mismatch"]))
 
 
 def framework_to_mend(inventory: Inventory) -> Framework:
@@ -56,7 +53,7 @@ def framework_to_mend(inventory: Inventory) -> Framework:
 def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:
     if ids_of(faults) & framework_to_mend(inventory).stack_faults:
         return True
-    if with_id(errors(faults), APPLICATION_INCOMPLETE):
+    if with_id(errors(faults), "application-incomplete"):
         return True
     borrowed = inventory.core and inventory.core.origin != "environment"
     return bool(borrowed and any(each.packages for each in faults))
@@ -74,7 +71,7 @@ def leftovers_removal(environment: Environment) -> Fittings:
 
 def user_site_in_the_way(faults: Sequence[Finding], inventory: Inventory, *, moving: bool) -> bool:
     leaks = any(each.id == "user-site-leak" and each.packages for each in faults)
-    if leaks or CORE_SHADOWED in ids_of(faults):
+    if leaks or "torch-shadowed" in ids_of(faults):
         return True
     per_user = {each.name for each in inventory.distributions if each.origin == "user-site"}
     has_a_stack_there = any(member.name in per_user for member in frameworks.routed())

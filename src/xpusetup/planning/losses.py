@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from xpusetup.model.catalog import PACKAGE_DOWNGRADED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.plan import Package
@@ -79,12 +79,12 @@ def loss_warning(loss: Loss, *, forced_by: Sequence[str], fix: Sequence[str] = (
     if loss.for_this_python:
         otherwise = "choose a newer Python, with the `--python` of `create` or `lock`"
     fix = fix or [f"Check that {loss.name} {loss.taken} suits you. If not, {otherwise}."]
-    return finding(PACKAGE_DOWNGRADED, "warning", summary, evidence=forced_by, fix=fix)
+    return finding("package-downgraded", "warning", summary, evidence=forced_by, fix=fix)
 
 
 def fit_note(loss: Loss) -> Finding:
     summary = f"{loss.name} {loss.taken} is taken in place of {loss.better}, as it fits this stack"
-    return finding(PACKAGE_DOWNGRADED, "note", summary)
+    return finding("package-downgraded", "note", summary)
 
 
 def _below(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from xpusetup import frameworks
 from xpusetup.diagnosis.neighbours import has_a_remedy, misfits
-from xpusetup.model.catalog import PACKAGE_WRONG_BUILD, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
@@ -144,7 +144,7 @@ def mending(environment: Environment, recipe: Recipe, matrix: Matrix) -> Mending
         if matrix.is_cuda_only(build.package):
             remove[build.package] = "it works only with CUDA"
         else:
-            reinstall[build.package] = PACKAGE_WRONG_BUILD
+            reinstall[build.package] = "package-wrong-build"
     for name, replacement in replacements(remove, matrix).items():
         # One that is there already loses the files that it shares with the one that goes.
         there = superseded([replacement], inventory.by_name.keys() - remove.keys(), matrix)

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from xpusetup.model.catalog import FILES_DAMAGED
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Plan
@@ -15,7 +14,7 @@ MOST_FILES = 50  # Each takes requests of its own.
 
 def patchable(plan: Plan, environment: Environment, faults: Sequence[Finding]) -> list[str]:
     """Those that the plan installs again as they are, and only for a few damaged files."""
-    otherwise_wrong = to_reinstall(each for each in faults if each.id != FILES_DAMAGED)
+    otherwise_wrong = to_reinstall(each for each in faults if each.id != "files-damaged")
     names = []
     for package in plan.install:
         copies = [each for each in plan.remove if each.name == package.name]

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
-from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -161,7 +160,7 @@ def table_for(
 def request_for(environment: Environment, findings: Sequence[Finding], matrix: Matrix) -> Request:
     """The request that gives exactly what a working environment holds."""
     interpreter, inventory = environment.interpreter, environment.inventory
-    no_stack = [each for each in findings if each.id in ("no-stack", WRONG_BUILD)]
+    no_stack = [each for each in findings if each.id in ("no-stack", "torch-wrong-build")]
     if wrong := errors(findings, scope="environment") + no_stack:
         message = f"{interpreter.address} is not a working environment"
         raise RequestError(message, "Mend it first.", findings=wrong)

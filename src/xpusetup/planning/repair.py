@@ -8,7 +8,6 @@ from packaging.requirements import Requirement
 from xpusetup import frameworks
 from xpusetup.frameworks.interface import Role
 from xpusetup.model import fixes, names
-from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, ids_of, with_severity
@@ -28,12 +27,12 @@ def has_own_core(inventory: Inventory) -> bool:
 
 def lacks_sign_of_a_gpu(inventory: Inventory, faults: Iterable[Finding]) -> bool:
     """The core is for other hardware, and nothing says that this is a fault."""
-    return _for_other_hardware(inventory) and WRONG_BUILD not in ids_of(faults)
+    return _for_other_hardware(inventory) and "torch-wrong-build" not in ids_of(faults)
 
 
 def as_meant(findings: list[Finding], request: Request) -> list[Finding]:
     """Naming a GPU is the sign that a CPU or CUDA build was not meant."""
-    return with_severity(findings, WRONG_BUILD, "error") if request.gpus else findings
+    return with_severity(findings, "torch-wrong-build", "error") if request.gpus else findings
 
 
 def as_repair(request: Request, inventory: Inventory) -> Request:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from xpusetup.model.catalog import METADATA_DAMAGED, RIVAL_INSTALLED, finding
+from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
@@ -17,7 +17,7 @@ from xpusetup.model.versions import allows, applicable, minor, version
 from xpusetup.planning.changes import package_plan
 from xpusetup.planning.faults import packages_with
 
-_REINSTALL = ("files-damaged", "duplicate-install", RIVAL_INSTALLED)
+_REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +113,7 @@ def unmet_by_the_lock(
 def _other_source(installed: Distribution, entry: Entry, projects: Projects) -> str:
     """In words, why this is not the locked package although it has its version."""
     if "METADATA" in installed.lacks:
-        return METADATA_DAMAGED
+        return "metadata-damaged"
     if entry.directory or entry.name in projects.stale:
         return projects.stale.get(entry.name, "")
     has, locked = installed.direct, direct_of(entry)

@@ -20,7 +20,6 @@ from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.model import fixes
-from xpusetup.model.catalog import PACKAGE_DOWNGRADED
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding, with_id
@@ -83,7 +82,7 @@ def add_to(
         return proposal.also_finding(wrong).closing_with("There is nothing to install.")
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)
-    context.reporter.warn(with_id(planned.findings, PACKAGE_DOWNGRADED))
+    context.reporter.warn(with_id(planned.findings, "package-downgraded"))
 
     def install(stage: Path) -> None:
         job = resolution.exactly(build_settings(wishes.others, resolution.packages))

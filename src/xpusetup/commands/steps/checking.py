@@ -13,7 +13,6 @@ from xpusetup.diagnosis.verdict import installed_stack
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import Attempts, observe
 from xpusetup.matrix.load import load_signatures
-from xpusetup.model.catalog import WRONG_BUILD
 from xpusetup.model.environment import Environment, Needs
 from xpusetup.model.findings import errors, with_severity
 from xpusetup.model.interpreter import Interpreter
@@ -120,7 +119,7 @@ def examine(
     found = diagnose(environment, context.host, machine, matrix)
     # Whoever asks for the test, or leaves the machine out, has an Intel GPU in mind.
     if (live or seen.is_skipped) and not frameworks.on_xpu(inventory):
-        found = with_severity(found, WRONG_BUILD, "error")
+        found = with_severity(found, "torch-wrong-build", "error")
     if live:
         from xpusetup.diagnosis.text.explain import explain
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from xpusetup.installer.jobs import Resolution
-from xpusetup.model.catalog import CATALOG, SETTING_NOT_APPLIED, finding
+from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.sources import ALL
@@ -58,8 +58,8 @@ def exemptions(resolution: Resolution) -> Iterator[Finding]:
         )
     if reasons:
         summary = "Some of your settings cannot hold for the stack"
-        fix = f"{CATALOG[SETTING_NOT_APPLIED].remedy}."
-        yield finding(SETTING_NOT_APPLIED, "warning", summary, evidence=reasons, fix=fix)
+        fix = f"{CATALOG['setting-not-applied'].remedy}."
+        yield finding("setting-not-applied", "warning", summary, evidence=reasons, fix=fix)
 
 
 def _is_used_directly(name: str, matrix: Matrix) -> bool:

@@ -12,7 +12,6 @@ from xpusetup.installer.failures import ConflictError
 from xpusetup.installer.installed import offered
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.lending import Loan
-from xpusetup.model.catalog import METADATA_DAMAGED
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution
@@ -75,7 +74,7 @@ class Resolver:
                 break
             reasons |= users
         mending = self._mending(resolution, remove)
-        reasons |= {package.name: METADATA_DAMAGED for package in mending}
+        reasons |= {package.name: "metadata-damaged" for package in mending}
         resolution = dataclasses.replace(
             resolution, packages=(*resolution.packages, *mending), wanted=first.packages
         )
