@@ -3,8 +3,10 @@
 import os
 import shutil
 import stat
+import tempfile
 from contextlib import suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -51,11 +53,14 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
-def pytest_configure():
-    # On the cache's file system uv links files. Elsewhere it copies them, and /tmp may be memory.
-    scratch = CACHE / "tmp"
-    scratch.mkdir(parents=True, exist_ok=True)
-    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(scratch))
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """A folder for this run alone, as pytest ends by deleting those of the runs beside it."""
+    if not config.option.basetemp:  # A worker is given one.
+        # On the cache's file system uv links files. Elsewhere it copies them, and /tmp may be memory.
+        (CACHE / "tmp").mkdir(parents=True, exist_ok=True)
+        config.option.basetemp = tempfile.mkdtemp(dir=CACHE / "tmp")
+        config.add_cleanup(partial(_delete, config.option.basetemp))
 
 
 @pytest.fixture(autouse=True)
