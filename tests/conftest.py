@@ -1,13 +1,15 @@
 """What holds in every tier. docs/testing.md describes the tiers."""
 
+import gc
 import os
 import shutil
 import stat
 import tempfile
 from contextlib import suppress
 from fnmatch import fnmatch
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -17,7 +19,7 @@ from standin.default_index import default_index
 from standin.native import CACHE, compiler
 from support import tools
 from support.shell import Env
-from xpusetup.matrix.load import load_matrix
+from xpusetup.matrix import load
 
 pytest.register_assert_rewrite("support.scenarios")
 settings.register_profile(
@@ -61,6 +63,24 @@ def pytest_configure(config):
         (CACHE / "tmp").mkdir(parents=True, exist_ok=True)
         config.option.basetemp = tempfile.mkdtemp(dir=CACHE / "tmp")
         config.add_cleanup(partial(_delete, config.option.basetemp))
+
+
+def pytest_collection_finish():
+    """As in xpusetup's own process, looking for cycles would take a good part of the time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shipped_matrix_is_read_once():
+    """For the commands that run in the tests' process. A test's own matrix is read each time."""
+    read, remembered = load._load, cache(load._load)
+
+    def either(kind, path):
+        return (remembered if path.parent == tools.ROOT / "matrices" else read)(kind, path)
+
+    with mock.patch.object(load, "_load", either):
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -158,7 +178,7 @@ def private(index, monkeypatch):
 
 @pytest.fixture(scope="session")
 def matrix():
-    return load_matrix()
+    return load.load_matrix()
 
 
 @pytest.fixture
