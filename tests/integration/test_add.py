@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
+from support.in_process import Env
 from support.machines import write
-from support.shell import Env, snapshot
+from support.shell import snapshot
 from support.tools import linux
 
 pytestmark = linux

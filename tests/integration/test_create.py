@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel, catalog
+from support import shell
+from support.in_process import Env, xpusetup
 from support.machines import write
-from support.shell import SMALL, TINY, XPUSETUP, Env, xpusetup
+from support.shell import SMALL, TINY, XPUSETUP
 from support.tools import MINOR, PYTHON, linux, wait_for
 
 GPU = ["--gpu", "arc-a770", "--python", PYTHON]
@@ -18,7 +20,7 @@ IPEX = "intel-extension-for-pytorch"
 
 
 def test_it_builds_a_clean_environment_with_pip(index):
-    env = Env.create("--gpu", "A770", "--torch", "2.7", "--python", MINOR)
+    env = shell.Env.create("--gpu", "A770", "--torch", "2.7", "--python", MINOR)
     assert env.execute("import torch; print(torch.__version__)").out.strip() == "2.7.1+xpu"
     assert {"pip", "torchvision", "pytorch-triton-xpu", "intel-sycl-rt"} <= env.installed.keys()
     assert "torchaudio" not in env.installed
@@ -163,11 +165,12 @@ def test_a_folder_that_is_in_use_is_refused():
     assert "Cannot make" in xpusetup("create", "full/notes.txt/env", *SMALL, status=2).err
 
 
-def test_an_unreachable_index_exits_3_and_shows_no_password():
+def test_an_unreachable_index_exits_3_and_shows_no_password(monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/whl/xpu"
-        result = xpusetup("create", "-v", *SMALL, "--index-pytorch", url, status=3)
+        result = shell.xpusetup("create", "-v", *SMALL, "--index-pytorch", url, status=3)
         assert "cannot be reached" in result.err
         assert "HTTPS_PROXY" in result.err
         planned = xpusetup("create", "--dry-run", "--json", *SMALL, "--index-pytorch", url)
@@ -196,7 +199,7 @@ def test_a_listed_file_that_answers_403_is_named(index, project, options, hint):
 def test_a_password_reaches_the_index_and_not_the_output(index):
     index.password = "me:hunter2"
     url = index.url("pytorch").replace("://", "://me:hunter2@")
-    assert "hunter2" not in Env.create(*SMALL, "--index-pytorch", url, "-v").created.text
+    assert "hunter2" not in shell.Env.create(*SMALL, "--index-pytorch", url, "-v").created.text
     assert "refused" in xpusetup("create", *SMALL, status=3).err
 
 
@@ -225,9 +228,8 @@ def test_an_interrupted_create_does_not_block_the_next(how, index):
 def test_it_reports_a_cpu_torch_that_shadows_the_new_one(place):
     folder = Path("other" if place == "pythonpath" else ".").absolute()
     write(folder, {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.7.1+cpu'"})
-    found = Env.create(env={"PYTHONPATH": folder} if place == "pythonpath" else {}).created.finding(
-        "torch-shadowed"
-    )
+    env = shell.Env.create(env={"PYTHONPATH": folder} if place == "pythonpath" else {})
+    found = env.created.finding("torch-shadowed")
     assert (found["severity"], found["scope"]) == ("error", "shell")
     assert str(folder / "torch") in found["evidence"][0]
     assert ("PYTHONPATH" in found["fix"]) == (place == "pythonpath")
@@ -240,9 +242,9 @@ def test_a_python_that_is_absent_is_named():
 
 
 def test_spaces_brackets_and_chinese_in_the_path():
-    env = Env.create(path="my [red] 环境 (1)/env")
+    env = shell.Env.create(path="my [red] 环境 (1)/env")
     env.execute("import torch")
-    assert "my [red]" in xpusetup("doctor", env, "--skip-machine").out
+    assert "my [red]" in shell.xpusetup("doctor", env, "--skip-machine").out
     assert "already satisfied" in env.pip("install", "triton", env={"PYTHONUTF8": 1}).out
 
 

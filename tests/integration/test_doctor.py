@@ -7,8 +7,10 @@ import pytest
 
 from standin import Wheel, catalog
 from standin.native import library
+from support import shell
+from support.in_process import Env, xpusetup
 from support.machines import fake_level_zero, write
-from support.shell import SMALL, XPUSETUP, Env, replace, run, snapshot, uv, xpusetup
+from support.shell import SMALL, XPUSETUP, replace, run, snapshot, uv
 from support.tools import PYTHON, linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -139,7 +141,7 @@ def test_the_live_test_survives_what_the_framework_does(index, code, cause, word
     files = catalog.torch_files("2.7.1+xpu", "none")
     files["torch/__init__.py"] += f"xpu.device_count = lambda: 1\n{code}\n"
     write((env := Env.empty()).site, files)
-    result = env.doctor("--run")
+    result = shell.Env(env).doctor("--run")
     assert result.ids(machine=True) == [cause]
     assert words in result.out
 
@@ -153,7 +155,7 @@ def test_the_report_names_no_user_and_no_password():
         "USER": "mwangi",
         "PYTHONPATH": "/home/mwangi/x:https://a:hunter2@h/",
     }
-    report = xpusetup("doctor", env, "--report", env=variables, status=1).out
+    report = shell.xpusetup("doctor", env, "--report", env=variables, status=1).out
     assert report.startswith("## xpusetup doctor")
     assert "### error: runtime-missing" in report
     assert "torch==2.7.1+xpu" in report
@@ -175,7 +177,7 @@ def test_odd_names_stay_text_on_any_console(encoding):
 
 def test_a_healthy_environment_fits_one_screen_and_is_left_untouched(env, index):
     before, _ = snapshot(env), index.requests.clear()
-    lines = xpusetup("doctor", env, "--skip-machine", "--deep").out.splitlines()
+    lines = shell.xpusetup("doctor", env, "--skip-machine", "--deep").out.splitlines()
     assert len(lines) < 12
     assert lines[-1] == "No problems found."
     assert (snapshot(env), index.requests) == (before, [])
@@ -247,7 +249,7 @@ def test_a_sourced_toolkit_is_caught_and_run_avoids_it(env):
     assert "LIBUR_LOADER_0.10" in result.out
     assert env.repair(env=variables).changes == {}
     code = "import os, torch; print(os.environ['LD_LIBRARY_PATH'])"
-    ran = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
+    ran = shell.xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
     assert ran.out == "/kept\n"
     assert "off LD_LIBRARY_PATH" in ran.err
 

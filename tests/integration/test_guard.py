@@ -7,10 +7,10 @@ import pytest
 import uv
 
 from standin import Wheel
-from support.in_process import xpusetup
+from support.in_process import Env, xpusetup
 from support.machines import write
 from support.projects import project
-from support.shell import SMALL, Env, run
+from support.shell import SMALL, run
 from support.tools import linux
 
 pytestmark = linux

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
-from support import in_process
+from support.in_process import Env, xpusetup
 from support.machines import write
-from support.shell import Env, uv, xpusetup
+from support.shell import uv
 from support.tools import PYTHON
 
 PROJECT = """\
@@ -108,7 +108,7 @@ def test_it_respects_the_rest_of_the_project():
 def test_the_projects_own_words_stay(encoding, words):
     PATH.write_text(PROJECT.replace("My project", words), encoding=encoding)
     first_line = PATH.read_bytes().splitlines()[0]
-    in_process.xpusetup(*INIT)
+    xpusetup(*INIT)
     assert PATH.read_bytes().splitlines()[0] == first_line
 
 
@@ -118,7 +118,7 @@ def test_the_projects_own_words_stay(encoding, words):
 def test_a_file_that_uv_could_not_read_is_refused(encoding, cause):
     PATH.write_text(PROJECT.replace("My project", "Intel®"), encoding=encoding)
     before = PATH.read_bytes()
-    assert cause in in_process.xpusetup(*INIT, status=2).err
+    assert cause in xpusetup(*INIT, status=2).err
     assert PATH.read_bytes() == before
 
 
@@ -128,20 +128,20 @@ def asking_for(*lines):
 
 def test_the_users_pins_and_extras_stay():
     asking_for("torch[opt-einsum]>=2", "numpy==1.26.4", "setuptools==69.5.1")
-    in_process.xpusetup(*INIT, "--ipex")
+    xpusetup(*INIT, "--ipex")
     dependencies = tomllib.loads(PATH.read_text())["project"]["dependencies"]
     assert {"torch[opt-einsum]==2.7.0", "numpy==1.26.4", "setuptools==69.5.1"} <= set(dependencies)
-    assert not in_process.xpusetup(*INIT, "--ipex", "--json").json["changed"]
+    assert not xpusetup(*INIT, "--ipex", "--json").json["changed"]
 
 
 def test_a_pin_that_the_stack_cannot_live_with_is_named():
     asking_for("torch", "setuptools>=82")
-    assert "`setuptools>=82`" in in_process.xpusetup(*INIT, "--ipex", status=2).err
+    assert "`setuptools>=82`" in xpusetup(*INIT, "--ipex", status=2).err
 
 
 def test_what_needs_cuda_is_said_to_stay():
     asking_for("torch", "onnxruntime-gpu")
-    result = in_process.xpusetup(*INIT, "--json")
+    result = xpusetup(*INIT, "--json")
     assert result.ids("warning", "note") == ["cuda-only-package"]
     assert "onnxruntime-gpu" in PATH.read_text()
 
@@ -157,5 +157,5 @@ def test_what_needs_cuda_is_said_to_stay():
 )
 def test_another_managers_project_is_refused_but_not_its_build_backend(files, status):
     write(Path(), files)
-    result = in_process.xpusetup(*INIT, status=status)
+    result = xpusetup(*INIT, status=status)
     assert ("reads no setting of uv's" in result.text) == bool(status)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
-from support.in_process import xpusetup
-from support.shell import Env, uv
+from support.in_process import Env, xpusetup
+from support.shell import uv
 from support.tools import PYTHON
 
 PATH = Path("pyproject.toml")

@@ -10,9 +10,9 @@ from packaging.pylock import Pylock
 
 from standin import Index, Wheel, catalog
 from standin.wheels import RealWheel
-from support import in_process
+from support.in_process import Env, xpusetup
 from support.machines import write
-from support.shell import SMALL, TINY, Env, run, snapshot, uv, xpusetup
+from support.shell import SMALL, TINY, run, snapshot, uv
 from support.tools import MINOR, PYTHON, linux, program
 
 LOCK = Path("pylock.toml")
@@ -21,7 +21,7 @@ NO_MIRRORS = dict.fromkeys(["XPUSETUP_INDEX_PYTORCH", "XPUSETUP_INDEX_INTEL"])
 
 
 def lock(*arguments, **options):
-    return in_process.xpusetup("lock", "--json", *arguments, **options)
+    return xpusetup("lock", "--json", *arguments, **options)
 
 
 def locked(path=LOCK):
@@ -290,9 +290,8 @@ def test_mirrors_serve_the_files_by_name_and_old_locks_need_no_matrix_entry(own_
         variables = {**mirror.variables, "UV_DEFAULT_INDEX": mirror.url("private")}
         assert synced(env=variables).installed["pip"] == "99"
         xpusetup("bundle", "wheels", env=variables)
-    assert "cannot be reached" in xpusetup("sync", "other", status=3, env=NO_MIRRORS).err.replace(
-        "Cannot fetch", "cannot be reached"
-    )
+    failure = xpusetup("sync", "other", status=3, env={**NO_MIRRORS, "UV_HTTP_RETRIES": 0})
+    assert "cannot be reached" in failure.err.replace("Cannot fetch", "cannot be reached")
 
 
 def test_bundle_warns_about_the_other_machines_driver():
@@ -304,7 +303,7 @@ def test_bundle_warns_about_the_other_machines_driver():
         ("1.3.30508", []),
         ("22.43.24595.41", ["driver-too-old"]),
     ]:
-        result = in_process.xpusetup("bundle", "wheels", "--dry-run", "--json", "--driver", driver)
+        result = xpusetup("bundle", "wheels", "--dry-run", "--json", "--driver", driver)
         assert result.ids(machine=True) == expected
     assert "not a driver version" in xpusetup("bundle", "w", "--driver", "new", status=2).err
 
@@ -379,7 +378,7 @@ def test_a_bad_lock_exits_2_with_the_cause(tiny, old, new, message):
     lock(*SMALL)
     LOCK.write_text(LOCK.read_text().replace(old, new))
     for command in (["sync"], ["bundle", "wheels"], ["lock"]):
-        assert message in in_process.xpusetup(*command, status=2).err
+        assert message in xpusetup(*command, status=2).err
 
 
 @linux

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from standin import Index, Wheel, catalog
-from support import in_process
+from support.in_process import Env, xpusetup
 from support.machines import write
 from support.projects import saved
-from support.shell import SMALL, TINY, Env, run, xpusetup
+from support.shell import SMALL, TINY, run
 from support.socks import socks_proxy
 from support.tools import program
 from xpusetup.installer import session
@@ -124,7 +124,7 @@ def test_it_tries_as_often_as_uv(index, tiny, monkeypatch, variables, requests):
     monkeypatch.setattr(session, "_FIRST_PAUSE", 0)
     index.failing = 1000
     index.requests.clear()
-    in_process.xpusetup("bundle", "wheels", env=variables, status=3)
+    xpusetup("bundle", "wheels", env=variables, status=3)
     assert max(Counter(index.requests).values()) == 1 + requests  # The first asks for the size.
 
 

@@ -8,21 +8,22 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel, catalog
+from support import shell
+from support.in_process import Env, xpusetup
 from support.machines import write
 from support.scenarios import IPEX, with_ipex
 from support.shell import (
     SMALL,
     TINY,
     XPUSETUP,
-    Env,
     installed,
     replace,
     run,
     snapshot,
     unprivileged,
     uv,
-    xpusetup,
 )
+from support.thin import WHOLE_PIP
 from support.tools import MINOR, PYTHON, linux, wait_for
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
@@ -311,7 +312,7 @@ class TestUndo:
 class TestRun:
     def test_arguments_and_the_status_pass_through(self, env):
         code = "import sys; print(sys.prefix, sys.argv[1:], input()); sys.exit(7)"
-        result = xpusetup(
+        result = shell.xpusetup(
             "run",
             "--env",
             env,
@@ -326,14 +327,15 @@ class TestRun:
             status=7,
         )
         assert (result.out, result.err) == (f"{env.path} ['--help', 'a b', ''] in\n", "")
-        assert str(env.path) in xpusetup("run", "--env", env, "pip", "--version").out
-        assert "python train.py" in xpusetup("run", "--env", env, "train.py", status=2).err
+        env.install(WHOLE_PIP)  # It says where its code is.
+        assert str(env.path) in shell.xpusetup("run", "--env", env, "pip", "--version").out
+        assert "python train.py" in shell.xpusetup("run", "--env", env, "train.py", status=2).err
 
     def test_only_what_shadows_the_stack_is_taken_off(self, env):
         write(Path(), {"bad/torch/__init__.py": "raise SystemExit(9)", "good/mine.py": ""})
         variables = {"PYTHONPATH": "bad:good", "ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
         code = "import os, mine, torch; print(os.environ['PYTHONPATH'], os.getenv('ONEAPI_DEVICE_SELECTOR'))"
-        result = xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
+        result = shell.xpusetup("run", "--env", env, "--", "python", "-c", code, env=variables)
         assert result.out == "good None\n"
         assert "Took bad off PYTHONPATH" in result.err
 

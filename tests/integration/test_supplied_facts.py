@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from standin.native import library
+from support.in_process import Env, xpusetup
 from support.machines import fake_level_zero, write
 from support.scenarios import with_ipex
-from support.shell import Env, xpusetup
 from support.tools import PYTHON, linux
 from xpusetup.cli.console import Console
 from xpusetup.commands.context import Context
