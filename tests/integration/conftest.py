@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import certifi
 import pytest
 
@@ -42,6 +45,13 @@ def small(small_runtime, one_certificate, monkeypatch):
     monkeypatch.delenv("SSL_CERT_DIR", raising=False)
     for name in _CERTIFICATES:
         monkeypatch.setenv(name, str(one_certificate))
+
+
+@pytest.fixture(autouse=True)
+def without_pyenv(monkeypatch):
+    """uv would start each of the developer's Pythons whenever it looks for one."""
+    folders = [each for each in os.get_exec_path() if Path(each).name != "shims"]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
 
 
 @pytest.fixture(scope="session")
