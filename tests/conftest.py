@@ -65,10 +65,11 @@ def pytest_configure(config):
         config.add_cleanup(partial(_delete, config.option.basetemp))
 
 
-def pytest_collection_finish():
+def pytest_collection_finish(session):
     """As in xpusetup's own process, looking for cycles would take a good part of the time."""
     gc.freeze()
     gc.set_threshold(50_000)
+    session.config.add_cleanup(gc.unfreeze)  # lief reports what is left at the exit as a leak.
 
 
 @pytest.fixture(scope="session", autouse=True)
