@@ -73,7 +73,7 @@ def test_every_stack_resolves_for_linux_and_windows(stack):
 
 
 @pytest.mark.parametrize("case", [each for each in SCENARIOS if each.of_runtime], ids=str)
-def test_a_fault_of_the_runtime_is_named_repaired_and_undone(case, index, gigabytes):
+def test_a_fault_of_the_runtime_is_named_repaired_and_undone(case, index):
     play(case, index)
 
 
