@@ -1,4 +1,6 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import certifi
@@ -7,10 +9,10 @@ import pytest
 from standin import catalog
 from standin.default_index import default_index
 from standin.native import CACHE
-from support.shell import TINY
+from support.shell import TINY, uv
 from support.template import Templates
 from support.thin import WHOLE_PIP, thin
-from support.tools import REAL_VARIABLES
+from support.tools import PYTHON, REAL_VARIABLES
 
 _TINY = list(catalog.xpu_release(TINY))
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
@@ -50,8 +52,11 @@ def small(small_runtime, one_certificate, monkeypatch):
 @pytest.fixture(autouse=True)
 def without_pyenv(monkeypatch):
     """uv would start each of the developer's Pythons whenever it looks for one."""
-    folders = [each for each in os.get_exec_path() if Path(each).name != "shims"]
-    monkeypatch.setenv("PATH", os.pathsep.join(folders))
+    monkeypatch.setenv("PATH", os.pathsep.join(_search_path()))
+
+
+def _search_path():
+    return [each for each in os.get_exec_path() if Path(each).name != "shims"]
 
 
 @pytest.fixture(scope="session")
@@ -88,10 +93,20 @@ def real_default_index(small_runtime, index, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(CACHE / "uv"))
 
 
+@pytest.fixture(scope="session")
+def known_pythons(tmp_path_factory):
+    """A uv cache that holds only what uv would start each installed Python to find out."""
+    folder = tmp_path_factory.mktemp("pythons")
+    folders = [*_search_path(), str(Path(PYTHON).parent), str(Path(sys.executable).parent)]
+    variables = {"PATH": os.pathsep.join(folders)}
+    uv("python", "list", "--only-installed", "--offline", "--cache-dir", folder, env=variables)
+    return folder
+
+
 @pytest.fixture
-def own_cache(small, tmp_path, monkeypatch):
+def own_cache(small, known_pythons, tmp_path, monkeypatch):
     """For a test that publishes other content under a name that another test uses."""
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(shutil.copytree(known_pythons, tmp_path / "uv")))
 
 
 def pytest_generate_tests(metafunc):
