@@ -1,6 +1,9 @@
 """Recorded machines, and a fake Level Zero."""
 
 import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
 
 from standin.native import compiler
 from support.tools import program
@@ -45,8 +48,17 @@ uint32_t zeDeviceGetProperties(unsigned *device, uint32_t *p) {
 
 
 def _compile(source, path, gcc):
-    command = [gcc, "-shared", "-fPIC", "-xc", "-", "-o", path]
-    subprocess.run(command, input=source.encode(), check=True)
+    path.unlink(missing_ok=True)
+    path.write_bytes(_compiled(source, path.name, gcc))
+    path.chmod(0o755)
+
+
+@cache
+def _compiled(source, name, gcc):
+    with tempfile.TemporaryDirectory() as folder:
+        command = [gcc, "-shared", "-fPIC", "-xc", "-", "-o", Path(folder, name)]
+        subprocess.run(command, input=source.encode(), check=True)
+        return Path(folder, name).read_bytes()
 
 
 def fake_level_zero(folder, gpus="56a0:0", loader="1, 32, 0"):
