@@ -44,6 +44,7 @@ def one_certificate(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def small(small_runtime, one_certificate, monkeypatch):
     """No test of this tier downloads Intel's real runtime."""
+    monkeypatch.setattr(certifi, "where", lambda: str(one_certificate))
     monkeypatch.delenv("SSL_CERT_DIR", raising=False)
     for name in _CERTIFICATES:
         monkeypatch.setenv(name, str(one_certificate))
@@ -90,6 +91,7 @@ def real_default_index(small_runtime, index, monkeypatch):
         monkeypatch.delenv(name, raising=False)
         if name in REAL_VARIABLES:
             monkeypatch.setenv(name, REAL_VARIABLES[name])
+    monkeypatch.setattr(certifi, "where", certifi.core.where)
     monkeypatch.setenv("UV_CACHE_DIR", str(CACHE / "uv"))
 
 
