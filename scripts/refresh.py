@@ -17,16 +17,16 @@ from pathlib import Path
 from refresh_packages import Fits
 
 from xpusetup import frameworks
+from xpusetup.cli import options as cli
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
-from xpusetup.commands.context import Context
 from xpusetup.installer.discovery import accepted_core, requirements_of, unknown_releases
+from xpusetup.installer.installer import Installer
 from xpusetup.matrix.load import SHIPPED
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.matrix import Release, on_platform
 from xpusetup.model.packages import Fit
 from xpusetup.model.stack import Pin, Stack
-from xpusetup.model.terms import IndexName
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, allows, platform_of
 from xpusetup.planning.wheels import fits
@@ -54,10 +54,12 @@ def fit_as_toml(fit: Fit) -> str:
     return "\n".join(["", "[[fit]]", *lines, ""])
 
 
-def proposal(context: Context, folder: Path) -> dict[Path, str]:
+def proposal(installer: Installer, folder: Path) -> dict[Path, str]:
     """New releases are appended, so that everything a person wrote stays as it is."""
-    found = list(unknown_releases(context.installer.search.client, context.indexes, context.matrix))
-    rows = list(Fits(context, context.matrix.including(frameworks.DEFAULT.name, found)).new_rows())
+    found = list(unknown_releases(installer.search.client, installer.indexes, installer.matrix))
+    rows = list(
+        Fits(installer, installer.matrix.including(frameworks.DEFAULT.name, found)).new_rows()
+    )
     appended = {
         "torch.toml": "".join(map(as_toml, found)),
         "packages.toml": "".join(map(fit_as_toml, rows)),
@@ -65,7 +67,7 @@ def proposal(context: Context, folder: Path) -> dict[Path, str]:
     if not (found or rows):
         return {}
     today = datetime.date.today()
-    revision, old = f"{today:%Y.%m.%d}", context.matrix.header.revision
+    revision, old = f"{today:%Y.%m.%d}", installer.matrix.header.revision
     if old.startswith(revision):
         revision += f".{int(old.removeprefix(revision).lstrip('.') or 0) + 1}"
     header = folder / "matrix.toml"
@@ -84,20 +86,20 @@ def present(path: Path) -> str:
 class Audit:
     """What the matrix claims, and the index does not bear out."""
 
-    def __init__(self, context: Context) -> None:
-        self.context, self.client = context, context.installer.search.client
+    def __init__(self, installer: Installer) -> None:
+        self.installer, self.client = installer, installer.search.client
         self.page = cache(self.client.files)
         self.status = cache(self.client.status)
 
     def problems(self) -> Iterator[str]:
-        for stack in installable(self.context.matrix):
+        for stack in installable(self.installer.matrix):
             for platform in unique(map(platform_of, stack.available_systems)):
                 for pin in stack.pins(platform).values():
                     yield from self.check(stack, pin, platform) if pin.index else ()
 
     def check(self, stack: Stack, pin: Pin, platform: Platform) -> Iterator[str]:
         assert pin.index
-        page = self.page(self.context.indexes[pin.index], pin.name)
+        page = self.page(self.installer.indexes[pin.index], pin.name)
         files = []
         for python in stack.pythons:
             fitting = [
@@ -139,20 +141,17 @@ def main() -> int:
             help="a mirror",
         )
     options = parser.parse_args()
-    mirrors: dict[IndexName, str] = {"pytorch": options.index_pytorch, "intel": options.index_intel}
-    context = Context(
-        Console(),
-        matrix_folder=options.matrix,
-        mirrors={name: url for name, url in mirrors.items() if url},
-    )
+    matrix = cli.matrix(options.matrix)
+    mirrors = cli.mirrors(matrix, None, pytorch=options.index_pytorch, intel=options.index_intel)
+    installer = Installer(matrix, Console(), mirrors=mirrors)
 
     if options.check:
         problems = dict.fromkeys(
-            [*Audit(context).problems(), *Fits(context, context.matrix).problems()]
+            [*Audit(installer).problems(), *Fits(installer, installer.matrix).problems()]
         )
         print("\n".join(problems) or "The matrix agrees with the indexes.")
         return 1 if problems else 0
-    edits = proposal(context, options.matrix)
+    edits = proposal(installer, options.matrix)
     for path, text in edits.items():
         before = present(path).splitlines(keepends=True)
         sys.stdout.writelines(

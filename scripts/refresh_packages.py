@@ -6,8 +6,8 @@ from functools import cache
 from packaging.utils import parse_wheel_filename
 
 from xpusetup import frameworks
-from xpusetup.commands.context import Context
 from xpusetup.installer.failures import ConflictError
+from xpusetup.installer.installer import Installer
 from xpusetup.installer.jobs import Job, Python
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.packages import Fit
@@ -38,8 +38,8 @@ def uncovered(matrix: Matrix) -> Iterator[tuple[Stack, Fit]]:
 
 
 class Fits:
-    def __init__(self, context: Context, matrix: Matrix) -> None:
-        self.context, self.matrix, self.installer = context, matrix, context.installer
+    def __init__(self, installer: Installer, matrix: Matrix) -> None:
+        self.matrix, self.installer = matrix, installer
         self.page = cache(self.installer.search.client.files)
 
     def new_rows(self) -> Iterator[Fit]:
@@ -97,9 +97,9 @@ class Fits:
     def _is_served(self, fit: Fit, platform: Platform, stack: Stack) -> bool:
         python = _python(stack, platform)
         if platform not in fit.index:
-            job = Job(sources=self.installer.search.sources())
-            return bool(self.installer.newest([fit.package + fit.take], job, python))
-        files = self.page(self.context.indexes[fit.index[platform]], fit.package)
+            sources = self.installer.search.sources()
+            return bool(self.installer.lookups.newest([fit.package + fit.take], sources, python))
+        files = self.page(self.installer.indexes[fit.index[platform]], fit.package)
         wheels = [file.name for file in files if fits(file.name, platform, python.version)]
         return any(allows(fit.take, str(parse_wheel_filename(name)[1])) for name in wheels)
 

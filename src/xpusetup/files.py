@@ -127,6 +127,11 @@ def children(folder: Path) -> list[str]:
         return []
 
 
+def absolute(path: Path) -> Path:
+    """Links are not followed, as an environment may be one."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def shortened(path: Path) -> Path:
     """Without the working folder at its start, if it lies in that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -15,7 +15,7 @@ from support.shell import SMALL, killed, replace, run, snapshot
 from support.tools import linux
 
 pytestmark = linux
-RENAMES = 18  # Of the `add` below: its journal, its swap and its commit.
+RENAMES = 19  # Of the `add` below: its journal, its swap and its commit.
 
 
 def release(name, number, requires=()):

@@ -10,23 +10,13 @@ from standin import Wheel
 from support import shell
 from support.in_process import Env, xpusetup
 from support.projects import project
-from support.shell import SMALL, replace, snapshot
+from support.python_upgrade import ABI, as_if_made_with_3_9
+from support.shell import SMALL, snapshot
 from support.tools import MINOR, linux
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 CHANGED = "base-python-changed"
-ABI = f"cp3{sys.version_info.minor}"
 HERE, THEN = f"{ABI}-{ABI}-linux_x86_64", "cp39-cp39-linux_x86_64"
-
-
-def as_if_made_with_3_9(env, *, in_place=False):
-    """Windows has one site-packages for every version."""
-    settings, site = env.path / "pyvenv.cfg", env.site
-    settings.write_text(re.sub(r"(version\w* = ).*", r"\g<1>3.9.18", settings.read_text()))
-    for wheel in site.glob("*/WHEEL"):
-        replace(wheel, wheel.read_bytes().replace(ABI.encode(), b"cp39"))
-    if not in_place:
-        site.parent.rename(site.parent.with_name("python3.9"))
 
 
 def versions(env):
@@ -86,7 +76,8 @@ def test_what_cannot_be_had_moves_up_or_is_named(index, private):
     wanted = {"fast": "2", "front": "2", "picky": "1", "pure": "1", "torch": "2.7.1+xpu"}
     assert versions(env).items() >= wanted.items()
     assert "in-house" not in versions(env)
-    assert result.ids() == ["requirement-left-out"]
+    assert result.ids() == ["package-downgraded", "requirement-left-out"]
+    assert result.finding("package-downgraded")["evidence"] == ["picky needs pure<2"]
     package, file = result.finding("requirement-left-out")["evidence"]
     assert (package.startswith("in-house 1, in "), Path(file).name) == (True, "mine.py")
     assert (Path(file).parent / "in_house/__init__.py").exists()

@@ -83,7 +83,7 @@ def test_an_installed_package_that_holds_another_back_is_blamed_and_not_the_stac
     publish("viewer 5 fsspec>=2025;python_version>='3.9'")
     # As with numpy under opencv: after five releases that it cannot use, uv settles fsspec first.
     private(*(Wheel("fsspec", f"2026.{month}", python=">=4") for month in range(1, 8)))
-    env.add("fsspec<2025")
+    env.install("fsspec<2025")
     added = env.add("viewer")
     assert added.changes == {"viewer": (None, "4")}
     assert added.finding("package-downgraded")["evidence"] == ["viewer 5 needs fsspec>=2025"]

@@ -11,9 +11,11 @@ from support.machines import DXG, WSL, card, write
 from support.shell import snapshot
 from support.systems import PROGRAMS, RELEASES, Desk
 from support.tools import ROOT, linux
+from xpusetup.cli.commands.guide import look_around
 from xpusetup.cli.console import Console
-from xpusetup.commands.context import Context
-from xpusetup.commands.guide import look_around
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.machine.computer import Computer
+from xpusetup.matrix.load import load_matrix
 from xpusetup.planning.next_step import INSTALL_THE_DRIVER
 
 pytestmark = linux
@@ -28,7 +30,7 @@ def desk(monkeypatch):
 
     def make(release="ubuntu-24.04", *, root=False, **options):
         made = Desk(release, **options)
-        monkeypatch.setattr(Context, "root", made.root)
+        monkeypatch.setattr(Computer, "root", made.root)
         monkeypatch.setattr("os.geteuid", lambda: 0 if root else NOBODY)
         for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
             monkeypatch.delenv(name)
@@ -143,7 +145,7 @@ def test_steps_that_run_and_do_not_help_are_no_success(desk):
 
 def test_xpusetup_alone_says_what_is_left_once_it_has_offered_the_steps(desk):
     desk()
-    seen, step = look_around(Context(Console(), matrix_folder=None), {INSTALL_THE_DRIVER})
+    seen, step = look_around(Doctor(load_matrix(), Console()), None, {INSTALL_THE_DRIVER})
     assert step is None
     assert "upgrade to a newer Linux release" in " ".join(seen.closing)
 

@@ -14,7 +14,7 @@ from support.shell import SMALL, snapshot
 from support.systems import Desk
 from support.terminal import converse
 from support.tools import linux
-from xpusetup.commands import doctor_all
+from xpusetup.doctor import many
 
 pytestmark = linux
 
@@ -98,7 +98,7 @@ def listed(*arguments, status=0, **options):
 
 
 def test_a_broken_or_hanging_one_does_not_stop_the_rest(index, monkeypatch):
-    monkeypatch.setattr(doctor_all, "_SECONDS_TO_START", 5)
+    monkeypatch.setattr(many, "_SECONDS_TO_START", 5)
     Env.create(path="all/good")
     cpu, gone, hanging = (
         Env.create(path="all/a/b/cpu"),

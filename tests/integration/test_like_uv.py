@@ -80,9 +80,10 @@ def test_add_does_what_uv_does(seed, private, index, tiny, monkeypatch, record_p
     assert snapshot(env) == after
     if added.changes:
         env.undo()
-    earlier_backup = ".xpusetup/1"  # It gives way to that of a newer change.
-    assert _without(snapshot(env), earlier_backup) == _without(before, earlier_backup)
+    # An earlier backup gives way to a newer one, and a request that changes nothing is remembered.
+    ours = (".xpusetup/1",) if added.changes else (".xpusetup/manifest.json",)
+    assert _without(snapshot(env), ours) == _without(before, ours)
 
 
-def _without(files, folder):
-    return {name: files[name] for name in files if not name.startswith(folder)}
+def _without(files, places):
+    return {name: files[name] for name in files if not name.startswith(places)}

@@ -9,9 +9,6 @@ from support.facts import INTERPRETER, judge, with_torch
 from support.machines import DXG, WSL, card, fake_level_zero, fake_runtime, lay_out, system, write
 from support.shell import Env
 from support.tools import linux
-from xpusetup.cli.console import Console
-from xpusetup.commands.context import Context
-from xpusetup.commands.steps.choosing import find_target
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine import level_zero, wsl
@@ -20,6 +17,7 @@ from xpusetup.machine.observe import observe_machine
 from xpusetup.model.machine import Device, Host, LevelZero
 from xpusetup.model.request import Request
 from xpusetup.planning.run import plan_launch
+from xpusetup.selection.target import target_of
 
 DRIVER = "xpusetup driver --env env"  # test_driver.py has its steps.
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
@@ -41,12 +39,11 @@ ARC = {
 
 @linux
 @pytest.mark.parametrize("answer", [ARC, [{"Name": "Remote Display", "PNPDeviceID": None}, ARC]])
-def test_detection_under_wsl_asks_windows(answer):
+def test_detection_under_wsl_asks_windows(answer, matrix):
     write(Path(), {"bin/powershell.exe": f"#!/bin/sh\ncat <<'END'\n{json.dumps(answer)}\nEND\n"})
     Path("bin/powershell.exe").chmod(0o755)
-    context = Context(Console())
-    context.host = observe_host(lay_out(Path("root"), WSL), {"PATH": str(Path("bin").absolute())})
-    target = find_target(context, Request(), python=None)
+    host = observe_host(lay_out(Path("root"), WSL), {"PATH": str(Path("bin").absolute())})
+    target = target_of(Request(), host, find_adapters(host), matrix, python=None)
     assert (target.systems, target.gpus[0].slug, target.driver) == (
         ("wsl",),
         "arc-140v",

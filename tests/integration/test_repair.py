@@ -279,7 +279,8 @@ class TestUndo:
         broken.repair()
         assert "--yes" in xpusetup("undo", broken, "--discard", status=2).err
         broken.undo("--discard")
-        assert [path.name for path in (broken.path / ".xpusetup").iterdir()] == ["constraints.txt"]
+        kept = {path.name for path in (broken.path / ".xpusetup").iterdir()}
+        assert kept == {"constraints.txt", "manifest.json"}
 
     def test_an_unrelated_later_install_stays(self, broken, private):
         private(Wheel("later"))

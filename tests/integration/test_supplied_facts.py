@@ -7,23 +7,20 @@ from pathlib import Path
 import pytest
 
 from standin.native import library
+from support import in_process
 from support.in_process import Env, xpusetup
 from support.machines import fake_level_zero, write
 from support.scenarios import with_ipex
 from support.tools import PYTHON, linux
-from xpusetup.cli.console import Console
-from xpusetup.commands.context import Context
-from xpusetup.commands.create import create
-from xpusetup.commands.sync import sync
 from xpusetup.diagnosis import layout
 from xpusetup.diagnosis.diagnose import diagnose
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import observe
+from xpusetup.machine.computer import Computer
 from xpusetup.machine.host import observe_host
 from xpusetup.model.findings import errors
 from xpusetup.model.machine import Adapter, Host
-from xpusetup.model.request import Request
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 
@@ -57,16 +54,15 @@ def test_a_check_that_crashes_becomes_a_finding(env, matrix, monkeypatch):
     assert {each.id for each in found} == {"check-failed", "runtime-missing"}
 
 
-def test_create_runs_the_live_test_when_a_gpu_is_present(index, monkeypatch):
+def test_create_runs_the_live_test_when_a_gpu_is_present(monkeypatch):
     for name, value in fake_level_zero(Path("ze").absolute()).items():
         monkeypatch.setenv(name, value)
-    context = Context(Console(), mirrors={"pytorch": index.url("pytorch")})
-    context.adapters = (Adapter("56a0"),)
-    outcome = create(
-        context, Request(torch="2.7", python=PYTHON), Path("env"), dry_run=False, guard=None
-    )
-    assert outcome.stack.gpus == ("arc-a770",)
-    assert (outcome.areas[-1].name, outcome.areas[-1].state) == ("Live test", "ok")
+    monkeypatch.setattr(Computer, "adapters", (Adapter("56a0"),))
+    created = in_process.xpusetup(
+        "create", "env", "--torch", "2.7", "--python", PYTHON, "--json"
+    ).json
+    assert created["stack"]["gpus"] == ["arc-a770"]
+    assert (created["areas"][-1]["name"], created["areas"][-1]["state"]) == ("Live test", "ok")
 
 
 def test_the_live_test_survives_a_hang(matrix):
@@ -75,24 +71,16 @@ def test_the_live_test_survives_a_hang(matrix):
     assert (result.outcome, result.step) == ("hung", "import torch")
 
 
-LOCK = Path("pylock.toml")
-
-
 def lock(*arguments, **options):
     return xpusetup("lock", "--json", *arguments, **options)
 
 
-def test_sync_warns_about_another_gpu_and_an_old_driver():
+def test_sync_warns_about_another_gpu_and_an_old_driver(monkeypatch):
     lock("--gpu", "a770", "--torch", "2.15")
-    context = Context(Console())
     for adapter, expected in [
         (Adapter("56a1", windows_driver="32.0.101.9033"), []),
         (Adapter("e20b", windows_driver="32.0.101.8801"), ["lock-unsuited", "driver-too-old"]),
     ]:
-        context.adapters = (adapter,)
-        assert [
-            each.id
-            for each in sync(
-                context, Path("env"), LOCK, python=None, dry_run=True, guard=None
-            ).findings
-        ] == expected
+        monkeypatch.setattr(Computer, "adapters", (adapter,))
+        planned = in_process.xpusetup("sync", "env", "--dry-run", "--json")
+        assert [each["id"] for each in planned.json["findings"]] == expected

@@ -22,7 +22,7 @@ from xpusetup.environment.interpreter import query
 from xpusetup.environment.observe import observe
 from xpusetup.machine.host import observe_host
 from xpusetup.model.plan import Package, Plan
-from xpusetup.planning.changes import package_plan
+from xpusetup.planning.changes import package_changes
 from xpusetup.transaction import apply as transaction
 from xpusetup.transaction import journal, recovery, trash
 from xpusetup.transaction.locking import exclusive
@@ -96,7 +96,10 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
     env.install("--prefix", Path("stage").absolute(), "app==2")
     Path("stage/.lock").unlink()
     environment = observe(query(env.python), observe_host(), matrix)
-    plan = package_plan([Package(name="app", version="2")], (), environment.inventory, {})
+    new, inventory = (Package(name="app", version="2"),), environment.inventory
+    plan = Plan(
+        install=new, remove=(inventory.by_name["app"],), changes=package_changes(new, (), inventory)
+    )
     shutil.copytree(env, "pristine", symlinks=True)
 
     def change():
@@ -104,7 +107,7 @@ def test_every_step_can_fail_and_so_can_every_step_of_recovery(old, matrix, fail
             subprocess.run(["cp", "-a", "stage/.", stage], check=True)
             return plan
 
-        transaction.apply(environment, command="add", fill=fill, check=lambda: None)
+        transaction.transact(environment, command="add", fill=fill, check=lambda: None)
 
     def reset():
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)
@@ -156,11 +159,13 @@ def test_every_step_can_fail_with_single_files_and_a_backup_for_the_trash(
 
     def change():
         plan = Plan(patches=patches)
-        transaction.apply(environment, command="repair", fill=lambda _: plan, check=lambda: None)
+        transaction.transact(environment, command="repair", fill=lambda _: plan, check=lambda: None)
         trash.empty(env.path)
 
-    before, seen = snapshot(env, state=False), set()
-    with_its_backup = snapshot(env)
+    with_its_backup, seen = snapshot(env), set()
+    before = {
+        name: each for name, each in with_its_backup.items() if not name.startswith(".xpusetup/1")
+    }
     for step in itertools.count():
         subprocess.run("rm -r env && cp -a pristine env", shell=True, check=True)
         died = dying_at(step, change, failure)

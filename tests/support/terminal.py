@@ -12,8 +12,8 @@ from support.shell import Result, checked, variables_with
 _AT_THE_DESK = """\
 import os, pathlib
 from xpusetup.cli.main import main
-from xpusetup.commands.context import Context
-Context.root = pathlib.Path(os.environ["DESK"], "root")
+from xpusetup.machine.computer import Computer
+Computer.root = pathlib.Path(os.environ["DESK"], "root")
 os.geteuid = lambda: 65534
 main()
 """

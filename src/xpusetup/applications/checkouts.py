@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.environment.locate import interpreter_in
-from xpusetup.files import shortened
+from xpusetup.files import absolute, shortened
 from xpusetup.model.applications import Application, Checkout
 from xpusetup.model.errors import RequestError
 from xpusetup.model.text import listing, unique
@@ -46,11 +46,11 @@ def recognise(folder: Path, rows: Iterable[Application]) -> Checkout | None:
 
 def owner(environment: Path, rows: Sequence[Application]) -> Checkout | None:
     """The application in whose folder an environment lies, or whose portable build it is of."""
-    for folder in _absolute(environment).parents[:2]:
+    for folder in absolute(environment).parents[:2]:
         checkout = recognise(shortened(folder), rows)
         if checkout and (
-            _absolute(checkout.folder) == _absolute(environment).parent
-            or _absolute(environment) in map(_absolute, places(checkout))
+            absolute(checkout.folder) == absolute(environment).parent
+            or absolute(environment) in map(absolute, places(checkout))
         ):
             return checkout
     return None
@@ -76,9 +76,4 @@ def _is_marked(folder: Path, row: Application) -> bool:
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
-    return _absolute(path).is_relative_to(_absolute(folder))
-
-
-def _absolute(path: Path) -> Path:
-    """Links are not followed, as an environment may be one."""
-    return Path(os.path.normpath(path.absolute()))
+    return absolute(path).is_relative_to(absolute(folder))

@@ -10,6 +10,7 @@ from xpusetup.applications.formats.reading import requirements_file
 from xpusetup.applications.lines import parse_line
 from xpusetup.applications.local import editable, installed_from, starting_from
 from xpusetup.applications.requirements import Gathered, gather
+from xpusetup.files import absolute
 from xpusetup.installer.paths import local_path
 from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Needs
@@ -47,7 +48,8 @@ def project_requirements(
 def _besides(checkout: Checkout) -> list[Line]:
     place = f"needed by {checkout.title}"
     lines = (parse_line(text, place=place) for text in checkout.application.packages)
-    return [starting_from(checkout.folder, line) for line in lines]
+    folder = absolute(checkout.folder)  # It stands for the file that these lines lack.
+    return [dataclasses.replace(starting_from(folder, line), file=folder) for line in lines]
 
 
 def add_on_files(checkout: Checkout) -> Iterator[Path]:
@@ -73,7 +75,7 @@ def read_add_on(file: Path, matrix: Matrix) -> Gathered:
 
 
 def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
-    problems, add_ons = [], {}
+    problems, add_ons, of_add_ons = [], {}, list[Line]()
     try:
         gathered = requirements_of(checkout, matrix)
     except RequestError as error:
@@ -81,7 +83,9 @@ def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
         problems.append(f"{error.message}. {error.hint}")
     for file in add_on_files(checkout):
         try:
-            add_ons[file] = tuple(missing(read_add_on(file, matrix).lines, inventory, matrix))
+            asked = read_add_on(file, matrix).lines
+            add_ons[file] = tuple(missing(asked, inventory, matrix))
+            of_add_ons += asked
         except RequestError as error:
             problems.append(f"{error.message}. {error.hint}")
     applicable = [line for line in gathered.lines if line.applies(inventory.markers)]
@@ -95,6 +99,7 @@ def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
         missing=tuple(missing(lines, inventory, matrix)),
         in_another_version=tuple(in_another_version(lines, inventory, matrix)),
         add_ons={file: lacking for file, lacking in add_ons.items() if lacking},
+        of_add_ons=tuple(of_add_ons),
         unreadable=tuple(problems),
     )
 

@@ -12,7 +12,7 @@ from xpusetup.applications.formats.declared import Declared
 from xpusetup.applications.formats.reading import read_declared
 from xpusetup.applications.lines import EDITABLE, HINT, parse_argument, parse_line
 from xpusetup.applications.local import starting_from
-from xpusetup.files import read_text
+from xpusetup.files import absolute, read_text
 from xpusetup.installer.paths import local_place
 from xpusetup.model.errors import RequestError
 from xpusetup.model.packages import CondaNames
@@ -69,7 +69,12 @@ def gather(
     for text in packages:
         reader.lines.append(parse_argument(text, option=f"--with {text}"))
     for path in files:
+        before = len(reader.lines)
         reader.read(path)
+        file = absolute(path)
+        reader.lines[before:] = [
+            dataclasses.replace(each, file=file) for each in reader.lines[before:]
+        ]
     return Gathered(
         lines=reader.lines, sources=reader.sources, remarks=reader.remarks, pythons=reader.pythons
     )

@@ -1,8 +1,8 @@
 """The commands, in the order and the groups in which the help lists them."""
 
+import importlib
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,29 +11,32 @@ from typer import Option
 
 from xpusetup import __version__
 from xpusetup.cli.console import Console
-from xpusetup.cli.groups import build, look_up, mend, share
 from xpusetup.matrix.load import load_header
 from xpusetup.model.errors import RequestError, XpusetupError
 
-# Each with its group, and an example.
-_COMMANDS: tuple[tuple[Callable[..., None], str, str], ...] = (
-    (build.create, build.TITLE, "xpusetup create -r requirements.txt"),
-    (build.add, build.TITLE, "xpusetup add transformers"),
-    (build.remove, build.TITLE, "xpusetup remove transformers"),
-    (build.run, build.TITLE, "xpusetup run -- python main.py"),
-    (mend.driver, mend.TITLE, "xpusetup driver --install"),
-    (mend.doctor, mend.TITLE, "xpusetup doctor --run"),
-    (mend.repair, mend.TITLE, "xpusetup repair .venv"),
-    (mend.undo, mend.TITLE, "xpusetup undo"),
-    (mend.explain, mend.TITLE, "xpusetup explain error.txt"),
-    (share.lock, share.TITLE, "xpusetup lock -r requirements.txt"),
-    (share.sync, share.TITLE, "xpusetup sync --lock pylock.toml"),
-    (share.bundle, share.TITLE, "xpusetup bundle wheels --platform windows"),
-    (share.init, share.TITLE, "xpusetup init --dry-run"),
-    (look_up.apps, look_up.TITLE, "xpusetup apps"),
-    (look_up.gpus, look_up.TITLE, "xpusetup gpus"),
-    (look_up.stacks, look_up.TITLE, "xpusetup stacks --gpu NAME"),
-)
+# By group, each with an example. A command is the function of its name in the module of its name.
+_COMMANDS = {
+    "Build and use": {
+        "create": "-r requirements.txt",
+        "add": "transformers",
+        "remove": "transformers",
+        "run": "-- python main.py",
+    },
+    "Diagnose and repair": {
+        "driver": "--install",
+        "doctor": "--run",
+        "repair": ".venv",
+        "undo": "",
+        "explain": "error.txt",
+    },
+    "Share with a team": {
+        "lock": "-r requirements.txt",
+        "sync": "--lock pylock.toml",
+        "bundle": "wheels --platform windows",
+        "init": "--dry-run",
+    },
+    "Look up": {"why": "numpy", "apps": "", "gpus": "", "stacks": "--gpu NAME"},
+}
 
 
 def _own_matrix() -> Path | None:
@@ -63,7 +66,8 @@ def _root(
     pass
 
 
-def make_app() -> typer.Typer:
+def make_app(first_argument: str = "") -> typer.Typer:
+    """Only the command that is named is imported: `doctor` and `run` have no use for uv's side."""
     app = typer.Typer(
         name="xpusetup",
         help="Build, diagnose, repair and lock PyTorch, TensorFlow and JAX environments for Intel GPUs."
@@ -72,14 +76,17 @@ def make_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
     )
-    for command, group, example in _COMMANDS:
+    listed = [(name, group) for group, names in _COMMANDS.items() for name in names]
+    for name, group in [each for each in listed if each[0] == first_argument] or listed:
+        command = getattr(importlib.import_module(f"xpusetup.cli.commands.{name}"), name)
+        example = f"xpusetup {name} {_COMMANDS[group][name]}".rstrip()
         app.command(
-            command.__name__,
+            name,
             help=f"{command.__doc__}\n\nExample: {example}",
             short_help=f"{command.__doc__}\n{example}",
             rich_help_panel=group,
             # The options after the program that `run` starts are that program's.
-            context_settings={"allow_interspersed_args": command is not build.run},
+            context_settings={"allow_interspersed_args": name != "run"},
         )(command)
     return app
 
@@ -87,13 +94,15 @@ def make_app() -> typer.Typer:
 def dispatch(arguments: list[str]) -> int:
     """Run the command that the arguments name, and give its exit status."""
     if not arguments and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
-        from xpusetup.cli.guide import guide
-
-        return guide(dispatch, _own_matrix())
+        try:
+            importlib.import_module("xpusetup.cli.commands.guide").guide(dispatch, _own_matrix())
+        except typer.Exit as end:
+            return end.exit_code
     arguments = arguments or ["--help"]
+    app = make_app(arguments[0])
     failure: XpusetupError
     try:
-        return int(make_app()(arguments, prog_name="xpusetup", standalone_mode=False))
+        return int(app(arguments, prog_name="xpusetup", standalone_mode=False))
     except typer.TyperException as error:
         usage = getattr(getattr(error, "ctx", None), "command_path", "xpusetup")
         advice = "Options for the program go after `--`. " if arguments[0] == "run" else ""

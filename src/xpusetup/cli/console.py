@@ -5,6 +5,7 @@ import dataclasses
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import typer
 
@@ -35,6 +36,7 @@ class Console:
         self.out = self.err if as_json or aside else self.stdout
         self.proposal: Outcome | None = None  # What has been shown already.
         self.warned_of: set[str] = set()  # Likewise, the summaries and the evidence of findings.
+        self._about: dict[str, str] = {}  # For the JSON.
         self._heartbeat = Heartbeat(self.progress)
 
     @property
@@ -45,7 +47,8 @@ class Console:
         aside = f" ({'; '.join(remarks)})" if remarks else ""
         self.out.write(f"Environment: {name}{aside}", wrap=False)
 
-    def application(self, title: str) -> None:
+    def application(self, slug: str, title: str) -> None:
+        self._about = {"application": slug}
         self.out.write(f"Application: {title}", wrap=False)
 
     def progress(self, text: str) -> None:
@@ -105,6 +108,10 @@ class Console:
 
     def agrees(self, question: str) -> bool:
         return typer.confirm(f"\n{question}", err=True)
+
+    def finish(self, outcome: Outcome) -> NoReturn:
+        self.result(dataclasses.replace(outcome, data={**outcome.data, **self._about}))
+        raise typer.Exit(self.end(outcome.status))
 
     def result(self, outcome: Outcome) -> None:
         if self.as_json:

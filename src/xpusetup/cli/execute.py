@@ -1,18 +1,14 @@
 """Run one command, and turn its outcome or its failure into output and an exit status."""
 
-import dataclasses
 import errno
 import os
 import traceback
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
-from xpusetup.applications import checkouts
 from xpusetup.cli.console import Console
-from xpusetup.commands.context import Context
 from xpusetup.model import variables
 from xpusetup.model.errors import (
     InterruptedByUserError,
@@ -20,8 +16,6 @@ from xpusetup.model.errors import (
     RequestError,
     XpusetupError,
 )
-from xpusetup.model.outcome import Outcome
-from xpusetup.model.terms import IndexName
 
 _BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EEXIST)
 _REPORT = "Run it again with `--verbose`, and report that output."
@@ -35,30 +29,23 @@ _REMEDIES = {
 }
 
 
-def execute(
-    command: Callable[[Context], Outcome],
-    console: Console,
-    *,
-    matrix: Path | None,
-    mirrors: Mapping[IndexName, str] | None = None,
-    app: str | None = checkouts.NONE,
-) -> NoReturn:
+@contextmanager
+def running(
+    *, as_json: bool = False, verbose: bool = False, yes: bool = False, aside: bool = False
+) -> Iterator[Console]:
+    """Around a command, which ends with `Console.finish`."""
+    console = Console(as_json=as_json, verbose=verbose, yes=yes, aside=aside)
     variables.start_with(os.environ)
     try:
-        context = Context(console, matrix_folder=matrix, mirrors=mirrors, app=app)
-        with context.at_the_end:
-            outcome = command(context)
+        yield console
+    except typer.Exit:
+        raise
     except (Exception, KeyboardInterrupt) as error:
         if console.verbose and not isinstance(error, XpusetupError):
             console.err.write(traceback.format_exc(), wrap=False)
         failure = _as_failure(error)
         console.failure(failure)
         raise typer.Exit(console.end(failure.status)) from None
-    if context.checkout:
-        data = {**outcome.data, "application": context.checkout.application.slug}
-        outcome = dataclasses.replace(outcome, data=data)
-    console.result(outcome)
-    raise typer.Exit(console.end(outcome.status))
 
 
 def _as_failure(error: BaseException) -> XpusetupError:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from xpusetup.environment.locate import interpreter_in, locate
 from xpusetup.files import children, looking_at
+from xpusetup.model.applications import Checkout
 from xpusetup.model.errors import RequestError
 from xpusetup.model.names import REQUIREMENTS_FILES
 from xpusetup.model.text import listing
@@ -33,6 +34,7 @@ class Found:
     is_active: bool = False  # It was taken for that reason.
     active_instead: Path | None = None  # An active one that was passed over.
     guessed: bool = False  # Nothing but the search path speaks for it.
+    checkout: Checkout | None = None  # The application that it is for.
 
     @property
     def folder(self) -> Path:

@@ -108,6 +108,11 @@ def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Ur
     }
     if failure.kind in ("unreachable", "index-refused"):
         named = {sources.default: mirror, **further} if sources.default else further
+        for url, file in sources.remembered.items():
+            named[url] = (
+                f"The environment remembers {url} from {file}. To do without it, take it out of "
+                "that file, or make an empty file of that name"
+            )
         return " ".join(f"{named[url]}." for url in named if url.host in failure.mentioned)
     limits = sources.policy.limits
     sentences = [

@@ -30,6 +30,10 @@ _NO_WHEEL_HINT = (
 )
 
 
+class NoRangesError(OperationError):
+    """The server sends only whole files."""
+
+
 class Client:
     def __init__(self, session: Session, reporter: Reporter) -> None:
         self._session, self._reporter = session, reporter
@@ -121,7 +125,7 @@ class Client:
             length = _checked(response, file).headers.get("Content-Range", "").rpartition("/")[2]
             if response.status_code != 206 or not length.isdecimal():
                 message = f"The index serves neither metadata nor byte ranges for {file.name}"
-                raise OperationError(message, "Use an index that serves one of them.")
+                raise NoRangesError(message, "Use an index that serves one of them.")
             return response.read(), int(length)
 
         return self._session.fetch(

@@ -1,19 +1,23 @@
 """Resolve and install with uv, with the stack held and its failures explained."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
 from xpusetup import frameworks
+from xpusetup.applications.setting_files import with_files_read
 from xpusetup.diagnosis.text.explain import explain
 from xpusetup.environment.direct_urls import RECORD_NAME, complete_record
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.locate import locate
 from xpusetup.frameworks.interface import Role
+from xpusetup.installer import downloads
 from xpusetup.installer.corrections import after_resolving, before_resolving
 from xpusetup.installer.failures import (
     ConflictError,
@@ -29,16 +33,19 @@ from xpusetup.installer.hashes import require_hashes, trial_of, with_their_hashe
 from xpusetup.installer.jobs import Job, Python, Resolution
 from xpusetup.installer.lenders import Lenders
 from xpusetup.installer.lending import Loan
+from xpusetup.installer.lookups import Lookups
 from xpusetup.installer.output import read_failure
 from xpusetup.installer.paths import place_of
 from xpusetup.installer.policy import require_allowed_forms
 from xpusetup.installer.projects import project_indexes
+from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.search import Search
-from xpusetup.installer.settings import Settings
+from xpusetup.installer.settings import Settings, read_settings
 from xpusetup.installer.uv import ShownUvError, Uv, UvError
 from xpusetup.matrix.load import load_signatures
 from xpusetup.model.errors import OperationError, XpusetupError
 from xpusetup.model.findings import Finding, errors
+from xpusetup.model.indexes import with_mirrors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry, IndexFile
 from xpusetup.model.matrix import Matrix
@@ -50,7 +57,7 @@ from xpusetup.model.stack import Recipe
 from xpusetup.model.terms import IndexName
 from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
-from xpusetup.model.versions import markers, version
+from xpusetup.model.versions import markers
 from xpusetup.planning.neighbours import with_fits
 
 T = TypeVar("T")
@@ -60,21 +67,51 @@ _SITES = ("lib*/python*/*-packages", "Lib/site-packages")
 _TRIES = 3  # To find again what was resolved.
 
 
-class Installer:
+class Installer(AbstractContextManager["Installer"]):
+    """The user's settings are read when uv or an index is first needed."""
+
     def __init__(
         self,
-        settings: Settings,
-        indexes: Mapping[IndexName, Url],
         matrix: Matrix,
         reporter: Reporter,
+        *,
+        mirrors: Mapping[IndexName, Url],
+        prefix: Path | None = None,
     ) -> None:
-        self.settings, self.indexes = settings, indexes
-        self.matrix, self.reporter = matrix, reporter
-        self._uv = Uv(settings=settings, indexes=indexes, matrix=matrix, reporter=reporter)
-        self.search = Search(settings, indexes, matrix, reporter)
+        """`prefix` is the environment whose pip settings apply."""
+        self.matrix, self.reporter, self.mirrors, self._prefix = matrix, reporter, mirrors, prefix
+        self.indexes = with_mirrors(matrix.header.indexes, mirrors)
         self._tried_out: set[tuple[tuple[Line, ...], Python]] = set()
-        self.lenders = Lenders(self._build_lender)
         self._announced: set[Package] = set()
+        self._folders = ExitStack()
+        self._lenders = Lenders(self._build_lender)
+
+    def __exit__(self, *_: object) -> None:
+        self._folders.close()
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = read_settings(os.environ, self._prefix)
+        search = Search(settings, self.indexes, self.matrix, self.reporter)
+        return with_files_read(settings, self.matrix.conda, lambda url: search.client.content(url))
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.settings, self.indexes, self.matrix, self.reporter)
+
+    @cached_property
+    def lookups(self) -> Lookups:
+        return Lookups(self._uv, self.search)
+
+    @cached_property
+    def _uv(self) -> Uv:
+        return Uv(
+            settings=self.settings, indexes=self.indexes, matrix=self.matrix, reporter=self.reporter
+        )
+
+    def scratch_folder(self) -> Path:
+        """One with room for an environment, which lasts as long as this installer."""
+        return self._folders.enter_context(scratch_folder(downloads.room_for_environments()))
 
     def job(self, recipe: Recipe, wishes: Wishes) -> Job:
         asked = [line for line in wishes.others if not line.constraint]
@@ -141,10 +178,24 @@ class Installer:
                 packages=new,
                 kept=frozenset(package.name for package in hashed if package not in new),
                 left_out=tuple(left_out),
-                project_indexes=project_indexes(needed, known, self.settings.variables),
+                own_indexes=project_indexes(needed, known, self.settings.variables),
             )
 
-    def from_links_alone(self, job: Job, python: Python) -> Job:
+    def first_job(self, recipe: Recipe, wishes: Wishes, python: Python) -> Job:
+        """For an environment that has nothing yet."""
+        # A file's `--no-index` is for its own packages, and a new stack needs its runtime.
+        sources = dataclasses.replace(wishes.sources, no_index=False)
+        job = self.job(recipe, dataclasses.replace(wishes, sources=sources))
+        if wishes.sources.no_index and job.lines:
+            job = self._from_links_alone(job, python)
+        if wishes.exact:
+            return job
+        # The lowest release of pip that there is would not even start.
+        takes_the_lowest = job.sources.policy.takes_the_lowest
+        newest = self.lookups.newest(["pip"], job.sources, python) if takes_the_lowest else []
+        return job.asking(newest[0].line if newest else "pip")
+
+    def _from_links_alone(self, job: Job, python: Python) -> Job:
         """The job, with all that its lines need tied to the links. The stack still has the indexes."""
         links = dataclasses.replace(job.sources, no_index=True)
         alone = dataclasses.replace(
@@ -162,62 +213,8 @@ class Installer:
         lines = (*job.lines, *(each.package for each in tied))
         return dataclasses.replace(job, lines=lines, sources=job.sources | Sources(by_package=tied))
 
-    def newest(self, lines: Sequence[str], like: Job, python: Python) -> list[Package]:
-        """The newest release that each line allows, whatever it requires. Empty if uv cannot say."""
-        try:
-            return self._uv.find(
-                Job(lines=tuple(lines), sources=like.sources, loan=like.loan), python
-            )
-        except UvError:
-            return []
-
-    def newest_on_a_newer(self, python: Python, lines: Sequence[str], like: Job) -> list[Package]:
-        """The same for the newest Python that a stack has, if that is not this one."""
-        newest = max(self.matrix.products[frameworks.DEFAULT.name].newest.python, key=version)
-        if version(newest) <= version(python.version):
-            return []
-        job = Job(lines=tuple(lines), sources=like.sources)
-        try:
-            return self._uv.find(job, Python(newest, platform=python.platform), wheels_only=True)
-        except UvError:
-            return []
-
-    def without_wheel(self, lines: Sequence[Line], sources: Sources, python: Python) -> Line | None:
-        """One of the lines for which no index has a wheel."""
-        job = Job(lines=tuple(line.text for line in lines), sources=self.search.sources(sources))
-        try:
-            self._uv.find(job, python, wheels_only=True)
-        except UvError as error:
-            failure = read_failure(error.output)
-            if failure.kind in ("conflict", "package-unknown"):
-                return next((line for line in lines if line.name in failure.mentioned), None)
-        return None
-
-    def has(self, package: Package, sources: Sources, python: Python) -> bool:
-        """Whether exactly this can be had from an index just now."""
-        try:
-            self._uv.find(Job(lines=(package.line,), sources=self.search.sources(sources)), python)
-        except UvError:
-            return False
-        return True
-
     def lock_entries(self, job: Job, python: Python) -> list[Entry]:
         return self._run_resolved(partial(self._uv.lock_entries, python=python), job, python)
-
-    def entries_found(
-        self, jobs: Callable[[set[str]], Job], names: set[str], python: Python
-    ) -> list[Entry]:
-        """Of those of these packages that the indexes have. None if they cannot be reached."""
-        while names:
-            try:
-                return self._uv.lock_entries(jobs(names), python)
-            except UvError as error:
-                failure = read_failure(error.output)
-                is_absent = failure.kind in ("conflict", "package-unknown")
-                if not (is_absent and names & failure.mentioned):
-                    break
-                names = names - failure.mentioned
-        return []
 
     def make_venv(self, folder: Path, python: Python) -> None:
         try:
@@ -227,21 +224,13 @@ class Installer:
                 raise self._error(error, Job()) from None
             raise no_python(python.version, read_failure(error.output)) from None
 
-    def install(
-        self,
-        job: Job,
-        interpreter: Interpreter,
-        *,
-        prefix: Path | None = None,
-        files: Sequence[IndexFile] = (),
-    ) -> None:
-        """`files` are those that the job will fetch, where that is known."""
-        self.announce(job, interpreter, files)
+    def install(self, job: Job, interpreter: Interpreter, *, prefix: Path | None = None) -> None:
+        self.announce(job, interpreter)
         attempt = partial(self._uv.install, executable=interpreter.executable, prefix=prefix)
         try:
             self._run_resolved(attempt, job, Python.of(interpreter))
         except ShownUvError:
-            refusal = self._refusal(files or self._routed_files(job.recipe, interpreter))
+            refusal = self._refusal(job.files or self._routed_files(job.recipe, interpreter))
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
         if job.direct:
             _complete_records(job, prefix or interpreter.root)
@@ -262,7 +251,7 @@ class Installer:
         (wheel,) = folder.glob("*.whl")
         return wheel
 
-    def announce(self, job: Job, interpreter: Interpreter, files: Sequence[IndexFile] = ()) -> None:
+    def announce(self, job: Job, interpreter: Interpreter) -> None:
         """Say how much of the stack a job has to download, if that is much. Once for each package."""
         of_the_stack = {each for each in job.packages if self.matrix.in_stack(each.name)}
         if not (unsaid := of_the_stack - self._announced):
@@ -272,7 +261,7 @@ class Installer:
         if new := [each for each in unsaid if not is_cached(each, uv_cache)]:
             client = self.search.client_for(job.sources, hasty=True)
             with self.reporter.working("Asking how large the download is"):
-                length = length_of(new, client, interpreter, locked=files)
+                length = length_of(new, client, interpreter, locked=job.files)
             forecast(self.reporter, [uv_cache, interpreter.prefix], length)
 
     def forget(self, packages: Sequence[str]) -> None:
@@ -293,7 +282,7 @@ class Installer:
 
     def _run(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
         try:
-            return self.lenders.run(attempt, job, python)
+            return self._lenders.run(attempt, job, python)
         except ShownUvError:
             raise
         except UvError as error:
@@ -314,10 +303,11 @@ class Installer:
 
         return self._run(insisting, job, python)
 
-    def _build_lender(self, folder: Path, job: Job, python: Python) -> Interpreter:
+    def _build_lender(self, job: Job, python: Python) -> Interpreter:
         self.reporter.progress(
             f"A package is built with {frameworks.DEFAULT.name}: fetching that first"
         )
+        folder = self.scratch_folder() / "lender"
         self.make_venv(folder, python)
         lender = query(locate(folder))
         self.install(job if job.pylock else self.resolve(job, Python.of(lender)).exactly(), lender)

@@ -1,7 +1,7 @@
 """What uv is asked, and what it answers."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from xpusetup.installer.lending import Loan
 from xpusetup.model.direct import Direct
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
+from xpusetup.model.lock import IndexFile
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package, with_hashes
 from xpusetup.model.request import Line
@@ -29,11 +30,11 @@ class Job:
     installed: tuple[Distribution, ...] = ()  # These can stay, whether an index has them or not.
     # Install this lock, in place of the recipe and the lines.
     pylock: str | None = field(default=None, repr=False)
+    files: Sequence[IndexFile] = ()  # Those that the lock will fetch.
     direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
     packages: tuple[Package, ...] = ()  # All that it installs, once that is resolved.
-    hashed: tuple[
-        Line, ...
-    ] = ()  # Those with hashes or, where hashes are required, all the user's.
+    # Those with hashes or, where hashes are required, all the user's.
+    hashed: tuple[Line, ...] = ()
     # Give uv the stack's pages as links, since a project names another index for the stack.
     stack_by_links: bool = False
     asked: tuple[str, ...] = ()  # The packages that the lines want from an index.
@@ -41,6 +42,9 @@ class Job:
     cuda_left_out: tuple[str, ...] = ()
     loan: Loan = field(default_factory=Loan)
     core_job: "Job | None" = None  # It installs the core, should a build need one and find none.
+
+    def asking(self, *lines: str) -> "Job":
+        return dataclasses.replace(self, lines=(*self.lines, *lines))
 
     def excluding(self, packages: Iterable[str]) -> "Job":
         return dataclasses.replace(self, excludes=(*self.excludes, *packages))
@@ -71,7 +75,13 @@ class Resolution:
     kept: frozenset[str] = frozenset()  # Those that are needed too, and are installed already.
     wanted: tuple[Package, ...] = ()  # What uv would install if other packages could be broken.
     left_out: tuple[str, ...] = ()  # In words, each with its reason.
-    project_indexes: tuple[PackageIndex, ...] = ()  # Those that source projects name.
+    own_indexes: tuple[PackageIndex, ...] = ()  # Of single packages, besides those of the job.
+    remove: Mapping[str, str] = field(default_factory=dict)  # The packages that go, and why.
+    reasons: Mapping[str, str] = field(default_factory=dict)  # Why some of the others change.
+
+    @property
+    def sources(self) -> Sources:
+        return self.job.sources | Sources(by_package=self.own_indexes)
 
     def only(self, names: Collection[str]) -> "Resolution":
         packages = tuple(each for each in self.packages if each.name in names)
@@ -81,14 +91,16 @@ class Resolution:
         """The job for just these of its packages, each from where it was found."""
         return Job(
             lines=tuple(with_hashes(package.line, package.hashes) for package in packages),
-            sources=self.job.sources | Sources(by_package=self.project_indexes),
+            sources=self.sources,
             asked=tuple(package.name for package in packages),
             loan=self.job.loan,
             core_job=self.job.core_job,
         )
 
-    def exactly(self, build_settings: Mapping[str, tuple[str, ...]] | None = None) -> Job:
+    def exactly(self) -> Job:
         """The job that installs these packages, and looks no further."""
+        if self.job.pylock:
+            return self.job
         chosen = {package.name: package for package in self.packages}
         pins = []
         for pin in self.job.recipe.pins:
@@ -100,7 +112,7 @@ class Resolution:
             self.taking(chosen.values()),
             recipe=Recipe(pins=tuple(pins)),
             packages=self.packages,
-            build_settings={**self.job.build_settings, **(build_settings or {})},
+            build_settings=self.job.build_settings,
             direct={name: each.direct for name, each in chosen.items() if each.direct},
         )
 

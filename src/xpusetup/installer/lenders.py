@@ -3,15 +3,12 @@
 import dataclasses
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from xpusetup.installer import downloads
 from xpusetup.installer.failures import build_needs_core
 from xpusetup.installer.jobs import Job, Python
 from xpusetup.installer.output import read_failure
-from xpusetup.installer.scratch import scratch_folder
 from xpusetup.installer.uv import ShownUvError, UvError
 from xpusetup.model.interpreter import Interpreter
 
@@ -19,9 +16,8 @@ T = TypeVar("T")
 
 
 class Lenders:
-    def __init__(self, build: Callable[[Path, Job, Python], Interpreter]) -> None:
+    def __init__(self, build: Callable[[Job, Python], Interpreter]) -> None:
         self._build = build
-        self._folders = ExitStack()
         self._made: dict[tuple[str | None, Path | None], Interpreter] = {}
 
     def run(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
@@ -38,11 +34,7 @@ class Lenders:
                 raise
             if refused or loan.lender or not (loan.version and job.core_job):
                 raise build_needs_core(failure, loan) from None
-        folder = self._folders.enter_context(scratch_folder(downloads.room_for_environments()))
         # uv builds with our own Python where it resolves for one that is not installed.
         builder = dataclasses.replace(python, path=python.path or Path(sys.executable))
-        self._made[key] = self._build(folder / "lender", job.core_job, builder)
+        self._made[key] = self._build(job.core_job, builder)
         return self.run(attempt, job, python)
-
-    def close(self) -> None:
-        self._folders.close()

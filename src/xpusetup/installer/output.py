@@ -44,7 +44,7 @@ PROJECT = "xpusetup-request"  # The name of the private project that we hand to 
 
 _LINE = re.compile(r"(?m)^([^\s#].*?)(?:\s+# via (.*))?$(?:\n\s+# from (\S+))?")
 _NAMED = re.compile(r"[\w.-]+ @ ")
-_PIN = re.compile(r"([\w.-]+)==(\S+)")
+_PIN = re.compile(r"([\w.-]+)==(\S+)(?: ; .*)?")
 
 # uv reports a failure as one `error:` line, `cause:` lines and `hint:` lines. Each pattern is tied
 # to the start of one, as the rest holds package names, paths and the output of builds.

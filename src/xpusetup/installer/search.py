@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 from enum import Enum, auto
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
 from xpusetup import frameworks
+from xpusetup.installer.index import Client
 from xpusetup.installer.network import LITTLE_PATIENCE
+from xpusetup.installer.session import Session
 from xpusetup.installer.settings import Settings
 from xpusetup.model.errors import LoginError, OperationError, RequestError
 from xpusetup.model.matrix import Matrix
@@ -17,9 +18,6 @@ from xpusetup.model.terms import IndexName
 from xpusetup.model.urls import Url
 from xpusetup.model.variables import VARIABLE
 from xpusetup.selection.triage import index_left_out, serves_a_framework, without_indexes
-
-if TYPE_CHECKING:
-    from xpusetup.installer.index import Client
 
 
 class _Answer(Enum):
@@ -44,17 +42,14 @@ class Search:
         self._answer = cache(self._ask_for_pip)
 
     @cached_property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         return self.client_for(Sources())
 
-    def client_for(self, asked: Sources, *, hasty: bool = False) -> "Client":
+    def client_for(self, asked: Sources, *, hasty: bool = False) -> Client:
         """One that also knows the credentials and the trusted hosts of a request.
 
         A `hasty` one soon gives up, for what is only good to know.
         """
-        from xpusetup.installer.index import Client  # httpx is heavy, and seldom needed.
-        from xpusetup.installer.session import Session
-
         network = self.settings.network
         network = dataclasses.replace(network, insecure=(*network.insecure, *asked.insecure))
         if hasty:

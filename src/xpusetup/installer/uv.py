@@ -89,10 +89,13 @@ class Uv:
             packages += self._direct_packages(job, python, besides=packages, lines=others)
         return packages
 
-    def find(self, job: Job, python: Python, *, wheels_only: bool = False) -> list[Package]:
+    def find(
+        self, job: Job, python: Python, *, wheels_only: bool = False, universal: bool = False
+    ) -> list[Package]:
         """The newest that the indexes have of these packages, whatever they require."""
         flags = [*_ANNOTATED, "--no-deps", "--resolution=highest"]
         flags += ["--only-binary", ":all:"] if wheels_only else []
+        flags += ["--universal"] if universal else []
         with self._workspace(job) as workspace:
             packages, _ = read_pins(
                 self._compile(workspace, workspace.folder / "pins.txt", python, flags)

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from xpusetup.installer.installer import Installer
-from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.jobs import Python, Resolution
 from xpusetup.installer.paths import local_place, place_of
+from xpusetup.model.errors import XpusetupError
 from xpusetup.model.lock import Entry, files_of
 from xpusetup.model.plan import Package
 from xpusetup.model.sources import ALL, Policy
@@ -34,12 +35,10 @@ def published(
         links=tuple(url for url in sources.links if url not in folders),
         policy=Policy(only_binary=frozenset({ALL}), options=sources.policy.options),
     )
-
-    def job_for(names: set[str]) -> Job:
-        job = resolution.taking([each for each in copies if each.name in names])
-        return dataclasses.replace(job, sources=elsewhere)
-
-    return installer.entries_found(job_for, {each.name for each in copies}, python)
+    try:
+        return installer.lookups.entries(copies, elsewhere, python)
+    except XpusetupError:  # The folder may be all that this machine can reach.
+        return []
 
 
 def has_the_files_of(entry: Entry, local: Entry) -> bool:

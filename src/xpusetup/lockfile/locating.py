@@ -3,33 +3,35 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xpusetup.installer import downloads
+from xpusetup.installer.index import Client
 from xpusetup.installer.installer import Installer
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.lock import Entry, F, IndexFile, Lock, filename, files_of, with_files_edited
-from xpusetup.model.terms import IndexName
+from xpusetup.model.sources import Sources
 from xpusetup.model.urls import Url
 from xpusetup.model.variables import VARIABLE, logins_for, restored, with_login
 
 
 def located(
-    installer: Installer, lock: Lock, entries: Sequence[Entry], mirrors: Mapping[IndexName, Url]
+    installer: Installer, lock: Lock, entries: Sequence[Entry], *, hasty: bool = False
 ) -> list[Entry]:
     xpu_indexes = {url: name for name, url in lock.table.indexes.items()}
-    default = installer.search.sources().default
+    default, mirrors = installer.search.sources().default, installer.mirrors
+    client = (
+        installer.search.client_for(Sources(), hasty=True) if hasty else installer.search.client
+    )
 
     def locate_entry(entry: Entry) -> Entry:
         entry = _with_kept_files(entry)
         if entry.index in xpu_indexes:
-            entry = _at_mirror(
-                installer, entry, mirrors.get(xpu_indexes[entry.index]), required=True
-            )
+            entry = _at_mirror(client, entry, mirrors.get(xpu_indexes[entry.index]), required=True)
         else:
-            entry = _at_mirror(installer, entry, default, required=False)
+            entry = _at_mirror(client, entry, default, required=False)
         entry = _with_variables(entry, lock.table.logins)
         return _with_absolute_paths(entry, lock.path.parent)
 
@@ -55,7 +57,7 @@ def _with_kept_files(entry: Entry) -> Entry:
     return entry if entry.archive else with_files_edited(entry, kept)
 
 
-def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, required: bool) -> Entry:
+def _at_mirror(client: Client, entry: Entry, mirror: Url | None, *, required: bool) -> Entry:
     """The entry with the URLs that a mirror has for its files, by name."""
     files = files_of(entry)
     if not mirror or entry.archive or not any(file.url for file in files):
@@ -69,7 +71,7 @@ def _at_mirror(installer: Installer, entry: Entry, mirror: Url | None, *, requir
         """A private or a patched file can have the name of a public one."""
         return listed.sha256 == locked.get(listed.name) if listed.sha256 else bool(entry.index)
 
-    listed = installer.search.client.files(mirror, entry.name)
+    listed = client.files(mirror, entry.name)
     urls = {file.name: file.url.reveal() for file in listed if required or is_a_copy(file)}
     if urls.keys().isdisjoint(map(filename, files)):
         if not required:

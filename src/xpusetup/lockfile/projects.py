@@ -7,7 +7,6 @@ from pathlib import Path
 
 from xpusetup.environment.direct_urls import source_changed
 from xpusetup.files import path_of, read_text, read_toml, well_formed
-from xpusetup.lockfile.local_files import is_another_build
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.planning.sync import Projects
@@ -49,11 +48,8 @@ def installed_projects(
     own, stale = set(), {}
     for each in installed:
         entry = entries.get(each.name)
-        if entry and entry.directory:
-            if reason := _staleness(each, entry, folder):
-                stale[each.name] = reason
-        elif entry and not each.conda and is_another_build(each, entry, folder):
-            stale[each.name] = "the lock has another file"
+        if entry and entry.directory and (reason := _staleness(each, entry, folder)):
+            stale[each.name] = reason
         if not (entry and entry.directory) and each.direct and each.direct.kind == "editable":
             source = path_of(each.direct.url.reveal()).resolve()
             is_around = any(

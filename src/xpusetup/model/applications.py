@@ -49,3 +49,8 @@ class Checkout:
     @property
     def title(self) -> str:
         return self.application.title
+
+    def is_add_on_file(self, file: Path) -> bool:
+        """Whether an add-on's requirements lie there, or once did."""
+        patterns = self.application.add_ons
+        return any(map(file.match, patterns))

@@ -290,7 +290,7 @@ CATALOG = {
     "metadata-damaged": Cause(
         scope="environment",
         meaning="A package outside the stack has lost its METADATA",
-        remedy="`xpusetup repair` installs the same version again, if an index has it",
+        remedy="`xpusetup repair` installs the same package again, from where it came or from an index that has the same files",
         repairs=True,
     ),
     "version-invalid": Cause(
@@ -529,10 +529,15 @@ CATALOG = {
         meaning="This torch is a nightly, or newer than xpusetup knows",
         remedy="Upgrade xpusetup",
     ),
+    "origin-unknown": Cause(
+        scope="environment",
+        meaning="An installed package cannot be shown to be the one that an index has under its name and version, so it is neither replaced nor locked from there",
+        remedy="Name its wheel, or a requirements file with its index",
+    ),
     "package-held-back": Cause(
         scope="environment",
-        meaning="The stack keeps a package below its newest release",
-        remedy="Check that the version suits you",
+        meaning="The stack, another package or an earlier request keeps a package below its newest release",
+        remedy="Check that the version suits you. `xpusetup why PACKAGE` says what holds it",
     ),
     "package-downgraded": Cause(
         scope="environment",

@@ -63,6 +63,7 @@ class Needs:
     missing: tuple[Line, ...] = ()
     in_another_version: tuple[Line, ...] = ()
     add_ons: Mapping[Path, tuple[Line, ...]] = field(default_factory=dict)  # What each file misses.
+    of_add_ons: tuple[Line, ...] = ()  # All that they ask for.
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
 
 
@@ -99,6 +100,10 @@ class Environment:
     unfinished: Unfinished | None = None
     application: Needs | None = None
     failures: tuple[str, ...] = ()  # Observations that crashed.
+
+    @property
+    def checkout(self) -> Checkout | None:
+        return self.application.checkout if self.application else None
 
     @property
     def needed(self) -> list[str]:

@@ -14,6 +14,12 @@ def variable_for(index: IndexName) -> str:
     return f"XPUSETUP_INDEX_{index.upper().replace('-', '_')}"
 
 
+def with_mirrors(
+    indexes: Mapping[IndexName, str], mirrors: Mapping[IndexName, Url]
+) -> dict[IndexName, Url]:
+    return {**{name: Url(url) for name, url in indexes.items()}, **mirrors}
+
+
 def mirrors_beside(
     mirror: Url, mirrored: IndexName, indexes: Mapping[IndexName, str]
 ) -> dict[IndexName, Url]:

@@ -8,6 +8,7 @@ XPU_LABEL = "xpu"
 PLACEHOLDER_LABEL = "xpusetup"
 # Our own folder inside an environment.
 STATE_FOLDER = ".xpusetup"
+MANIFEST = f"{STATE_FOLDER}/manifest.json"
 # How a setting names the guard: by a file URL, because pip splits the setting at spaces.
 GUARD_URL = r"file:\S*/\.xpusetup/(?:constraints|guard)\.txt"
 REQUIREMENTS_FILES = ("requirements.txt", "requirements.in", "environment.yml", "environment.yaml")

@@ -22,6 +22,7 @@ class Package:
     direct: Direct | None = None  # None if it comes from an index.
     via: tuple[str, ...] = ()
     index: Url | None = None
+    is_from_links: bool = False  # A lock has shown that the index is a folder of links.
     hashes: tuple[str, ...] = ()  # Those that the user allows its file, as a line has them.
 
     @property

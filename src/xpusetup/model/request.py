@@ -14,7 +14,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Gpu
 from xpusetup.model.sources import Sources
 from xpusetup.model.urls import redact
-from xpusetup.model.versions import System, allows_minor, public
+from xpusetup.model.versions import System, allows_minor, exact_pin, public
 
 Channel = Literal["latest", "nightly"]
 _MINORS = [f"3.{number}" for number in range(40)]
@@ -46,6 +46,7 @@ class Line:
     _: dataclasses.KW_ONLY
     option: str = ""  # As typed on the command line, or else:
     place: str = ""  # the file and line.
+    file: Path | None = None  # The file that was named, which has it or includes it.
     requirement: Requirement | None = None  # None for a path, an editable or a bare URL.
     constraint: bool = False
     overrides: bool = False  # It wins over the pins that contradict it.
@@ -69,6 +70,10 @@ class Line:
     @property
     def specifier(self) -> SpecifierSet:
         return self.requirement.specifier if self.requirement else SpecifierSet()
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.requirement and exact_pin(self.requirement))
 
     @property
     def extras(self) -> set[str]:

@@ -103,6 +103,8 @@ class Sources:
     insecure: tuple[str, ...] = ()
     no_build_isolation: bool = False  # A build takes its requirements from the environment.
     policy: Policy = field(default_factory=Policy)
+    # Those that an earlier command was given, each with the file that named it.
+    remembered: Mapping[Url, str] = field(default_factory=dict)
 
     @property
     def locations(self) -> list[Url]:
@@ -122,6 +124,7 @@ class Sources:
             insecure=unique([*self.insecure, *weaker.insecure]),
             no_build_isolation=self.no_build_isolation or weaker.no_build_isolation,
             policy=self.policy | weaker.policy,
+            remembered={**weaker.remembered, **self.remembered},
         )
 
 

@@ -81,6 +81,13 @@ class Url:
         """To be matched against a pattern. Unlike `place`, it has the values of variables."""
         return unquote(without_credentials(self._text).partition("?")[0]).rstrip("/")
 
+    def with_login_of(self, index: "Url") -> "Url":
+        """For a file on that index's host."""
+        login = _USER_INFO.search(index.reveal())
+        if not login or self.login or self.host != index.host:
+            return self
+        return Url(self._text.replace("://", f"://{login[0]}", 1))
+
     def page(self, project: str) -> "Url":
         """A project's page on this index."""
         index, mark, query = self._text.partition("?")

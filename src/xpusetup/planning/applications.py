@@ -14,13 +14,12 @@ from xpusetup.model.catalog import (
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, with_id
-from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.plan import Change
 from xpusetup.model.request import Line
 from xpusetup.model.text import Command, Shell, count, listing, quote, unique
-from xpusetup.model.versions import allows, version
+from xpusetup.model.versions import version
 
 
 def members_for(environment: Environment, matrix: Matrix) -> list[Line]:
@@ -79,16 +78,6 @@ def lock_warning(checkout: Checkout, missing: Iterable[Line], shell: Shell) -> I
             packages=lacking,
             fix=fix,
         )
-
-
-def limits_of(lines: Iterable[Line], inventory: Inventory, matrix: Matrix) -> Iterator[Line]:
-    """The constraints that keep a later install from taking away what these lines have got."""
-    for line in lines:
-        installed = inventory.version(line.name) if line.applies(inventory.markers) else None
-        is_met = installed and allows(line.specifier, installed)
-        if line.specifier and is_met and not matrix.in_stack(line.name):
-            limit = Line.of(f"{line.name}{line.specifier}", place=line.place)
-            yield dataclasses.replace(limit, constraint=True)
 
 
 def downgrades_for(file: Path, changes: Iterable[Change]) -> Iterator[Finding]:

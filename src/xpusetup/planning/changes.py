@@ -13,12 +13,12 @@ from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
 from xpusetup.model.versions import allows, applicable
 
 
-def package_plan(
+def package_changes(
     install: Collection[Package],
     remove: Collection[str],
     inventory: Inventory,
-    reasons: Mapping[str, str],
-) -> Plan:
+    reasons: Mapping[str, str] | None = None,
+) -> tuple[Change, ...]:
     new: dict[str, str | None] = dict.fromkeys(remove)
     new |= {package.name: package.version or FROM_ITS_SOURCE for package in install}
     going = [each for each in inventory.own if each.name in new]
@@ -26,12 +26,14 @@ def package_plan(
     for name in sorted(new):
         old = " and ".join(each.version for each in going if each.name == name) or None
         if old or new[name]:
-            changes.append(Change(name, old=old, new=new[name], reason=reasons.get(name, "")))
-    return Plan(install=tuple(install), remove=tuple(going), changes=tuple(changes))
+            reason = reasons.get(name, "") if reasons else ""
+            changes.append(Change(name, old=old, new=new[name], reason=reason))
+    return tuple(changes)
 
 
-def with_versions(plan: Plan, built: Mapping[str, str]) -> Plan:
+def with_versions(plan: Plan, staged: Iterable[Distribution]) -> Plan:
     """The plan, with the versions that were not known until the packages were built."""
+    built = {each.name: each.version for each in staged}
     changes = [
         dataclasses.replace(each, new=built[each.name])
         if each.new == FROM_ITS_SOURCE and each.name in built
@@ -74,11 +76,11 @@ def _concerned(
 
 
 def bystanders_at_risk(
-    plan: Plan, inventory: Inventory, *, resolved: Collection[str]
+    changes: Iterable[Change], inventory: Inventory, *, resolved: Collection[str]
 ) -> dict[str, str]:
     """The packages that a plan may break and that uv was not told of, each with what it needs."""
     at_risk = {}
-    for staying, needed, change in _concerned(plan.changes, inventory):
+    for staying, needed, change in _concerned(changes, inventory):
         safe = not needed.specifier if change.new == FROM_ITS_SOURCE else _meets(change.new, needed)
         if not safe and staying.name not in resolved:
             at_risk[staying.name] = f"{staying} needs {needed}"

@@ -1,7 +1,7 @@
 """Notice when a stack makes uv settle on an old release of the user's package."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
@@ -9,31 +9,35 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Wishes, asked_for
+from xpusetup.model.request import Line, Wishes, asked_for
 from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing, unique
-from xpusetup.model.versions import version
+from xpusetup.model.versions import public, version
 from xpusetup.planning.losses import Loss
 
 Cost = tuple[int, list[tuple[int, ...]]]
+
+
+def watched(resolved: Sequence[Package], recipe: Recipe, wishes: Wishes) -> set[str]:
+    """The stack's own requirements may be capped by it. Its users and the user's packages may not."""
+    stack = recipe.versions.keys()
+    names = set(asked_for(wishes.others))
+    for package in resolved:
+        if package.name in stack:
+            names.update(package.via)
+    return names - _with_requirements(stack, resolved)
 
 
 def held_back(
     resolved: Sequence[Package], *, without_stack: Sequence[Package], recipe: Recipe, wishes: Wishes
 ) -> list[Loss]:
     """Compare two resolutions of one request: around this recipe, and with no stack."""
-    stack = recipe.versions.keys()
-    watched = set(asked_for(wishes.others))
-    for package in resolved:
-        if package.name in stack:
-            watched.update(package.via)
-    # The stack's own requirements may be capped by it. Its users and the user's packages may not.
-    watched -= _with_requirements(stack, resolved)
+    names = watched(resolved, recipe, wishes)
     newest = {package.name: package.version for package in without_stack}
     found = []
     for package in resolved:
         taken, best = package.version, newest.get(package.name)
-        if package.name in watched and taken and best and version(taken) < version(best):
+        if package.name in names and taken and best and version(taken) < version(best):
             found.append(Loss(name=package.name, taken=taken, better=best, installed=False))
     return found
 
@@ -57,6 +61,28 @@ def keeping_warning(
     ]
     cause = [f"That would change {listing(map(str, in_the_way))}"] if in_the_way else []
     return _warning("would change one that is installed", packages, fix, cause=cause)
+
+
+def limits_warning(
+    packages: Sequence[Loss], limits: Mapping[Line, str], interpreter: Interpreter
+) -> tuple[Finding, ...]:
+    """`limits` are the earlier requests that are in the way, each with the version that it bars."""
+    lifting = [
+        f"{line.name}{'>=' if _is_above(barred, line) else '<='}{public(barred)}"
+        for line, barred in limits.items()
+    ]
+    floors = unique([*(each.floor for each in packages), *lifting])
+    fix = ["To take it all the same:", fixes.add(list(floors), interpreter)]
+    cause = [f"The environment keeps to {line}" for line in limits]
+    found = _warning("does not meet an earlier request", packages, fix, cause=cause)
+    is_as_asked = {line.name for line in limits}.issuperset(each.name for each in packages)
+    return tuple(
+        dataclasses.replace(each, severity="note") if is_as_asked else each for each in found
+    )
+
+
+def _is_above(release: str, line: Line) -> bool:
+    return (line.specifier & f">={public(release)}").is_unsatisfiable()
 
 
 def sparing_warning(

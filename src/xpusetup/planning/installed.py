@@ -57,14 +57,14 @@ def as_it_works(distribution: Distribution, inventory: Inventory) -> Distributio
     return dataclasses.replace(distribution, requires=tuple(met))
 
 
-def mendable(inventory: Inventory) -> Iterator[Package]:
-    """What would restore each lost METADATA, where the files are known to be an index's."""
+def mendable(inventory: Inventory) -> Iterator[Distribution]:
+    """Those that have lost their METADATA, and that may have come from an index."""
     for name in sorted({each.name for each in inventory.own if "METADATA" in each.lacks}):
         best = inventory.by_name.get(name)
         if not best or best.origin != "environment" or not is_valid(best.version):
             continue
         if "RECORD" not in best.lacks and not best.direct and not best.conda:
-            yield Package(name=name, version=best.version)
+            yield best
 
 
 def _present(inventory: Inventory, interpreter: Interpreter) -> Iterator[Distribution]:

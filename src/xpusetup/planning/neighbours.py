@@ -14,7 +14,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
 from xpusetup.model.stack import Pin, Recipe
-from xpusetup.model.versions import allows, exact_pin
+from xpusetup.model.versions import allows
 
 
 def with_fits(recipe: Recipe, matrix: Matrix) -> Recipe:
@@ -102,35 +102,6 @@ class Mending:
     reinstall: Mapping[str, str] = field(default_factory=dict)
     remove: Mapping[str, str] = field(default_factory=dict)
     lines: tuple[Line, ...] = ()  # They ask for those to reinstall.
-    upgrade: frozenset[str] = frozenset()
-
-    def __or__(self, other: "Mending") -> "Mending":
-        """For a package that both have, the other's word counts."""
-        overruled = self.without([*other.reinstall, *other.remove])
-        return Mending(
-            reinstall={**overruled.reinstall, **other.reinstall},
-            remove={**self.remove, **other.remove},
-            lines=overruled.lines + other.lines,
-            upgrade=self.upgrade | other.upgrade,
-        )
-
-    def pinning(self, packages: Collection[str]) -> set[str]:
-        return {
-            line.name
-            for line in self.lines
-            if line.name in packages and line.requirement and exact_pin(line.requirement)
-        }
-
-    def unpinned(self, packages: Collection[str]) -> "Mending":
-        lines = [line.in_any_version() if line.name in packages else line for line in self.lines]
-        return dataclasses.replace(self, lines=tuple(lines))
-
-    def without(self, packages: Collection[str]) -> "Mending":
-        return dataclasses.replace(
-            self,
-            reinstall={name: why for name, why in self.reinstall.items() if name not in packages},
-            lines=tuple(line for line in self.lines if line.name not in packages),
-        )
 
 
 def mending(environment: Environment, recipe: Recipe, matrix: Matrix) -> Mending:

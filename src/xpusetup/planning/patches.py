@@ -23,7 +23,7 @@ def patchable(plan: Plan, environment: Environment, faults: Sequence[Finding]) -
         is_sound = package.name not in otherwise_wrong and not any(each.lacks for each in copies)
         if is_the_same and has_a_few and is_sound and not package.direct:
             names.append(package.name)
-    return [] if environment.stranded else names
+    return [] if environment.stranded or not faults else names
 
 
 def patch_steps(packages: Sequence[str]) -> list[str]:

@@ -10,10 +10,8 @@ from xpusetup.model import names
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line
 from xpusetup.model.stack import Pin, Recipe, as_requirements
 from xpusetup.model.terms import IndexName
-from xpusetup.model.text import listing
 from xpusetup.model.versions import Platform, allows, exact_pin, public
 from xpusetup.selection.stacks import all_stacks
 
@@ -159,14 +157,6 @@ def from_the_wrong_index(packages: Iterable[Package], recipe: Recipe) -> list[Pa
     by_name = {package.name: package for package in packages}
     unpinned = [each.name for each in frameworks.routed() if each.name not in recipe.versions]
     return [by_name[name] for name in unpinned if name in by_name]
-
-
-def unpinned_extension(packages: Iterable[Package], recipe: Recipe) -> Line | None:
-    """A line that asks for an extension which some package needs, and the stack does not have."""
-    for package in from_the_wrong_index(packages, recipe):
-        if frameworks.plays(package.name, "extension"):
-            return Line.of(package.name, place=f"needed by {listing(package.via)}")
-    return None
 
 
 def displaced(recipe: Recipe, inventory: Inventory) -> dict[str, str]:

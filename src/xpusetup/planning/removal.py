@@ -11,21 +11,19 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Plan
 from xpusetup.model.text import listing, unique
-from xpusetup.planning.changes import package_plan
 
 
-def removal(typed: Sequence[str], environment: Environment, matrix: Matrix) -> Plan:
+def removal(typed: Sequence[str], environment: Environment, matrix: Matrix) -> Sequence[str]:
     names = unique(canonicalize_name(each.strip()) for each in typed)
     for each in typed:
-        _require_removable(_installed(each, environment), environment, matrix)
+        _require_removable(installed_as(each, environment), environment, matrix)
     for name in names:
         _require_unneeded(name, names, environment, matrix)
-    return package_plan((), names, environment.inventory, {})
+    return names
 
 
-def _installed(typed: str, environment: Environment) -> Distribution:
+def installed_as(typed: str, environment: Environment) -> Distribution:
     name = canonicalize_name(typed.strip())
     inventory, address = environment.inventory, environment.interpreter.address
     own = {each.name: each for each in inventory.own}

@@ -11,10 +11,9 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import Entry, Lock, direct_of, files_of, version_of
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
+from xpusetup.model.plan import FROM_ITS_SOURCE, Change
 from xpusetup.model.text import listing
 from xpusetup.model.versions import allows, applicable, minor, version
-from xpusetup.planning.changes import package_plan
 from xpusetup.planning.faults import packages_with
 
 _REINSTALL = ("files-damaged", "duplicate-install", "triton-conflict")
@@ -64,7 +63,7 @@ def drift(
     return tuple(changes)
 
 
-def sync_plan(
+def reasons_to_change(
     entries: Mapping[str, Entry],
     inventory: Inventory,
     findings: Iterable[Finding],
@@ -72,8 +71,8 @@ def sync_plan(
     *,
     projects: Projects,
     overlapping: Iterable[Collection[str]],
-) -> Plan:
-    """`overlapping` are the sets of installed packages that have written over one another."""
+) -> dict[str, str]:
+    """By package. `overlapping` are the sets of installed packages that have written over one another."""
     faulty = packages_with(findings, _REINSTALL)
     broken = {name: cause for name, cause in faulty.items() if name in entries}
     reasons = {
@@ -84,12 +83,7 @@ def sync_plan(
         going = [name for name in packages if name not in entries and name in reasons]
         for name in entries.keys() & packages if going else ():
             reasons.setdefault(name, f"it shares files with {listing(going)}")
-    differing = reasons.keys()
-    install = [
-        Package(name=name, version=version_of(entries[name]))
-        for name in sorted(differing & entries.keys())
-    ]
-    return package_plan(install, differing - entries.keys(), inventory, reasons)
+    return reasons
 
 
 def unmet_by_the_lock(
@@ -122,7 +116,6 @@ def _other_source(installed: Distribution, entry: Entry, projects: Projects) -> 
         return "" if same else f"the lock has commit {locked.commit[:8]}"
     if has and has.kind != "archive":
         return f"it came from {has.url}"
-    # Without a hash on record, as after a plain `uv pip sync`, the version has to do.
     hashes = [file.hashes.get("sha256") for file in files_of(entry)]
     replaced = locked and has and has.sha256 and has.sha256 not in hashes
     return "the lock has another file" if replaced else ""

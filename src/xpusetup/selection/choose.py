@@ -28,9 +28,15 @@ class Selection:
     matrix: Matrix
     untested: tuple[Release, ...]  # Those of its releases that were read from the index.
     best: Choice
+    is_decided: bool = False  # No other than the best may be taken.
 
     def choices(self) -> Iterator[Choice]:
+        if self.is_decided:
+            return iter([self.best])
         return choose(self.wishes, self.target, self.matrix)
+
+    def only(self, choice: Choice) -> "Selection":
+        return dataclasses.replace(self, best=choice, is_decided=True)
 
     def also(self, line: Line) -> "Selection":
         wishes = self.wishes.also(line)

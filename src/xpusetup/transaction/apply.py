@@ -20,18 +20,18 @@ from xpusetup.transaction.trees import Stamp, stamps
 
 
 @dataclass(frozen=True, kw_only=True)
-class Applied:
+class Swapped:
     backup: int  # Bytes.
     conda_packages: tuple[str, ...]  # Those whose files were replaced.
 
 
-def apply(
+def transact(
     environment: Environment,
     *,
     command: str,
     fill: Callable[[Path], Plan],
     check: Callable[[], None],
-) -> Applied:
+) -> Swapped:
     """`fill` stages the packages and gives the plan. If anything raises, all is put back."""
     interpreter = environment.interpreter
     root = interpreter.root
@@ -62,7 +62,7 @@ def apply(
     paths = (str(root / name) for name in leaving) if conda else ()
     owners = {conda[path] for path in paths if path in conda}
     backup = sum(size for size, _ in leaving.values())
-    return Applied(backup=backup, conda_packages=tuple(sorted(owners)))
+    return Swapped(backup=backup, conda_packages=tuple(sorted(owners)))
 
 
 def _require_unchanged(environment: Environment) -> None:

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from xpusetup.disk import long
 from xpusetup.model.inventory import Distribution, Inventory
+from xpusetup.model.names import MANIFEST
 from xpusetup.planning.changes import broken_by
 from xpusetup.transaction import journal
 from xpusetup.transaction.trees import Stamp, stamps
@@ -53,7 +54,8 @@ class Progress:
 
     def changed_files(self) -> list[str]:
         """Those that a reversal would lose, or that are no longer as the change left them."""
-        names = sorted(self.found.keys() | self.expected.keys())
+        # A request that needs no install is written to the manifest without a transaction.
+        names = sorted((self.found.keys() | self.expected.keys()) - {MANIFEST})
         return [name for name in names if not (self.is_as_placed(name) or is_bytecode(name))]
 
     def other_copies(self, inventory: Inventory) -> list[Distribution]:

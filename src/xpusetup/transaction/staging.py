@@ -13,6 +13,7 @@ from xpusetup.environment.distributions import read_distribution
 from xpusetup.environment.files import conda_owners, damaged, recorded, rewrite_recorded
 from xpusetup.files import children, replace_file
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Distribution
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import matches
@@ -55,9 +56,8 @@ def stage_packages(
     return spent
 
 
-def staged_versions(stage: Path, interpreter: Interpreter) -> dict[str, str]:
-    staged = [read_distribution(info) for info in _infos(stage, interpreter)]
-    return {each.name: each.version for each in staged}
+def staged(stage: Path, interpreter: Interpreter) -> list[Distribution]:
+    return [read_distribution(info) for info in _infos(stage, interpreter)]
 
 
 def leave_to_conda(stage: Path, interpreter: Interpreter, libraries: Sequence[str]) -> None:
@@ -105,10 +105,10 @@ def _sites(stage: Path, interpreter: Interpreter) -> list[Path]:
 def _match_layout(stage: Path, interpreter: Interpreter) -> None:
     """uv lays a prefix out as a venv, where a system Python may use dist-packages or lib64."""
     sites = _sites(stage, interpreter)
-    for staged in list(stage.glob("lib*/python*/site-packages")):
-        if staged not in sites:
-            shutil.copytree(staged, sites[0], dirs_exist_ok=True, copy_function=os.rename)
-            shutil.rmtree(staged)
+    for site in list(stage.glob("lib*/python*/site-packages")):
+        if site not in sites:
+            shutil.copytree(site, sites[0], dirs_exist_ok=True, copy_function=os.rename)
+            shutil.rmtree(site)
 
 
 def _damaged_packages(stage: Path, interpreter: Interpreter) -> list[str]:

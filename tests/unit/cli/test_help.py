@@ -24,7 +24,7 @@ COMMANDS = [
 def test_help_groups_the_commands_and_gives_an_example_for_each(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     overview = xpusetup().out
-    assert "Diagnose and mend" in overview
+    assert "Diagnose and repair" in overview
     for name in COMMANDS:
         assert f"xpusetup {name}" in overview
         assert f"Example: xpusetup {name}" in xpusetup(name, "--help").out

@@ -6,12 +6,10 @@ import pytest
 
 from support.machines import card, lay_out
 from support.tools import linux
-from xpusetup.cli.console import Console
-from xpusetup.commands.context import Context
-from xpusetup.commands.steps.choosing import find_target
 from xpusetup.machine.host import find_adapters
 from xpusetup.model.machine import Host
 from xpusetup.model.request import Request
+from xpusetup.selection.target import target_of
 
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
 
@@ -27,7 +25,8 @@ A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidi
         (card("643e", kind="0x120000") | card("e20b", slot=4), ["arc-b580"]),
     ],
 )
-def test_detection_on_linux(files, slugs):
-    context = Context(Console())
-    context.adapters = find_adapters(Host("linux"), lay_out(Path("root"), files))
-    assert [gpu.slug for gpu in find_target(context, Request(), python=None).gpus] == slugs
+def test_detection_on_linux(files, slugs, matrix):
+    adapters = find_adapters(Host("linux"), lay_out(Path("root"), files))
+    assert [
+        gpu.slug for gpu in target_of(Request(), Host("linux"), adapters, matrix, python=None).gpus
+    ] == slugs

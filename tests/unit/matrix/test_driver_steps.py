@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.in_process import xpusetup
-from xpusetup.commands.context import Context
+from xpusetup.machine.computer import Computer
 from xpusetup.matrix.load import load_driver_steps
 from xpusetup.model.driver_steps import words_of
 from xpusetup.model.errors import RequestError
@@ -68,8 +68,8 @@ def test_on_windows_the_step_is_intels_installer(monkeypatch, adapter, status, w
     device = Device(pci_id=adapter.pci_id, name="", integrated=False, driver="1.3.39500")
     probe = LevelZero("ok", loader="1.32.0", devices=(device,))
     host = Host("windows", description="Windows", shell="cmd")
-    monkeypatch.setattr(Context, "host", host)
-    monkeypatch.setattr(Context, "machine", Machine(host, adapters=(adapter,), level_zero=probe))
+    monkeypatch.setattr(Computer, "host", host)
+    monkeypatch.setattr(Computer, "machine", Machine(host, adapters=(adapter,), level_zero=probe))
     shown = xpusetup("driver", status=status, env={"PATH": ""}).out
     assert [each for each in words if each not in shown] == []
     assert xpusetup("driver", "--json", status=status, env={"PATH": ""}).json["commands"] == []

@@ -1,0 +1,1 @@
+"""One module for each command: its options in, a desired state or a query out."""

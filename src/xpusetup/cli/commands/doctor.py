@@ -1,0 +1,152 @@
+"""`doctor`"""
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from xpusetup import frameworks
+from xpusetup.applications.finder import Finder, ask
+from xpusetup.applications.sources import Reading, sources_in
+from xpusetup.cli import options
+from xpusetup.cli.execute import running
+from xpusetup.diagnosis.code import TELLTALE, code_findings, unread_warning
+from xpusetup.diagnosis.report import report as bug_report
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.many import examine_all
+from xpusetup.environment.search import environments_in
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import errors, serious
+from xpusetup.model.outcome import Area, Outcome, Reporter
+from xpusetup.model.text import count
+
+
+def doctor(
+    path: options.Environment = None,
+    *,
+    app: options.App = None,
+    everywhere: Annotated[
+        bool,
+        Option(
+            "--all",
+            help="One line for each environment under PATH or, with none, "
+            "each that conda, Jupyter and this folder know.",
+        ),
+    ] = False,
+    code: Annotated[
+        Path | None,
+        options.option(
+            "--code", metavar="FOLDER", help="Also list where this source code insists on CUDA."
+        ),
+    ] = None,
+    run: Annotated[
+        bool, Option("--run", help="Also import the framework and test it on the GPU.")
+    ] = False,
+    compiling: Annotated[
+        bool, Option("--compile", help="The same, and test torch.compile too. It takes minutes.")
+    ] = False,
+    deep: options.Deep = False,
+    skip_machine: Annotated[
+        bool, Option("--skip-machine", help="Leave out the GPU and its driver.")
+    ] = False,
+    report: Annotated[
+        bool, Option("--report", help="Print Markdown for a bug report, without your name.")
+    ] = False,
+    matrix_folder: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say what is wrong and how to fix it. Changes nothing."""
+    with running(as_json=as_json, verbose=verbose) as console:
+        matrix = options.matrix(matrix_folder)
+        finder, doctor, run = (
+            Finder(console, matrix_folder, app),
+            Doctor(matrix, console),
+            run or compiling,
+        )
+        if everywhere and (code or run or report or app not in (None, "none")):
+            message = "`--code`, `--run`, `--compile`, `--report` and `--app NAME` are for one environment"
+            raise RequestError(message, "Leave out `--all`, and name the environment.")
+        if everywhere:
+            console.finish(
+                examine_all(doctor, path, finder.applications, deep=deep, skip_machine=skip_machine)
+            )
+        console.finish(
+            _examine(
+                path,
+                finder,
+                doctor,
+                code=code,
+                run=run,
+                compiling=compiling,
+                deep=deep,
+                skip_machine=skip_machine,
+                as_report=report,
+            )
+        )
+
+
+def _examine(
+    path: Path | None,
+    finder: Finder,
+    doctor: Doctor,
+    *,
+    code: Path | None,
+    run: bool,
+    compiling: bool,
+    deep: bool,
+    skip_machine: bool,
+    as_report: bool,
+) -> Outcome:
+    try:
+        found = finder.find(path)
+        if code and found.guessed and environments_in(code):
+            found = finder.find(code)  # The program's own is the better guess.
+    except RequestError as error:
+        if path or as_report or not code:
+            raise
+        return _with_code(doctor.reporter, Outcome(), code).closing_with(
+            f"No environment was checked. {error.message}."
+        )
+    # The driver and the runtime answer from child processes, while this one reads the files.
+    with ThreadPoolExecutor(max_workers=1) as background:
+        if not skip_machine:
+            background.submit(lambda: doctor.computer.machine)
+        interpreter = ask(found)
+        seen = background.submit(doctor.see_machine, interpreter, skip=skip_machine)
+        if not as_report:
+            finder.announce(interpreter, found)
+        environment = doctor.observe(interpreter, found.checkout, deep=deep)
+    outcome = doctor.examine(environment, run=run, compiling=compiling, seen=seen.result())
+    if code:
+        outcome = _with_code(doctor.reporter, outcome, code)
+
+    findings = outcome.findings or ()
+    status = 1 if errors(findings) else 0  # Here an error of the machine or the shell counts too.
+    if as_report:
+        text = bug_report(environment, doctor.computer.host, outcome.areas, findings, doctor.matrix)
+        about = {"application": found.checkout.application.slug} if found.checkout else {}
+        return Outcome(status=status, verbatim=text, data={"report": text, **about})
+    if serious(findings):
+        return dataclasses.replace(outcome, status=status)
+    if not frameworks.on_xpu(environment.inventory):
+        return outcome.closing_with(
+            "Nothing is broken, but this environment does not use an Intel GPU."
+        )
+    return outcome.closing_with("No problems found.")
+
+
+def _with_code(reporter: Reporter, outcome: Outcome, folder: Path) -> Outcome:
+    reading = Reading()
+    with reporter.working(f"Reading the code in {folder}"):
+        findings = list(code_findings(sources_in(folder, TELLTALE, reading), reading.problems))
+    findings += unread_warning(reading.problems)
+    if not reading.files:
+        raise RequestError(
+            f"{folder} has no .py file and no notebook", "Give `--code` the folder of a program."
+        )
+    text = f"{count(reading.files, 'file')} in {folder}"
+    area = Area(name="Code", state="warning" if findings else "ok", text=text)
+    return dataclasses.replace(outcome, areas=(*outcome.areas, area)).also_finding(findings)

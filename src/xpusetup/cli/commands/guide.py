@@ -1,0 +1,129 @@
+"""`xpusetup` alone, in a terminal: offer one command after another, and run each that is agreed to."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from xpusetup.applications.checkouts import recognise
+from xpusetup.applications.finder import Finder, ask
+from xpusetup.applications.formats.reading import requirements_file
+from xpusetup.cli import options
+from xpusetup.cli.execute import running
+from xpusetup.diagnosis.overview import stack_in_words
+from xpusetup.doctor.doctor import Doctor, Seen
+from xpusetup.doctor.drivers import look_at_driver
+from xpusetup.files import children
+from xpusetup.model import fixes
+from xpusetup.model.applications import Checkout
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import serious
+from xpusetup.model.machine import Host
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import Command, quote, quote_all
+from xpusetup.planning.driver import IF_IT_REMAINS
+from xpusetup.planning.next_step import INSTALL_THE_DRIVER, Step, next_step
+from xpusetup.planning.situation import Place, Situation, in_plain_lines
+from xpusetup.transaction import fresh
+
+_LEVELS_ABOVE = 3  # As far up as the application lies whose add-on this folder may be.
+_OTHER_COMMANDS = "Type `xpusetup` to come back here. `xpusetup --help` lists all that it can do."
+_AFRESH = "Or move each environment that you do not want out of this folder."
+
+
+def guide(dispatch: Callable[[list[str]], int], matrix_folder: Path | None) -> None:
+    offered: set[Step] = set()
+    with running() as console:
+        while True:
+            doctor = Doctor(options.matrix(matrix_folder), console)
+            seen, step = look_around(doctor, matrix_folder, offered)
+            if not step:
+                console.finish(seen)
+            line = Command(f"  xpusetup {quote_all(step.arguments, doctor.computer.host.shell)}")
+            choice = " You can say no, and go on without." if step.optional else ""
+            console.result(seen.closing_with(f"Next: {step.purpose}.{choice}", line, *step.remarks))
+            offered.add(step)
+            if not console.agrees("Run it?"):
+                if step.optional:
+                    continue
+                console.finish(Outcome().closing_with(_OTHER_COMMANDS))
+            console.stdout.raw("")
+            status = dispatch(list(step.arguments))
+            changed_nothing = status == RequestError.status
+            if step.is_last or (status and not (step.optional and changed_nothing)):
+                console.finish(Outcome(status=status))
+
+
+def look_around(
+    doctor: Doctor, matrix_folder: Path | None, offered: Collection[Step]
+) -> tuple[Outcome, Step | None]:
+    """What there is in this machine and folder, and the next step."""
+    finder = Finder(doctor.reporter, matrix_folder, None)
+    here = finder.application_in(Path())
+    folders = [] if here else [*map(Path, children(Path())), *Path.cwd().parents[:_LEVELS_ABOVE]]
+    nearby = tuple(filter(None, (recognise(each, finder.applications) for each in folders)))
+    environment, place = _environment(finder, doctor, here, is_beside_an_application=bool(nearby))
+    driver = look_at_driver(doctor, environment, matrix_folder)
+    machine = driver.planner.machine
+    if environment and place:
+        examined = doctor.examine(environment, seen=Seen(machine))
+        place = dataclasses.replace(place, findings=examined.findings or ())
+    situation = Situation(
+        machine=machine,
+        driver_findings=driver.findings,
+        driver_plan=driver.plan,
+        can_administer=driver.can_run,
+        checkout=environment.checkout if environment else here,
+        applications_nearby=nearby,
+        requirements=requirements_file(Path()),
+        environment=place,
+    )
+    areas, step = in_plain_lines(situation, doctor.matrix), next_step(situation, offered)
+    if not step:
+        closing = (
+            *_for_the_user(doctor.computer.host, situation, offered),
+            "Then type `xpusetup` again.",
+        )
+        findings = tuple(situation.obstacles)
+        return Outcome(status=1, areas=areas, findings=findings, closing=closing), None
+    remaining = serious(place.findings) if place and step.is_last and not step.optional else ()
+    return Outcome(areas=areas, findings=tuple(remaining)), step
+
+
+def _environment(
+    finder: Finder, doctor: Doctor, here: Checkout | None, *, is_beside_an_application: bool
+) -> tuple[Environment | None, Place | None]:
+    try:
+        found = finder.find_meant(None)
+        if not found or fresh.unfinished_build(found.folder):  # `create` finishes that one.
+            return None, None
+        interpreter = ask(found)
+    except RequestError as error:
+        broken = finding("environment-broken", "error", error.message, fix=[error.hint, _AFRESH])
+        return None, Place(address=Path(), findings=(broken,))
+    environment = doctor.observe(interpreter, found.checkout)
+    is_active = found.is_active
+    # With no framework in it, nothing speaks for its being the application's.
+    if not environment.inventory.core and (is_beside_an_application or (here and is_active)):
+        return None, None
+    return environment, Place(
+        address=interpreter.address,
+        is_active=is_active,
+        contents=stack_in_words(environment.inventory),
+    )
+
+
+def _for_the_user(host: Host, situation: Situation, offered: Collection[Step]) -> Iterator[str]:
+    if situation.has_gpu and situation.driver_plan.commands:
+        yield f"`{fixes.DRIVER}` shows the commands that set up the driver."
+        if INSTALL_THE_DRIVER in offered:
+            yield f"Once they have run, running them again will not help. {IF_IT_REMAINS}"
+    if situation.has_gpu or host.system == "wsl":
+        yield from situation.driver_plan.by_hand
+    else:
+        yield f"To build for a GPU that is not here: `{fixes.CREATE} --gpu NAME`."
+    if not (situation.obstacles or situation.environment):
+        for checkout in situation.applications_nearby:
+            yield f"For {checkout.title}, go to its folder:"
+            yield Command(f"  cd {quote(checkout.folder, host.shell)}")

@@ -1,0 +1,157 @@
+"""`run`"""
+
+import dataclasses
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from xpusetup.applications.checkouts import home
+from xpusetup.applications.finder import Finder, ask
+from xpusetup.applications.needs import needs_of
+from xpusetup.cli import options
+from xpusetup.cli.execute import running
+from xpusetup.cli.launch import launch
+from xpusetup.diagnosis.diagnose import at_a_glance
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.shadows import shadows
+from xpusetup.environment.stranded import find_stranded
+from xpusetup.model.applications import Checkout
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.machine import Machine
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.text import Command, Shell, quote, quote_all
+from xpusetup.planning.run import depends_on_the_driver, plan_launch
+from xpusetup.protection.guard import holding_uv
+from xpusetup.transaction import journal
+from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.recovery import recover
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ready:
+    command: list[str]
+    variables: dict[str, str]
+    folder: Path
+
+    def as_typed(self, shell: Shell) -> Iterator[Command]:
+        if self.folder != Path():
+            yield Command(f"cd {quote(self.folder, shell)}")
+        line = quote_all(self.command, shell)
+        # PowerShell takes a quoted path for a text.
+        yield Command(f"& {line}" if shell == "powershell" and line[0] in "'\"" else line)
+
+
+def run(
+    command: Annotated[
+        list[str] | None,
+        options.argument(
+            metavar="[-- COMMAND...]",
+            help="The program and its arguments. Default: this folder's application. "
+            "If it starts with an option, it is all added to the application's command.",
+        ),
+    ] = None,
+    *,
+    env: options.EnvironmentOption = None,
+    app: options.App = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the command, and start nothing.")
+    ] = False,
+    matrix_folder: options.MatrixFolder = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Start an application or a command, without the variables that would break the stack."""
+    with running(verbose=verbose, aside=True) as console:
+        doctor = Doctor(options.matrix(matrix_folder), console)
+        ready = _prepare(
+            env, command or (), Finder(console, matrix_folder, app), doctor, dry_run=dry_run
+        )
+        if dry_run:
+            console.finish(Outcome().closing_with(*ready.as_typed(doctor.computer.host.shell)))
+        console.finish(Outcome(status=launch(ready.command, ready.variables, ready.folder)))
+
+
+def _prepare(
+    path: Path | None, words: Sequence[str], finder: Finder, doctor: Doctor, *, dry_run: bool
+) -> Ready:
+    is_for_the_application = not words or words[0].startswith("-")
+    host, found = doctor.computer.host, finder.find(path)
+    checkout = _application(found.checkout, words, finder) if is_for_the_application else None
+    if checkout and found.guessed:
+        return _without_an_environment(doctor, checkout, words, dry_run=dry_run)
+    interpreter = ask(found)
+    if checkout or not (path and path.absolute() in (found.folder, found.executable)):
+        finder.announce(
+            interpreter, dataclasses.replace(found, checkout=checkout or found.checkout)
+        )
+    if not dry_run and journal.unfinished(interpreter.root):
+        with exclusive(interpreter.root):
+            doctor.reporter.progress(str(recover(interpreter) or "The other change has ended"))
+
+    matrix, inventory = doctor.matrix, take_inventory(interpreter, host.variables)
+    needs = needs_of(checkout, inventory, matrix) if checkout else None
+    stranded = find_stranded(interpreter, inventory)
+    environment = Environment(
+        interpreter=interpreter, inventory=inventory, application=needs, stranded=stranded
+    )
+    is_amiss = inventory.core and inventory.core.for_other_hardware
+    has_gpu = bool(is_amiss and doctor.computer.adapters)  # Under WSL2, looking takes time.
+    doctor.reporter.warn(at_a_glance(environment, host, matrix, has_gpu=has_gpu))
+
+    is_worth_asking = depends_on_the_driver(inventory, host, matrix)
+    machine = doctor.machine_for(interpreter) if is_worth_asking else Machine(host)
+    in_the_way = shadows(interpreter, inventory, host.variables, matrix)
+    wanted = checkout.application.variables if checkout else {}
+    launch = plan_launch(interpreter, inventory, machine, matrix, shadows=in_the_way, wanted=wanted)
+    for change in launch.changes:
+        doctor.reporter.progress(change)
+    name, *arguments = [*checkout.application.start, *words] if checkout else words
+    return Ready(
+        command=[*_program(name, interpreter, launch.variables["PATH"]), *arguments],
+        variables=launch.variables | holding_uv(interpreter, host.variables),
+        folder=checkout.folder if checkout else Path(),
+    )
+
+
+def _application(own: Checkout | None, options: Sequence[str], finder: Finder) -> Checkout:
+    """That of the working folder can be started in any environment."""
+    if checkout := own or finder.application_around():
+        return checkout
+    problem = f"`{options[0]}` is an option" if options else "No command is given"
+    hint = "Name a program, as in `xpusetup run -- python main.py`. `xpusetup apps` lists the applications."
+    raise RequestError(f"{problem}, and this is not the folder of a known application", hint)
+
+
+def _without_an_environment(
+    doctor: Doctor, checkout: Checkout, options: Sequence[str], *, dry_run: bool
+) -> Ready:
+    """A dry run can still show what will be started."""
+    message = f"{checkout.title} has no environment yet"
+    if not dry_run:
+        raise RequestError(message, "Make one with `xpusetup create`, or name one with `--env`.")
+    doctor.reporter.progress(f"{message}. After `xpusetup create`, this would be its command:")
+    programs = home(checkout).absolute() / (
+        "Scripts" if doctor.computer.host.system == "windows" else "bin"
+    )
+    name, *arguments = checkout.application.start
+    command = [str(programs / name), *arguments, *options]
+    return Ready(command=command, variables={}, folder=checkout.folder)
+
+
+def _program(name: str, interpreter: Interpreter, search_path: str) -> list[str]:
+    if name == "python":
+        return interpreter.command
+    if program := shutil.which(name, path=search_path):
+        return [program]
+    hint = "Check its name, or `xpusetup add` it."
+    if name.endswith(".py"):
+        hint = f"For a script, use `python {name}`."
+    elif Path(name).is_file():
+        hint = "To give a file to a program, name the program first."
+    raise RequestError(f"`{name}` is not a program in {interpreter.address} or on PATH", hint)

@@ -1,0 +1,104 @@
+"""`undo`"""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from xpusetup.applications.finder import Finder
+from xpusetup.cli import options
+from xpusetup.cli.execute import running
+from xpusetup.engine.opening import held, recover
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.model import fixes
+from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
+from xpusetup.model.text import size
+from xpusetup.transaction import doubts, journal, trash
+from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.progress import Progress
+from xpusetup.transaction.trees import stamps
+from xpusetup.transaction.undo import require_reversible
+
+
+def undo(
+    path: options.Environment = None,
+    *,
+    discard: Annotated[bool, Option("--discard", help="Drop the backup instead.")] = False,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    matrix_folder: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Take back the last repair, add, remove or sync."""
+    with running(as_json=as_json, verbose=verbose, yes=yes) as console:
+        interpreter, _ = Finder(console, matrix_folder, None).interpreter(
+            path, to_change=not dry_run
+        )
+        console.finish(_undo(interpreter, console, discard=discard, dry_run=dry_run))
+
+
+def _undo(interpreter: Interpreter, reporter: Reporter, *, discard: bool, dry_run: bool) -> Outcome:
+    if interpreter.guessed:
+        message = f"{interpreter.address} serves the whole machine, and was only guessed"
+        raise RequestError(message, f"If you mean it: `{fixes.command('undo', interpreter)}`")
+    with held(interpreter, dry_run=dry_run):
+        outcome = Outcome(environment=str(interpreter.address), changes=())
+        cut_off = journal.was_cut_off(interpreter.root)
+        recovered = None if dry_run else recover(interpreter, reporter)
+        if recovered and recovered.later and not discard:
+            message = f"That `{recovered.command}` cannot be taken back whole"
+            hint = (
+                "What has changed since stays. `xpusetup doctor` says how the environment is now."
+            )
+            raise RequestError(message, hint)
+        if cut_off and not discard:  # That was the last change. The one before it stays.
+            if dry_run:
+                return outcome.closing_with(
+                    "A change was cut off. It would be taken back, but for what has changed since."
+                )
+            return outcome.closing_with(
+                "Undone: the last command was cut off, and has left nothing."
+            )
+        folder = journal.last_done(interpreter.root)
+        if not folder:
+            hint = "Only the last `repair`, `add`, `remove` or `sync` can be undone, and only once."
+            raise RequestError(f"{interpreter.address} has no backup", hint)
+        if discard:
+            return _discard(reporter, interpreter.root, folder, outcome, dry_run=dry_run)
+
+        with reporter.working("Checking that nothing has changed since"):
+            progress = Progress(interpreter.root, folder / journal.DONE)
+            require_reversible(progress, take_inventory(interpreter, os.environ))
+        done = progress.journal
+        proposal = dataclasses.replace(
+            outcome, changes=done.reversal, steps=(f"Take back the last `{done.command}`",)
+        )
+        if dry_run:
+            return proposal.closing_with(NOTHING_CHANGED)
+        reporter.confirm(proposal)
+        with reporter.working("Putting the old files back"):
+            require_unused((interpreter.root / name for name in done.files), interpreter)
+            leaving = {change.name for change in done.reversal if not change.new}
+            doubts.write(interpreter.root, doubts.read(interpreter.root) - leaving)
+            journal.reopen(interpreter.root, folder)
+        return proposal.closing_with("Undone.")
+
+
+def _discard(
+    reporter: Reporter, root: Path, folder: Path, outcome: Outcome, *, dry_run: bool
+) -> Outcome:
+    backup = sum(length for _, (length, _) in stamps(folder, "backup"))
+    proposal = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
+    if dry_run:
+        return proposal.closing_with(NOTHING_CHANGED)
+    reporter.confirm(proposal)
+    with reporter.working("Deleting the backup"):
+        journal.discard(folder)
+        trash.empty(root)  # The user wants the room now.
+    journal.tidy(root)
+    return proposal.closing_with("The backup is gone.")

@@ -1,0 +1,100 @@
+"""`why`"""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+from xpusetup.applications.finder import Finder
+from xpusetup.applications.needs import needs_of
+from xpusetup.cli import options
+from xpusetup.cli.execute import running
+from xpusetup.engine.chooser import Chooser
+from xpusetup.engine.manifest_file import read_manifest
+from xpusetup.engine.why import Why
+from xpusetup.engine.why import why as find_out
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.installer.installer import Installer
+from xpusetup.machine.computer import Computer
+from xpusetup.model.environment import Environment
+from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
+from xpusetup.model.text import Command
+from xpusetup.model.versions import public, version
+from xpusetup.planning.removal import installed_as
+
+
+def why(
+    package: Annotated[str, options.argument(metavar="PACKAGE", help="An installed package.")],
+    *,
+    env: options.EnvironmentOption = None,
+    app: options.App = None,
+    indexes: options.Indexes = None,
+    index_pytorch: options.IndexPytorch = None,
+    index_intel: options.IndexIntel = None,
+    matrix_folder: options.MatrixFolder = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say who needs a package, and what holds it below its newest release."""
+    with running(as_json=as_json, verbose=verbose) as console:
+        matrix, computer = options.matrix(matrix_folder), Computer()
+        mirrors = options.mirrors(matrix, indexes, pytorch=index_pytorch, intel=index_intel)
+        interpreter, checkout = Finder(console, matrix_folder, app).interpreter(env)
+        inventory = take_inventory(interpreter, computer.host.variables)
+        needs = needs_of(checkout, inventory, matrix) if checkout else None
+        environment = Environment(interpreter=interpreter, inventory=inventory, application=needs)
+        installed, manifest = installed_as(package, environment), read_manifest(environment, matrix)
+        with Installer(matrix, console, mirrors=mirrors, prefix=interpreter.prefix) as installer:
+            found = find_out(
+                installed,
+                environment,
+                manifest,
+                Chooser(Request(), computer, installer, interpreter),
+            )
+        outcome = Outcome(environment=str(interpreter.address), data=_data(found))
+        console.finish(outcome.closing_with(*_in_words(found)))
+
+
+def _in_words(found: Why) -> Iterator[str]:
+    package, newest = found.package, found.newest
+    yield f"{package}, from {found.origin}" if found.origin else f"{package}, of unknown origin"
+    asked = [f"{line}, as a constraint" if line.constraint else line for line in found.asked]
+    yield from _section("Asked for:", asked)
+    yield from _section("Needed by:", found.dependents)
+    if not (found.asked or found.dependents):
+        yield from ("", "No installed package needs it, and xpusetup was not asked for it.")
+    is_behind = newest and version(public(package.version)) < version(public(newest))
+    if found.held_back_by:
+        title = f"Held below its newest release, {newest}:" if is_behind else "Held:"
+        yield from _section(title, found.held_back_by)
+    elif is_behind:
+        yield from ("", f"Nothing holds it below its newest release, {newest}.")
+    elif not package.direct:
+        yield from (
+            "",
+            "It is the newest release." if newest else "No index could name its newest release.",
+        )
+    if found.upgrade:
+        yield from ("To upgrade:", Command(f"  {found.upgrade}"))
+
+
+def _section(title: str, items: Iterable[object]) -> list[str]:
+    lines = [f"  {each}" for each in items]
+    return ["", title, *lines] if lines else []
+
+
+def _data(found: Why) -> dict[str, object]:
+    return {
+        "package": found.package.name,
+        "version": found.package.version,
+        "origin": found.origin,
+        "asked_for": [
+            {"requirement": line.text, "place": line.place, "constraint": line.constraint}
+            for line in found.asked
+        ],
+        "needed_by": [
+            {"name": each.name, "version": each.version, "requirement": str(each.requirement)}
+            for each in found.dependents
+        ],
+        "newest": found.newest,
+        "held_back_by": found.held_back_by,
+    }

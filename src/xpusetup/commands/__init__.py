@@ -1,1 +1,0 @@
-"""One file for each command: the order of its steps, and no rules."""

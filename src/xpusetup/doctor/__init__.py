@@ -1,0 +1,1 @@
+"""Observe an environment and its machine, and say what is wrong."""

@@ -1,0 +1,112 @@
+"""Install what an application's add-ons require. One that fails costs none of the others."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from xpusetup import frameworks
+from xpusetup.applications.needs import add_on_files, in_another_version, missing, read_add_on
+from xpusetup.applications.requirements import Gathered
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.engine.add import adding, resolve_beside_the_stack
+from xpusetup.engine.apply import Applied, apply
+from xpusetup.engine.change import described
+from xpusetup.engine.chooser import Chooser
+from xpusetup.engine.manifest_file import read_manifest
+from xpusetup.engine.opening import opened
+from xpusetup.engine.plan import make_plan
+from xpusetup.engine.request import asking_for, read_wishes
+from xpusetup.installer.installer import Installer
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError, XpusetupError
+from xpusetup.model.findings import Finding
+from xpusetup.model.request import Line, Request
+from xpusetup.planning.applications import downgrades_for
+from xpusetup.selection.triage import not_taken_note
+from xpusetup.transaction import journal
+
+
+class AddOns:
+    """Those of a new environment's application, in the order of their names."""
+
+    def __init__(self, request: Request, installer: Installer, doctor: Doctor) -> None:
+        self.request = Request(
+            gpus=request.gpus, allow_unsupported_gpu=request.allow_unsupported_gpu
+        )
+        self.installer, self.doctor, self.matrix = installer, doctor, doctor.matrix
+
+    def install(self, created: Applied) -> Applied:
+        environment, findings = created.environment, list(created.findings)
+        for file in add_on_files(environment.checkout) if environment.checkout else ():
+            try:
+                gathered = read_add_on(file, self.matrix)
+            except RequestError:  # The check of the result reports it.
+                continue
+            environment, found = self._one(file, gathered, environment)
+            findings += [*found, *not_taken_note(gathered.remarks)]
+        root = environment.interpreter.root
+        if backup := journal.last_done(root):  # A new environment has no past to go back to.
+            journal.discard(backup)
+            journal.tidy(root)
+        return dataclasses.replace(created, environment=environment, findings=findings)
+
+    def _one(
+        self, file: Path, gathered: Gathered, environment: Environment
+    ) -> tuple[Environment, list[Finding]]:
+        """All its lines or, if those cannot be met, only what is missing."""
+        lines, inventory = gathered.lines, environment.inventory
+        absent = [*missing(lines, inventory, self.matrix)]
+        absent += [line for line in lines if not line.name and line not in absent]
+        wants_other_versions = any(in_another_version(lines, inventory, self.matrix))
+        if not (absent or wants_other_versions):
+            return environment, []
+        self.doctor.reporter.progress(f"Adding {file}")
+        failures: list[XpusetupError] = []
+        for some in [lines, absent] if wants_other_versions else [lines]:
+            try:
+                result, found = self._add(
+                    file, Gathered(lines=some, sources=gathered.sources), environment
+                )
+            except XpusetupError as error:
+                failures.append(error)
+                continue
+            summary = f"{file} did not get the versions that it asks for"
+            return result, [*found, *(_left_out(summary, each) for each in failures)]
+        return environment, [_left_out(f"Left out {file}, which cannot be installed", failures[-1])]
+
+    def _add(
+        self, file: Path, gathered: Gathered, environment: Environment
+    ) -> tuple[Environment, Sequence[Finding]]:
+        installer, doctor, interpreter = self.installer, self.doctor, environment.interpreter
+        # Beside the core, no other framework that an add-on asks for is taken for the stack.
+        core = Line.of(frameworks.main(environment.inventory).name, place="installed")
+        wishes = read_wishes(
+            self.request, installer.matrix, installer.mirrors, [core], after=gathered
+        )
+        # Only those before it have a say, and nobody has asked that it overrule them.
+        earlier = read_manifest(dataclasses.replace(environment, application=None), self.matrix)
+        asked = asking_for(wishes, self.request, earlier, self.matrix)
+        asked = dataclasses.replace(asked, manifest=earlier.with_sources(asked.manifest.sources))
+        chooser = Chooser(self.request, doctor.computer, installer, interpreter)
+        with opened(interpreter, doctor.reporter, dry_run=False):
+            desired = adding(asked, environment, chooser, doctor)
+            resolved = resolve_beside_the_stack(desired, installer, chooser)
+            plan = make_plan(resolved, self.matrix)
+            applied = apply(plan, resolved, installer, doctor, command="add")
+        outcome = described(applied.plan, resolved.outcome, environment, self.matrix)
+        of_the_change = [each for each in outcome.findings or () if each.id in _OF_THE_MOMENT]
+        found = [*of_the_change, *applied.findings, *downgrades_for(file, applied.plan.changes)]
+        return applied.environment, found
+
+
+# Of an addition's findings, those that are not about the choice of the stack.
+_OF_THE_MOMENT = (
+    *("requirement-left-out", "cuda-only-package", "package-replaced", "package-advice"),
+    *("package-downgraded", "package-held-back", "package-broken"),
+)
+
+
+def _left_out(summary: str, error: XpusetupError) -> Finding:
+    evidence = error.message.splitlines()
+    return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=error.hint)

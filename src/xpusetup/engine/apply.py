@@ -1,0 +1,209 @@
+"""Carry a plan out: as a transaction in an environment that exists, or straight into a new folder."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from xpusetup.diagnosis.layout import stale_guard
+from xpusetup.diagnosis.verdict import new_errors
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.engine.manifest import Manifest
+from xpusetup.engine.manifest_file import render
+from xpusetup.engine.plan import manifest_after
+from xpusetup.engine.resolver import Resolved
+from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.files import shared_files
+from xpusetup.environment.interpreter import query
+from xpusetup.environment.locate import locate
+from xpusetup.files import peek
+from xpusetup.installer.contents import fingerprint
+from xpusetup.installer.installer import Installer
+from xpusetup.installer.jobs import Python
+from xpusetup.model import names
+from xpusetup.model.applications import Checkout
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RolledBackError
+from xpusetup.model.findings import Finding
+from xpusetup.model.inventory import Distribution
+from xpusetup.model.plan import Fittings, Plan
+from xpusetup.model.request import asked_for
+from xpusetup.model.text import listing
+from xpusetup.planning.changes import with_versions
+from xpusetup.planning.conda import conda_overlap
+from xpusetup.planning.hooks import with_preloads
+from xpusetup.planning.overlaps import overlap_warnings
+from xpusetup.protection.fittings import fittings_for
+from xpusetup.transaction import fresh
+from xpusetup.transaction.apply import transact
+from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_fittings
+from xpusetup.transaction.trees import remove
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewFolder:
+    path: Path
+    python: Python
+    checkout: Checkout | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied:
+    environment: Environment  # As it is now.
+    plan: Plan  # With every version known, and with the managed files.
+    findings: Sequence[Finding] = ()
+    backup: int | None = None  # In bytes. None for a new environment.
+    verify_seconds: float = 0
+
+
+def apply(
+    plan: Plan,
+    resolved: Resolved,
+    installer: Installer,
+    doctor: Doctor,
+    *,
+    command: str,
+    folder: NewFolder | None = None,
+) -> Applied:
+    change = _Change(plan, resolved, installer, doctor, command)
+    applied = change.into(folder) if folder else change.in_place()
+    doctor.remember_doubts(applied.environment)
+    return applied
+
+
+def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
+    """The plan with the guard, the hook and the links that its result needs."""
+    desired, host, matrix = resolved.desired, doctor.computer.host, doctor.matrix
+    environment = desired.environment
+    if not (environment and desired.protect):
+        return plan
+    is_stale = any(stale_guard(environment, host, matrix))
+    guard_is_right = environment.guard and not (plan.changes or is_stale)
+    fittings = fittings_for(
+        environment.interpreter,
+        environment.inventory,
+        host,
+        matrix,
+        changes=plan.changes,
+        guard=desired.guard,
+        hook=desired.hook,
+        keep_guard=bool(guard_is_right and desired.guard is None),
+    )
+    return dataclasses.replace(plan, fittings=plan.fittings | fittings)
+
+
+def remember(resolved: Resolved, root: Path) -> None:
+    """For a request that needs no install. It takes no transaction, and so costs no backup."""
+    write_fittings(_manifest_file(resolved, Plan(), (), root), root, root)
+
+
+def _manifest_file(
+    resolved: Resolved, plan: Plan, installed: Iterable[Distribution], root: Path
+) -> Fittings:
+    manifest, new = manifest_after(resolved, plan), {package.name for package in plan.install}
+    origins = dict(manifest.origins)
+    for each in installed:
+        if each.name in new and each.name in origins:
+            origins[each.name] = dataclasses.replace(
+                origins[each.name], version=each.version, fingerprint=fingerprint(each)
+            )
+    path, data = root / names.MANIFEST, render(dataclasses.replace(manifest, origins=origins), root)
+    is_as_stored = data.decode() == (peek(path) or render(Manifest(), root).decode())
+    return Fittings() if is_as_stored else Fittings(files={path: data})
+
+
+@dataclass(frozen=True)
+class _Change:
+    plan: Plan
+    resolved: Resolved
+    installer: Installer
+    doctor: Doctor
+    command: str
+
+    def in_place(self) -> Applied:
+        plan, resolved, installer, doctor = self.plan, self.resolved, self.installer, self.doctor
+        environment, reporter = resolved.desired.environment, doctor.reporter
+        assert environment
+        interpreter, root = environment.interpreter, environment.interpreter.root
+        job = resolved.resolution.only([package.name for package in plan.install]).exactly()
+        applied = Applied(environment=environment, plan=plan)
+        swapping = ExitStack()  # From the end of `fill`, whose steps speak for themselves.
+
+        def fill(stage: Path) -> Plan:
+            nonlocal applied
+            seconds = 0.0
+            if plan.install:
+                reporter.progress("Fetching the new files")
+                seconds = stage_packages(
+                    stage,
+                    interpreter,
+                    install=lambda prefix: installer.install(job, interpreter, prefix=prefix),
+                    forget=installer.forget,
+                    reporter=reporter,
+                )
+                leave_to_conda(stage, interpreter, doctor.matrix.libraries.interchangeable)
+            new = staged(stage, interpreter)
+            final = with_managed_files(with_versions(plan, new), resolved, doctor)
+            applied = dataclasses.replace(applied, plan=final, verify_seconds=seconds)
+            swapping.enter_context(reporter.working("Making the change and checking it"))
+            manifest = _manifest_file(resolved, plan, new, root)
+            return dataclasses.replace(final, fittings=final.fittings | manifest)
+
+        def check() -> None:
+            nonlocal applied
+            now = query(interpreter.executable)
+            result = doctor.observe_result(now, environment.checkout, asked=self._asked)
+            applied = dataclasses.replace(applied, environment=result)
+            if new := new_errors(doctor.diagnose(result), known=resolved.desired.known):
+                message = "The change brought a new error, so it was taken back"
+                hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
+                raise RolledBackError(message, hint, findings=(*new, *self._overlaps(result)))
+
+        with swapping:
+            swapped = transact(environment, command=self.command, fill=fill, check=check)
+        findings = [*conda_overlap(swapped.conda_packages), *self._overlaps(applied.environment)]
+        return dataclasses.replace(applied, findings=findings, backup=swapped.backup)
+
+    def into(self, folder: NewFolder) -> Applied:
+        """It has nothing to go back to, so it needs neither a stage nor a journal."""
+        packages = {package.name: package.version for package in self.plan.install}
+        reporter, python = self.doctor.reporter, folder.python.version
+        building = fresh.building(folder.path, self.command, python=python, packages=packages)
+        with self.doctor.computer.observed_meanwhile(), building as later:
+            if later:
+                kept = listing(map(str, later))
+                reporter.progress(f"Keeping what was installed since the last attempt: {kept}")
+            environment = self._fill(folder)
+            if environment.damage:  # Another environment's edit reached uv's cache by a hard link.
+                self.installer.forget(list(environment.damage))
+                fresh.start_over(folder.path, packages)
+                environment = self._fill(folder)
+        return Applied(
+            environment=environment, plan=self.plan, findings=self._overlaps(environment)
+        )
+
+    def _fill(self, folder: NewFolder) -> Environment:
+        doctor, host, desired = self.doctor, self.doctor.computer.host, self.resolved.desired
+        self.installer.make_venv(folder.path, folder.python)
+        interpreter = query(locate(folder.path))
+        doctor.reporter.progress("Installing")
+        self.installer.install(self.resolved.resolution.exactly(), interpreter)
+        inventory, root = take_inventory(interpreter, host.variables), interpreter.root
+        fittings = fittings_for(interpreter, inventory, host, doctor.matrix, guard=desired.guard)
+        fittings |= _manifest_file(self.resolved, self.plan, inventory.own, root)
+        for path in fittings.remove:  # Of an attempt that was cut off.
+            remove(path)
+        write_fittings(fittings, root, root)
+        if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
+            interpreter = query(interpreter.executable)  # It now starts with a hook.
+        return doctor.observe_result(interpreter, folder.checkout, asked=self._asked)
+
+    @property
+    def _asked(self) -> list[str]:
+        desired = self.resolved.desired
+        return asked_for(line for line in desired.wishes.others if line in desired.asked)
+
+    def _overlaps(self, result: Environment) -> list[Finding]:
+        new = {package.name for package in self.plan.install}
+        return list(overlap_warnings(shared_files(result.inventory.own, involving=new)))

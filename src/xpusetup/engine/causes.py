@@ -1,0 +1,151 @@
+"""Ask uv why a package goes down, or stays behind its newest release."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+
+from xpusetup import frameworks
+from xpusetup.engine.trials import Result
+from xpusetup.installer.failures import ConflictError
+from xpusetup.installer.jobs import Python, Resolution
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.findings import Finding
+from xpusetup.model.stack import Recipe
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows, minor, public, version
+from xpusetup.planning.held_back import (
+    held_back,
+    held_back_warning,
+    keeping_warning,
+    limits_warning,
+    sparing_warning,
+)
+from xpusetup.planning.losses import FAR, Loss, far_behind, fit_note, loss_warning, no_older
+
+
+class Causes:
+    def __init__(self, result: Result, other_stack: Callable[[Loss], Sequence[str]]) -> None:
+        """`other_stack` gives the fix, if another stack would avoid a loss."""
+        self.result, self.other_stack = result, other_stack
+        self.attempt, self.resolution = result.attempt, result.resolution
+        self.job, self.desired = result.resolution.job, result.attempt.desired
+
+    def of_sparing(self) -> tuple[Finding, ...]:
+        resolution, inventory = self.resolution, self.attempt.inventory
+        return sparing_warning(
+            resolution.packages, resolution.wanted, self.desired.wishes, inventory
+        )
+
+    def of_downgrades(self) -> Iterator[Finding]:
+        recipe, going_down = self.job.recipe, self.attempt.downgrades(self.resolution)
+        down = {loss.name for loss in going_down}
+        behind = [loss for loss in self._far_behind() if loss.name not in down]
+        for loss in (*going_down, *behind):
+            if any(pin.within for pin in recipe.pins if pin.name == loss.name):
+                yield fit_note(loss)
+            elif loss.for_this_python:
+                python = minor(self.attempt.python.version)
+                cause = f"{loss.name} {loss.better} is not for Python {python}"
+                yield loss_warning(loss, forced_by=[cause])
+            elif proof := self._proof(loss, free=down):
+                concerns_the_stack = proof.concerns([*recipe.versions, *recipe.runtime])
+                fix = self.other_stack(loss) if concerns_the_stack else ()
+                chain = proof.failure.requirements or [proof.failure.said]
+                yield loss_warning(loss, forced_by=[*chain, *self._last_link(loss, chain)], fix=fix)
+            else:
+                yield loss_warning(loss, forced_by=self._last_link(loss, ()))
+
+    def of_holding_back(self) -> Iterator[Finding]:
+        """It may be the stack that holds a package back, or uv's liking for what is installed."""
+        older, environment = self.result.held_back, self.desired.environment
+        assert environment
+        ways_out = {each: self._without(each) for each in older}
+        by_the_stack = [each for each in older if not ways_out[each]]
+        named = [each for each in by_the_stack if each.name in self.job.asked]
+        yield from held_back_warning(by_the_stack, self.other_stack(named[0]) if named else ())
+        by_others = [each for each in older if ways_out[each]]
+        changing = {new.name for way in ways_out.values() if way for new in way.packages}
+        changing -= {each.name for each in older} | {each.name for each in self.resolution.packages}
+        in_the_way = [each for each in self.job.installed if each.name in changing]
+        yield from keeping_warning(by_others, in_the_way, environment.interpreter)
+
+    def of_earlier_requests(self) -> tuple[Finding, ...]:
+        limits, environment = self.attempt.limits, self.desired.environment
+        if not (environment and limits and self.result.behind):
+            return ()
+        lifted = {line.text for line in limits}
+        constraints = tuple(text for text in self.job.constraints if text not in lifted)
+        try:
+            free = self.attempt.resolve(dataclasses.replace(self.job, constraints=constraints))
+        except XpusetupError:
+            return ()
+        versions = {each.name: each.version for each in free.packages if each.version}
+        binding = {
+            line: versions[line.name]
+            for line in limits
+            if line.name in versions and not allows(line.specifier, versions[line.name])
+        }
+        older = held_back(
+            self.result.packages,
+            without_stack=free.packages,
+            recipe=Recipe(),
+            wishes=self.desired.wishes,
+        )
+        return limits_warning(older, binding, environment.interpreter) if binding else ()
+
+    def _without(self, loss: Loss) -> Resolution | None:
+        """The resolution that avoids it beside this stack, if packages that nobody named may change."""
+        floors = no_older(self.resolution.packages, self.job.asked)
+        try:
+            return self.attempt.resolve(self.job.asking(*floors, loss.floor))
+        except XpusetupError:
+            return None
+
+    def _last_link(self, loss: Loss, chain: Sequence[str]) -> list[str]:
+        """uv's proof may give it only as a table of versions."""
+        (package,) = (each for each in self.resolution.packages if each.name == loss.name)
+        needers = [each for each in self.resolution.packages if each.name in package.via]
+        if not (loss.installed and needers) or any(loss.name in line for line in chain):
+            return []
+        return [
+            f"{loss.name} has to suit {listing(f'{each.name} {each.version}' for each in needers)}"
+        ]
+
+    def _far_behind(self) -> list[Loss]:
+        """Of the packages that were named, and that no lock keeps where they are."""
+        packages, python, sources = self.resolution.packages, self.attempt.python, self.job.sources
+        kept = {pin.partition("==")[0] for pin in self.attempt.prefer}
+        may_be = {each.name for each in self.result.behind if each.gap >= FAR}
+        named = may_be.intersection(self.job.asked, [each.name for each in packages]) - kept
+        if not named or sources.policy.takes_the_lowest:
+            return []
+        lines = (*self.desired.wishes.others, *self.attempt.limits)
+        texts = [line.text for line in lines if line.name in named]
+        lookups = self.attempt.resolver.lookups
+        here = lookups.newest(texts, sources, python)
+        losses = far_behind(packages, here)
+        newest = max(
+            self.attempt.matrix.products[frameworks.DEFAULT.name].newest.python, key=version
+        )
+        if here and version(newest) > version(python.version):
+            others = [each for each in packages if each.name not in {loss.name for loss in losses}]
+            newer = Python(newest, platform=python.platform)
+            for loss in far_behind(others, lookups.newest(texts, sources, newer, wheels_only=True)):
+                losses.append(dataclasses.replace(loss, for_this_python=True))
+        return losses
+
+    def _proof(self, loss: Loss, *, free: set[str]) -> ConflictError | None:
+        """Why uv cannot do better. The more that is held as it came out, the shorter its answer."""
+        resolution = self.resolution
+        others = [each for each in resolution.packages if each.name not in (*free, loss.name)]
+        new = [each.line for each in others if not each.direct]
+        kept = [each for each in self.job.installed if each.name in resolution.kept]
+        staying = [f"{each.name}>={public(each.version)}" for each in kept]
+        unchanged = [f"{each.name}=={public(each.version)}" for each in kept]
+        for held in [new] if loss.installed else [[], staying, new, unchanged]:
+            try:  # As constraints, uv would quote these as if they were the packages' own requirements.
+                self.attempt.resolve(self.job.asking(*held, loss.floor))
+            except ConflictError as conflict:
+                return conflict
+            except XpusetupError:
+                break
+        return None

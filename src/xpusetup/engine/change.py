@@ -1,0 +1,99 @@
+"""What each command does with its resolution: plan, show, apply and verify."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.engine.apply import Applied, apply, remember, with_managed_files
+from xpusetup.engine.opening import require_changeable
+from xpusetup.engine.patching import patched
+from xpusetup.engine.plan import make_plan
+from xpusetup.engine.resolver import Resolved
+from xpusetup.environment.files import conda_owners
+from xpusetup.installer.installer import Installer
+from xpusetup.model import fixes
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding, with_id
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.plan import Plan
+from xpusetup.model.text import Command, size
+from xpusetup.planning.changes import broken_warning
+from xpusetup.planning.conda import with_conda_notes
+from xpusetup.planning.patches import patch_steps, patchable
+
+
+def carry_out(
+    resolved: Resolved,
+    installer: Installer,
+    doctor: Doctor,
+    *,
+    command: str,
+    dry_run: bool,
+    confirm: Sequence[Finding] | None = None,
+) -> Outcome | None:
+    """Change an environment that exists. None if it is as desired already.
+
+    With `confirm`, the user is shown those findings and the plan, and nothing is written unasked.
+    """
+    environment, reporter = resolved.desired.environment, doctor.reporter
+    assert environment
+    plan = make_plan(resolved, doctor.matrix)
+    whole = with_managed_files(plan, resolved, doctor)
+    if not whole:
+        if confirm is None and not dry_run:
+            remember(resolved, environment.interpreter.root)
+        return None
+    require_changeable(environment, doctor.computer)
+    proposal = described(whole, resolved.outcome, environment, doctor.matrix)
+    by_single_files = patchable(plan, environment, resolved.desired.faults)
+    if confirm is not None:
+        proposal = dataclasses.replace(
+            proposal,
+            findings=(*confirm, *(proposal.findings or ())),
+            steps=(*proposal.steps, *patch_steps(by_single_files)),
+        )
+        wheels = {package.name for package in plan.install}.difference(by_single_files)
+        installer.announce(resolved.resolution.only(wheels).exactly(), environment.interpreter)
+    if dry_run:
+        return proposal.closing_with(NOTHING_CHANGED)
+    if confirm is None:
+        reporter.warn(with_id(proposal.findings, "package-downgraded"))
+    else:
+        reporter.confirm(proposal)
+    plan = patched(plan, by_single_files, resolved.resolution, environment, installer)
+    applied = apply(plan, resolved, installer, doctor, command=command)
+    return verify(
+        applied, described(applied.plan, resolved.outcome, environment, doctor.matrix), doctor
+    )
+
+
+def described(plan: Plan, outcome: Outcome, environment: Environment, matrix: Matrix) -> Outcome:
+    conda_packages = set(conda_owners(environment.interpreter).values())
+    return dataclasses.replace(
+        outcome,
+        environment=str(environment.interpreter.address),
+        changes=tuple(with_conda_notes(plan, conda_packages, matrix)),
+        steps=plan.fittings.steps,
+    ).also_finding(broken_warning(plan, environment.inventory))
+
+
+def verify(applied: Applied, planned: Outcome, doctor: Doctor) -> Outcome:
+    """Take `doctor`'s look at the result, with the live test for a new environment, and say how it is."""
+    is_new, interpreter = applied.backup is None, applied.environment.interpreter
+    check = doctor.examine(applied.environment, run=is_new and bool(doctor.computer.adapters))
+    outcome = completed(planned.also_finding(applied.findings), check)
+    if is_new:
+        return outcome
+    done = "Done."
+    if outcome.status:
+        done = "The change is made, but the error above remains."
+    elif leaves_a_package_unusable(outcome):
+        done = "The change is made, but a package may not work: see the warning above."
+    figures = {"backup_bytes": applied.backup, "verify_seconds": round(applied.verify_seconds, 3)}
+    return dataclasses.replace(outcome, data={**outcome.data, **figures}).closing_with(
+        f"{done} The backup takes {size(applied.backup)}." if applied.backup else done,
+        Command(f"  To go back:  {fixes.command('undo', interpreter)}"),
+        Command(f"  To drop it:  {fixes.command('undo', interpreter, '--discard')}"),
+    )

@@ -1,0 +1,133 @@
+"""From a request to the stacks that could meet it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from xpusetup import frameworks
+from xpusetup.applications.lines import parse_line
+from xpusetup.installer.discovery import newest_nightly, unknown_releases
+from xpusetup.installer.installer import Installer
+from xpusetup.machine.computer import Computer
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.matrix import Release
+from xpusetup.model.request import Request, Target, Wishes, asked_for
+from xpusetup.model.sources import package_in
+from xpusetup.model.stack import Recipe
+from xpusetup.model.terms import IndexName
+from xpusetup.model.text import listing, unique
+from xpusetup.model.urls import Url
+from xpusetup.model.versions import SYSTEM_NAMES, minor, platform_of
+from xpusetup.planning.add import holding, members_asked, stack_meets, without_ordinary
+from xpusetup.planning.recipes import installed_recipe
+from xpusetup.selection.choose import (
+    Selection,
+    beyond_the_matrix,
+    nightly_wanted,
+    pythons_by_preference,
+    select,
+)
+from xpusetup.selection.clash import ClashError
+from xpusetup.selection.target import needs_adapters, target_of
+from xpusetup.selection.triage import steering
+
+
+class NoNightlyError(RequestError):
+    """The index has no complete nightly of those that are asked for."""
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """It looks for the GPU only when a stack has to be chosen, and asks an index only for a release
+    that the matrix lacks."""
+
+    request: Request
+    computer: Computer
+    installer: Installer
+    interpreter: Interpreter | None = (
+        None  # Of the environment that the stack is for, if it exists.
+    )
+
+    @property
+    def indexes(self) -> Mapping[IndexName, Url]:
+        return self.installer.indexes
+
+    def target(self, *, python: str | None = None, need_gpu: bool = True) -> Target:
+        request, host, matrix = self.request, self.computer.host, self.installer.matrix
+        # Under WSL2 finding the adapters starts PowerShell, which a named GPU can spare.
+        adapters = self.computer.adapters if needs_adapters(request, host) else ()
+        python = self.interpreter.version if self.interpreter else python
+        return target_of(request, host, adapters, matrix, python=python, need_gpu=need_gpu)
+
+    def within_limits(self, wishes: Wishes, *, but_for: Collection[str] = ()) -> Wishes:
+        """With what the user's settings say of the stack's packages. An override counts as a limit."""
+        policy = wishes.sources.policy | self.installer.settings.sources.policy
+        matrix = self.installer.matrix
+        lines = [
+            parse_line(text, place=place, constraint=True)
+            for text, place in policy.limits.items()
+            if matrix.in_stack(name := package_in(text)) and name not in but_for
+        ]
+        return wishes.also(*steering(lines, asked_for(wishes.stack), matrix))
+
+    def stacks(self, wishes: Wishes, target: Target) -> Selection:
+        matrix, untested = self.installer.matrix, list[Release]()
+        if (wanted := nightly_wanted(wishes)) is not None:
+            untested = [self._nightly(wanted, target)]
+            wishes = wishes.at_release(untested[0].version)
+        elif wishes.channel:
+            wishes = wishes.at_release(matrix.latest(frameworks.DEFAULT.name))
+        elif wishes.allow_untested and (wanted := beyond_the_matrix(wishes, matrix)) is not None:
+            untested = self._untested_releases(wanted)
+        try:
+            return select(wishes, target, matrix, untested=untested)
+        except ClashError as error:
+            if self.interpreter and error.needs_other_python:
+                error.hint = "Build a new environment on another Python with `xpusetup create`."
+            for row in filter(None, map(matrix.packages.row, error.packages)):
+                if row.advice and not any(map(frameworks.is_ordinary, row.names)):
+                    error.hint += f" {row.advice}"
+            raise
+
+    def beside(self, wishes: Wishes, environment: Environment) -> Selection | Recipe:
+        """The installed stack, that one with more members, or those that could be its first."""
+        inventory, matrix = environment.inventory, self.installer.matrix
+        recipe = without_ordinary(installed_recipe(inventory, matrix))
+        members = members_asked(wishes, inventory, matrix)
+        if not frameworks.on_xpu(inventory):
+            return self.stacks(wishes, self.target()) if members else recipe
+        recipe = recipe.pinning(members)
+        if stack_meets(wishes, recipe, inventory, matrix):
+            return recipe
+        selection = self.stacks(holding(wishes, recipe), self.target(need_gpu=False))
+        return selection.only(selection.best)
+
+    def _nightly(self, wanted: str, target: Target) -> Release:
+        framework, matrix = frameworks.DEFAULT, self.installer.matrix
+        self.installer.reporter.progress("Looking for the nightly on its index")
+        likely = matrix.products[framework.name].newest.python
+        pythons = [minor(each) for each in pythons_by_preference(likely, target, matrix)]
+        platforms = unique(map(platform_of, target.systems))
+        client = self.installer.search.client
+        release = newest_nightly(
+            client, self.indexes, matrix, wanted=wanted, platforms=platforms, pythons=pythons
+        )
+        if not release:
+            where = f"Python {listing(pythons, word='or')} on {listing(SYSTEM_NAMES[each] for each in platforms)}"
+            message = f"The index has no nightly {framework.name}{wanted} with all that goes with it, for {where}"
+            option = framework.release_option
+            other = f"Nightlies stay for about two months. `{option} nightly` takes the newest"
+            hint = other if wanted else f"Try another Python, or `{option} latest`"
+            raise NoNightlyError(message, f"{hint}.")
+        return release
+
+    def _untested_releases(self, wanted: str) -> list[Release]:
+        self.installer.reporter.progress("Reading the release from the index")
+        client, matrix = self.installer.search.client, self.installer.matrix
+        releases = list(unknown_releases(client, self.indexes, matrix, wanted=wanted))
+        if not releases:
+            build = f"XPU build of {frameworks.DEFAULT.name}{wanted}"
+            message = f"The index has no {build} that is newer than those that xpusetup knows"
+            raise RequestError(message, "`xpusetup stacks` lists the releases that it knows.")
+        return releases

@@ -1,0 +1,116 @@
+"""What `create` wants, and how it and `sync` make a new environment."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+from xpusetup import frameworks
+from xpusetup.applications.checkouts import home
+from xpusetup.applications.needs import requirements_of
+from xpusetup.applications.pythons import ProjectPython, application_pythons, project_python
+from xpusetup.applications.requirements import Gathered
+from xpusetup.diagnosis.applications import advice
+from xpusetup.diagnosis.verdict import leaves_a_package_unusable, with_what_is_missing
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.engine.apply import Applied, NewFolder, apply
+from xpusetup.engine.change import verify
+from xpusetup.engine.chooser import Chooser
+from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.manifest import Manifest
+from xpusetup.engine.plan import make_plan
+from xpusetup.engine.request import asking_for, read_wishes
+from xpusetup.engine.resolver import Resolved
+from xpusetup.installer.installer import Installer
+from xpusetup.installer.pythons import installed_pythons, named_python
+from xpusetup.model.applications import Checkout
+from xpusetup.model.findings import with_id
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.request import asked_for
+from xpusetup.model.text import Command, quote
+from xpusetup.planning.applications import for_application
+from xpusetup.planning.summary import describe
+from xpusetup.selection.choose import Selection
+
+
+def creating(
+    chooser: Chooser, folder: Path, checkout: Checkout | None, *, dry_run: bool
+) -> DesiredState:
+    """The stacks for this GPU, and the requirements of the request and of the application."""
+    request, installer, matrix = chooser.request, chooser.installer, chooser.installer.matrix
+    named = named_python(request.python) if request.python else None
+    own = requirements_of(checkout, matrix) if checkout else Gathered()
+    asked = asking_for(
+        read_wishes(request, installer.matrix, installer.mirrors, after=own),
+        request,
+        Manifest(),
+        matrix,
+    )
+    wishes = chooser.within_limits(asked.wishes)
+    target = chooser.target(python=named.version if named else None)
+    project = ProjectPython()
+    if not named:
+        stated = [*wishes.pythons, *application_pythons(checkout, target)]
+        top = checkout.folder if checkout else folder.absolute().parent
+        project = project_python(request.files, top, stated)
+    target = project.applied_to(target)
+    # A plan for another machine, or for a named Python, needs no search.
+    if named and (named.path or dry_run):
+        pythons = [named]
+    else:
+        pythons = [] if target.systems_named else installed_pythons(matrix, installer.reporter)
+    pythons = [each for each in pythons if project.allows(each.version)]
+    target = dataclasses.replace(target, installed_pythons=tuple(each.version for each in pythons))
+    stacks = chooser.stacks(wishes, target)
+    return dataclasses.replace(
+        asked, stack=stacks, wishes=stacks.wishes, pythons=pythons, needed=asked_for(own.lines)
+    )
+
+
+def provisional(
+    desired: DesiredState, folder: Path, checkout: Checkout | None, installer: Installer
+) -> Outcome:
+    """The best stack before uv has tried it, which takes no network."""
+    stacks = desired.stack
+    assert isinstance(stacks, Selection)
+    planned = describe(
+        stacks, stacks.best, installer.indexes, provisional=bool(stacks.wishes.others)
+    )
+    planned = for_application(planned, desired.needed)
+    planned = planned.also_finding(advice(checkout.application) if checkout else ())
+    return dataclasses.replace(planned, environment=str(folder)).closing_with(NOTHING_CHANGED)
+
+
+def build(
+    resolved: Resolved,
+    folder: NewFolder,
+    installer: Installer,
+    doctor: Doctor,
+    *,
+    command: str,
+    app: str | None = None,
+    then: Callable[[Applied], Applied] = lambda applied: applied,
+) -> Outcome:
+    """`then` adds what may fail without the environment being lost for it. `app` is `--app`."""
+    doctor.reporter.warn(with_id(resolved.outcome.findings, "package-downgraded"))
+    plan = make_plan(resolved, doctor.matrix)
+    applied = then(apply(plan, resolved, installer, doctor, command=command, folder=folder))
+    outcome, path, checkout = (
+        verify(applied, resolved.outcome, doctor),
+        folder.path,
+        folder.checkout,
+    )
+    if outcome.status:
+        return outcome.closing_with(f"Created {path}, but it has the error above.")
+
+    created = f"Created {path} with {frameworks.main(applied.environment.inventory).name}"
+    if leaves_a_package_unusable(outcome):
+        created += ", but a package may not work: see the warning above"
+    run = f"  xpusetup run --env {quote(path, doctor.computer.host.shell)}"
+    if not checkout:
+        run += " -- python"
+    elif app:
+        run += f" --app {checkout.application.slug}"
+    elif path == home(checkout) and checkout.folder == Path():
+        run = "  xpusetup run"
+    purpose = f"start {checkout.title}" if checkout else "use it"
+    return with_what_is_missing(outcome.closing_with(f"{created}. To {purpose}:", Command(run)))

@@ -1,0 +1,101 @@
+"""What a command wants. The rest of the engine does not know which command that is."""
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from xpusetup.engine.manifest import Manifest
+from xpusetup.installer.jobs import Python
+from xpusetup.model.catalog import finding
+from xpusetup.model.environment import Environment
+from xpusetup.model.findings import Finding
+from xpusetup.model.interpreter import Hook
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.plan import Fittings
+from xpusetup.model.request import Line, Wishes
+from xpusetup.model.sources import PackageIndex, Sources
+from xpusetup.model.stack import Recipe
+from xpusetup.model.versions import Platform
+from xpusetup.selection.choose import Selection
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesiredState:
+    # The stacks to choose from, or the pins of the installed one.
+    stack: Selection | Recipe = field(default_factory=Recipe)
+    # With their constraints, sources and settings.
+    wishes: Wishes = field(default_factory=Wishes)
+    asked: Sequence[Line] = ()  # Those of the lines that are the user's, and so are remembered.
+    manifest: Manifest = field(default_factory=Manifest)  # What was asked before, and still holds.
+    own_indexes: Sequence[PackageIndex] = ()  # For packages that have to stay with their origin.
+    guard: bool | None = None  # None leaves it as the environment remembers it.
+    protect: bool = True  # Otherwise the guard, the hook and the links stay as they are.
+
+    # For an environment that exists.
+    environment: Environment | None = None
+    known: Sequence[Finding] = ()  # What is wrong with it already, and so no fault of the change.
+    faults: Sequence[Finding] = ()  # Those of them that the change is to repair.
+    reinstall: Mapping[str, str] = field(default_factory=dict)  # Each with its reason.
+    remove: Mapping[str, str] = field(default_factory=dict)  # Likewise.
+    reasons: Mapping[str, str] = field(default_factory=dict)  # For others, should they change.
+    upgrade: Collection[str] = ()
+    leave: Collection[str] = ()  # These are not installed, whatever needs them.
+    lifted: Collection[str] = ()  # What the manifest asks of these does not hold.
+    afresh: bool = False  # Resolve as if nothing were installed.
+    may_break_dependents: bool = False  # If there is no other way, as uv would.
+    stack_may_go_down: bool = False  # So may what is at fault, and neither gets a warning.
+    rebuild: bool = False  # What was installed for another Python gives way to new copies.
+    files: Fittings = field(default_factory=Fittings)  # To write or delete, besides the packages'.
+    hook: Hook | None = None  # It replaces the present one.
+
+    # For a new environment, or for a lock.
+    pythons: Sequence[Python] | None = None  # Those to build on. None for a lock.
+    needed: Sequence[str] = ()  # The packages that its application asks for.
+    prefer: Mapping[Platform, Sequence[str]] = field(default_factory=dict)  # Pins.
+    keep: str | None = None  # The title of a stack that is taken if it resolves at all.
+
+    @cached_property
+    def installed(self) -> Inventory:
+        """The packages whose versions are preferred."""
+        if self.environment and not self.afresh:
+            return self.environment.inventory
+        return Inventory(platform="linux", python="3.0")
+
+    @property
+    def sources(self) -> Sources:
+        own = Sources(by_package=tuple(self.own_indexes))
+        return self.wishes.sources | own | self.manifest.all_sources
+
+    def limits(self, matrix: Matrix) -> list[Line]:
+        """What the manifest asks of the packages that this change may touch."""
+        if not self.environment:
+            return []
+        inventory, stranded = self.environment.inventory, self.environment.stranded
+        if stranded:
+            distributions = (*inventory.distributions, *stranded.packages)
+            inventory = dataclasses.replace(inventory, distributions=distributions)
+        return [
+            each for each in self.manifest.limits(inventory, matrix) if each.name not in self.lifted
+        ]
+
+    def noting(self, *findings: Finding) -> "DesiredState":
+        wishes = dataclasses.replace(self.wishes, findings=(*self.wishes.findings, *findings))
+        return dataclasses.replace(self, wishes=wishes)
+
+    def requiring(self, lines: Sequence[Line]) -> "DesiredState":
+        wishes = dataclasses.replace(self.wishes, others=(*self.wishes.others, *lines))
+        return dataclasses.replace(self, wishes=wishes)
+
+    def overruling(self, packages: Collection[str], matrix: Matrix) -> "DesiredState":
+        """Without the limits on these packages, and with a warning that says so."""
+        lifted = [line for line in self.limits(matrix) if line.name in packages]
+        if not lifted:
+            return self
+        summary = "The repair cannot keep to all that was asked of this environment"
+        fix = "Check that your program works with the new versions. `xpusetup undo` goes back."
+        warning = finding(
+            "requirement-left-out", "warning", summary, evidence=map(str, lifted), fix=fix
+        )
+        return dataclasses.replace(self, lifted=(*self.lifted, *packages)).noting(warning)

@@ -1,0 +1,85 @@
+"""Mend a package that lacks only a few files with those files, and not with its whole wheel."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from xpusetup.environment.files import has_hash, recorded
+from xpusetup.environment.observe import damage_of
+from xpusetup.installer.forecast import forecast
+from xpusetup.installer.installer import Installer
+from xpusetup.installer.jobs import Resolution
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import OperationError
+from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Distribution
+from xpusetup.model.plan import Plan
+from xpusetup.model.text import count
+from xpusetup.planning.patches import MOST_FILES, with_patches
+
+
+def patched(
+    plan: Plan,
+    packages: Collection[str],
+    resolution: Resolution,
+    environment: Environment,
+    installer: Installer,
+) -> Plan:
+    """The plan, with single files in place of each of these packages whose files can be had."""
+    for name in packages:
+        installed, interpreter = environment.inventory.by_name[name], environment.interpreter
+        with installer.reporter.working(f"Checking the other files of {name}"):
+            hashes = _to_restore(installed, interpreter)
+        files = {}
+        with suppress(OperationError, OSError):  # Such as a server without ranges.
+            files = (
+                _fetch(installer, interpreter, resolution.only([name]), hashes) if hashes else {}
+            )
+        if files:
+            installer.reporter.progress(f"Restoring {count(len(files), 'file')} of {name}")
+            plan = with_patches(plan, name, files)
+        else:
+            installer.reporter.progress(
+                f"Single files will not mend {name}: taking its whole wheel"
+            )
+    return plan
+
+
+def _to_restore(installed: Distribution, interpreter: Interpreter) -> dict[Path, str]:
+    """Each file that differs, be it only in its content, with its hash. Or none, if that fails."""
+    assert installed.info
+    digests = {row.path: row.digest for row in recorded(installed.info)}
+    damage = damage_of(installed, interpreter, deep=True)
+    hashes = {Path(file.path): digests.get(file.path, "") for file in damage}
+    are_ours = all(
+        path.is_relative_to(interpreter.root) and not path.is_relative_to(interpreter.state)
+        for path in hashes
+    )
+    return hashes if are_ours and all(hashes.values()) and len(hashes) <= MOST_FILES else {}
+
+
+def _fetch(
+    installer: Installer, interpreter: Interpreter, alone: Resolution, hashes: Mapping[Path, str]
+) -> dict[Path, Path]:
+    """A whole copy of every file, from uv's cache or else from the index. Or of none."""
+    scratch = installer.scratch_folder()
+    (package,), prefix = alone.packages, scratch / "cached"
+    is_cached = installer.install_from_cache(alone.exactly(), interpreter, prefix)
+    copies = {path: prefix / path.relative_to(interpreter.root) for path in hashes}
+
+    def lacking() -> list[Path]:
+        return [path for path in hashes if not has_hash(copies[path], hashes[path])]
+
+    if not (elsewhere := lacking()):
+        return copies
+    if is_cached:  # What spoilt the file has spoilt its twin there, which others would get.
+        installer.forget([package.name])
+    copies |= {path: scratch / str(number) for number, path in enumerate(elsewhere)}
+    client = installer.search.client_for(alone.job.sources)
+    announce = partial(forecast, installer.reporter, [scratch, interpreter.prefix])
+    for wheel in client.wheels(package, interpreter):
+        client.members(wheel, {copies[path]: hashes[path] for path in elsewhere}, announce)
+        if not lacking():
+            return copies
+    return {}

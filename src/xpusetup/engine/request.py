@@ -1,0 +1,49 @@
+"""From the options and the files that the user gave to requirements."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from xpusetup.applications.pythons import python_range
+from xpusetup.applications.requirements import Gathered, gather
+from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.manifest import Manifest
+from xpusetup.engine.manifest_file import lasting_sources
+from xpusetup.files import absolute
+from xpusetup.model.indexes import with_mirrors
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.request import Line, Request, Wishes
+from xpusetup.model.sources import Sources
+from xpusetup.model.terms import IndexName
+from xpusetup.model.text import unique
+from xpusetup.model.urls import Url
+from xpusetup.selection.triage import not_taken_note, triage
+
+
+def read_wishes(
+    request: Request,
+    matrix: Matrix,
+    mirrors: Mapping[IndexName, Url],
+    more: Sequence[Line] = (),
+    *,
+    after: Gathered | None = None,
+) -> Wishes:
+    """`after` is what has been read already, such as an application's own files."""
+    indexes = with_mirrors(matrix.header.indexes, mirrors)
+    gathered = gather(request.packages, request.files, matrix.conda, after=after)
+    wishes = triage(request, [*gathered.lines, *more], gathered.sources, matrix, indexes)
+    limits = tuple(python_range(text, file) for file, text in gathered.pythons.items())
+    findings = (*wishes.findings, *not_taken_note(gathered.remarks))
+    return dataclasses.replace(wishes, findings=findings, pythons=limits)
+
+
+def asking_for(
+    wishes: Wishes, request: Request, earlier: Manifest, matrix: Matrix, *, upgrade: bool = False
+) -> DesiredState:
+    """The user's own requirements, on top of what the environment remembers."""
+    typed = [line for line in wishes.stack if line.file or not (line.option or line.place)]
+    asked = unique([*wishes.others, *typed])
+    files = unique([*map(absolute, request.files), *filter(None, (line.file for line in asked))])
+    manifest = earlier.replaced_by(asked, files, upgrade=upgrade)
+    if wishes.sources != Sources():
+        manifest = manifest.with_sources(lasting_sources(files, matrix))
+    return DesiredState(wishes=wishes, asked=asked, manifest=manifest)

@@ -1,0 +1,55 @@
+"""What `resolve` needs of uv, and what it gives."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from xpusetup.engine.desired import DesiredState
+from xpusetup.installer.jobs import Job, Python, Resolution
+from xpusetup.installer.lookups import Lookups
+from xpusetup.installer.search import Search
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.outcome import Outcome, Reporter
+from xpusetup.model.plan import Package
+from xpusetup.model.request import Wishes
+from xpusetup.model.stack import Choice, Recipe
+from xpusetup.model.versions import Platform
+
+
+class Resolver(Protocol):
+    matrix: Matrix
+    reporter: Reporter
+
+    @property
+    def search(self) -> Search: ...
+
+    @property
+    def lookups(self) -> Lookups: ...
+
+    def job(self, recipe: Recipe, wishes: Wishes) -> Job: ...
+
+    def first_job(self, recipe: Recipe, wishes: Wishes, python: Python) -> Job: ...
+
+    def resolve(
+        self,
+        job: Job,
+        python: Python,
+        *,
+        prefer: Sequence[str],
+        upgrade: Collection[str],
+        is_installed: Callable[[Package], bool],
+    ) -> Resolution: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved:
+    desired: DesiredState  # With all that `resolve` had to add to it.
+    resolutions: Mapping[Platform, Resolution]
+    outcome: Outcome  # The stack, if one was chosen, and what the user might not expect.
+    choice: Choice | None = None
+
+    @property
+    def resolution(self) -> Resolution:
+        """Only a lock has more than one."""
+        (resolution,) = self.resolutions.values()
+        return resolution
