@@ -6,17 +6,17 @@ from typing import Any
 
 import typer.main
 
-from xpusetup import frameworks
 from xpusetup.cli.app import make_app
-from xpusetup.matrix.load import load_matrix
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.stack import Stack
 from xpusetup.model.text import unique
 from xpusetup.model.versions import SYSTEM_NAMES, public
-from xpusetup.selection.stacks import all_stacks, installable
-from xpusetup.selection.support import stack_status, windows_minimum
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.known import all_stacks, installable
+from xpusetup.stacks.matrix.load import load_matrix
+from xpusetup.stacks.stack import Stack
+from xpusetup.stacks.support import stack_status, windows_minimum
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by `python scripts/run.py generate-docs`. -->"

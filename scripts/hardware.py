@@ -14,11 +14,11 @@ from typing import Any
 
 import tomli_w
 
-from xpusetup.machine.host import observe_host
-from xpusetup.matrix.load import load_matrix
-from xpusetup.model.stack import Stack
+from xpusetup.machine.computer import observe_host
 from xpusetup.model.versions import System, platform_of
-from xpusetup.selection.stacks import installable
+from xpusetup.stacks.known import installable
+from xpusetup.stacks.matrix.load import load_matrix
+from xpusetup.stacks.stack import Stack
 
 
 def xpusetup(*arguments: str) -> Any:

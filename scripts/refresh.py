@@ -16,21 +16,21 @@ from pathlib import Path
 
 from refresh_packages import Fits
 
-from xpusetup import frameworks
 from xpusetup.cli import options as cli
 from xpusetup.cli.console import Console
 from xpusetup.cli.text import show_error
-from xpusetup.installer.discovery import accepted_core, requirements_of, unknown_releases
-from xpusetup.installer.installer import Installer
-from xpusetup.matrix.load import SHIPPED
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.matrix import Release, on_platform
-from xpusetup.model.packages import Fit
-from xpusetup.model.stack import Pin, Stack
+from xpusetup.model.tables import Fit
 from xpusetup.model.text import unique
 from xpusetup.model.versions import Platform, allows, platform_of
-from xpusetup.planning.wheels import fits
-from xpusetup.selection.stacks import installable
+from xpusetup.model.wheels import fits
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.known import installable
+from xpusetup.stacks.matrix.load import SHIPPED
+from xpusetup.stacks.stack import Pin, Stack
+from xpusetup.uv.index.discovery import accepted_core, requirements_of, unknown_releases
+from xpusetup.uv.installer import Installer
 
 
 def inline(value: object) -> str:

@@ -5,17 +5,16 @@ from functools import cache
 
 from packaging.utils import parse_wheel_filename
 
-from xpusetup import frameworks
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.jobs import Job, Python
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.packages import Fit
-from xpusetup.model.stack import Stack, as_requirements
-from xpusetup.model.terms import SpecifierText
+from xpusetup.model.tables import Fit, SpecifierText
 from xpusetup.model.versions import Platform, allows, minor, public
-from xpusetup.planning.wheels import fits
-from xpusetup.selection.stacks import installable
+from xpusetup.model.wheels import fits
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.known import installable
+from xpusetup.stacks.stack import Stack, as_requirements
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.jobs import Job, Python
 
 
 def core_stacks(matrix: Matrix) -> list[Stack]:

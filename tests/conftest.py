@@ -19,7 +19,7 @@ from standin.default_index import default_index
 from standin.native import CACHE, compiler
 from support import tools
 from support.shell import Env
-from xpusetup.matrix import load
+from xpusetup.stacks.matrix import load
 
 pytest.register_assert_rewrite("support.scenarios")
 settings.register_profile(

@@ -1,9 +1,13 @@
-"""Paths, renames and locks that work on Windows too."""
+"""Paths, renames, locks and private temporary folders, on Windows too."""
 
+import contextlib
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import tenacity
@@ -13,6 +17,8 @@ _LONGEST_PLAIN_PATH = 240
 _EXTENDED = "\\\\?\\"
 # How long a virus scanner or the search index may hold a file, in seconds.
 _PATIENCE = 10 if sys.platform == "win32" else 0
+_PREFIX = "xpusetup-"
+_MARK = "xpusetup-scratch"  # It is made under the lock, so with it an unlocked folder has no owner.
 
 
 def long(path: Path) -> Path:
@@ -72,3 +78,25 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+@contextlib.contextmanager
+def scratch_folder(within: Path | None = None) -> Iterator[Path]:
+    parent = str(within or tempfile.gettempdir())
+    _clear_abandoned(parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name,
+        locked(Path(name)),
+    ):
+        Path(name, _MARK).touch()
+        yield Path(name)
+
+
+@cache
+def _clear_abandoned(parent: str) -> None:
+    for folder in Path(parent).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            if (folder / _MARK).exists():
+                with locked(folder):
+                    pass
+                shutil.rmtree(folder)

@@ -14,9 +14,9 @@ from support.tools import ROOT, linux
 from xpusetup.cli.commands.guide import look_around
 from xpusetup.cli.console import Console
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.next_step import INSTALL_THE_DRIVER
 from xpusetup.machine.computer import Computer
-from xpusetup.matrix.load import load_matrix
-from xpusetup.planning.next_step import INSTALL_THE_DRIVER
+from xpusetup.stacks.matrix.load import load_matrix
 
 pytestmark = linux
 NOBODY = 65534

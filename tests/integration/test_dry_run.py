@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.in_process import xpusetup
-from xpusetup.matrix.load import load_matrix
+from xpusetup.stacks.matrix.load import load_matrix
 
 IPEX = "intel-extension-for-pytorch"
 NEWEST = load_matrix().products["torch"].newest.version

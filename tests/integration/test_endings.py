@@ -35,7 +35,7 @@ def test_output_that_is_lost_is_no_success(arguments):
     assert (done.returncode, b"could not be written" in done.stderr) == (3, True)
 
 
-@pytest.mark.parametrize("module", ["typer", "xpusetup.cli.console", "xpusetup.cli.execute"])
+@pytest.mark.parametrize("module", ["typer", "xpusetup.cli.console", "xpusetup.cli.options"])
 def test_an_early_ctrl_c_prints_no_traceback(module):
     fault = f"event == 'import' and about[0] == {module!r} and signal.raise_signal(signal.SIGINT)"
     assert "Traceback" not in with_fault(fault, "gpus", status=130).err

@@ -9,8 +9,8 @@ from support.in_process import Env, xpusetup
 from support.shell import SMALL, TINY, snapshot
 from support.tools import linux
 from xpusetup.cli import console
-from xpusetup.installer.index import Client
-from xpusetup.installer.uv import Uv
+from xpusetup.uv.index.client import Client
+from xpusetup.uv.process import Uv
 
 pytestmark = linux
 ALWAYS = 1000

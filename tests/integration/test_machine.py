@@ -9,15 +9,14 @@ from support.facts import INTERPRETER, judge, with_torch
 from support.machines import DXG, WSL, card, fake_level_zero, fake_runtime, lay_out, system, write
 from support.shell import Env
 from support.tools import linux
+from xpusetup.doctor.launch import plan_launch
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine import level_zero, wsl
-from xpusetup.machine.host import find_adapters, observe_host
-from xpusetup.machine.observe import observe_machine
+from xpusetup.machine.computer import find_adapters, observe_host, observe_machine
 from xpusetup.model.machine import Device, Host, LevelZero
 from xpusetup.model.request import Request
-from xpusetup.planning.run import plan_launch
-from xpusetup.selection.target import target_of
+from xpusetup.stacks.target import target_of
 
 DRIVER = "xpusetup driver --env env"  # test_driver.py has its steps.
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")

@@ -14,8 +14,8 @@ from support.projects import saved
 from support.shell import SMALL, TINY, run
 from support.socks import socks_proxy
 from support.tools import program
-from xpusetup.installer import session
-from xpusetup.installer.settings import read_settings
+from xpusetup.requirements.settings import read_settings
+from xpusetup.uv.index import session
 
 UNSET = ["SSL_CERT_FILE", "SSL_CERT_DIR", "PIP_CERT", "REQUESTS_CA_BUNDLE"]
 UNSET += [

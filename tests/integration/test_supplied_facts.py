@@ -12,13 +12,12 @@ from support.in_process import Env, xpusetup
 from support.machines import fake_level_zero, write
 from support.scenarios import with_ipex
 from support.tools import PYTHON, linux
-from xpusetup.diagnosis import layout
-from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.doctor.checks import layout
+from xpusetup.doctor.diagnose import diagnose
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import observe
-from xpusetup.machine.computer import Computer
-from xpusetup.machine.host import observe_host
+from xpusetup.machine.computer import Computer, observe_host
 from xpusetup.model.findings import errors
 from xpusetup.model.machine import Adapter, Host
 

@@ -18,13 +18,13 @@ from support.in_process import Env, xpusetup
 from support.machines import write
 from support.shell import XPUSETUP, snapshot
 from support.tools import linux, wait_for
+from xpusetup.environment.changes import package_changes
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.observe import observe
-from xpusetup.machine.host import observe_host
+from xpusetup.machine.computer import observe_host
 from xpusetup.model.plan import Package, Plan
-from xpusetup.planning.changes import package_changes
-from xpusetup.transaction import apply as transaction
 from xpusetup.transaction import journal, recovery, trash
+from xpusetup.transaction import transact as transaction
 from xpusetup.transaction.locking import exclusive
 
 pytestmark = linux

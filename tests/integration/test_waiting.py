@@ -12,9 +12,9 @@ from standin import Wheel, catalog
 from support.in_process import Env, xpusetup
 from support.shell import SMALL, TINY, snapshot
 from support.tools import wait_for
-from xpusetup.cli import heartbeat
-from xpusetup.installer import forecast
-from xpusetup.transaction import trash, trees
+from xpusetup.cli import console
+from xpusetup.transaction import trash
+from xpusetup.uv.index import forecast
 
 
 @pytest.fixture
@@ -55,12 +55,12 @@ def test_so_do_the_commands_that_take_a_lock(large, command):
 
 def test_a_step_is_named_only_once_it_is_slow_and_then_again(monkeypatch):
     said = []
-    beat = heartbeat.Heartbeat(said.append)
-    monkeypatch.setattr(heartbeat, "_FIRST", 600)
+    beat = console.Heartbeat(said.append)
+    monkeypatch.setattr(console, "_FIRST", 600)
     with beat.during("Quick"):
         time.sleep(0.01)
-    monkeypatch.setattr(heartbeat, "_FIRST", 0)
-    monkeypatch.setattr(heartbeat, "_AGAIN", 0.5)
+    monkeypatch.setattr(console, "_FIRST", 0)
+    monkeypatch.setattr(console, "_AGAIN", 0.5)
     with beat.during("Slow"), beat.during("Within it"):
         wait_for(lambda: len(said) > 1)
     assert said[:2] == ["Slow", "Slow, for over 0.5 seconds now"]
@@ -113,11 +113,11 @@ def test_on_windows_a_tree_is_deleted_beside_another_deletion_of_it(monkeypatch)
     tree = Path("tree").absolute()
     (tree / "package/read-only").mkdir(parents=True)
     leaving_everything = SimpleNamespace(rmtree=lambda *_, **__: None)
-    monkeypatch.setattr(trees, "sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(trees, "shutil", leaving_everything)
+    monkeypatch.setattr(trash, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(trash, "shutil", leaving_everything)
     with monkeypatch.context() as overtaken:
         overtaken.setattr(Path, "chmod", lambda *_: shutil.rmtree(tree))
-        trees.remove_tree(tree)
+        trash.remove_tree(tree)
     assert not tree.exists()
 
 

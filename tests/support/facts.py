@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from xpusetup.diagnosis.causes import root_causes
-from xpusetup.diagnosis.diagnose import diagnose
+from xpusetup.doctor.diagnose import diagnose
+from xpusetup.doctor.verdict import root_causes
 from xpusetup.model.environment import Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Inventory

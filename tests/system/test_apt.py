@@ -10,8 +10,8 @@ from support.files import serving
 from support.machines import write
 from support.shell import run
 from support.tools import program
-from xpusetup.matrix.load import load_driver_steps
-from xpusetup.model.driver_steps import words_of
+from xpusetup.model.tables import words_of
+from xpusetup.stacks.matrix.load import load_driver_steps
 
 ROWS = [row for row in load_driver_steps().system if "signed-by" in "".join(row.prepare)]
 PACKAGES = "Package: libze1\nVersion: 99\nArchitecture: amd64\nFilename: a.deb\nSize: 1\n"

@@ -10,8 +10,8 @@ from standin.native import library
 from support.scenarios import SCENARIOS, play
 from support.shell import Env, xpusetup
 from support.tools import PYTHON, linux
-from xpusetup.matrix.load import load_matrix
-from xpusetup.selection.stacks import installable
+from xpusetup.stacks.known import installable
+from xpusetup.stacks.matrix.load import load_matrix
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc")]
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|z|dl|rt|pthread|gcc_s|stdc\+\+)\.so")

@@ -11,8 +11,8 @@ from typer import Option
 
 from xpusetup import __version__
 from xpusetup.cli.console import Console
-from xpusetup.matrix.load import load_header
 from xpusetup.model.errors import RequestError, XpusetupError
+from xpusetup.stacks.matrix.load import load_header
 
 # By group, each with an example. A command is the function of its name in the module of its name.
 _COMMANDS = {

@@ -1,23 +1,80 @@
-"""The terminal: progress, questions, and a command's result."""
+"""The terminal around a command: progress, questions, and its result or its failure."""
 
 import contextlib
 import dataclasses
+import errno
+import os
 import sys
+import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from xpusetup.cli.heartbeat import Heartbeat
 from xpusetup.cli.machine_readable import error_json, outcome_json
 from xpusetup.cli.page import Page, safe
 from xpusetup.cli.text import show, show_error, show_findings, show_proposal
-from xpusetup.machine.host import find_shell
-from xpusetup.model.errors import OperationError, RequestError, XpusetupError
+from xpusetup.machine.computer import find_shell
+from xpusetup.model import variables
+from xpusetup.model.errors import (
+    InterruptedByUserError,
+    OperationError,
+    RequestError,
+    XpusetupError,
+)
 from xpusetup.model.findings import Finding
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import Command, quote_all
+
+_FIRST, _AGAIN = 1, 10  # Seconds.
+_BAD_PATH = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EEXIST)
+_REPORT = "Run it again with `--verbose`, and report that output."
+_UNKNOWN = "Those are the system's own words. `--verbose` shows where it happened."
+_REMEDIES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], "Check the free disk space."),
+    **dict.fromkeys(
+        [errno.EACCES, errno.EPERM, errno.EROFS],
+        "Check the permissions, and close the programs that use it.",
+    ),
+}
+
+
+class Heartbeat:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._speaker = threading.Lock()
+        self._last = ""
+
+    @contextlib.contextmanager
+    def during(self, step: str, *, is_named: bool = False) -> Iterator[None]:
+        """A step within another, or beside it, is part of that one."""
+        if not self._speaker.acquire(blocking=False):
+            yield
+            return
+        if is_named:
+            self._last = step
+        ended = threading.Event()
+        beating = threading.Thread(target=self._beat, args=[step, ended], daemon=True)
+        beating.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            beating.join()
+            self._speaker.release()
+
+    def _beat(self, step: str, ended: threading.Event) -> None:
+        if ended.wait(_FIRST):
+            return
+        if step != self._last:
+            self._say(step)
+        self._last, seconds = step, 0
+        while not ended.wait(_AGAIN):
+            seconds += _AGAIN
+            self._say(f"{step}, for over {seconds} seconds now")
 
 
 class Console:
@@ -144,3 +201,36 @@ class Console:
 
 def _has_a_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
+
+
+@contextmanager
+def running(
+    *, as_json: bool = False, verbose: bool = False, yes: bool = False, aside: bool = False
+) -> Iterator[Console]:
+    """Around a command, which ends with `Console.finish`."""
+    console = Console(as_json=as_json, verbose=verbose, yes=yes, aside=aside)
+    variables.start_with(os.environ)
+    try:
+        yield console
+    except typer.Exit:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        if console.verbose and not isinstance(error, XpusetupError):
+            console.err.write(traceback.format_exc(), wrap=False)
+        failure = _as_failure(error)
+        console.failure(failure)
+        raise typer.Exit(console.end(failure.status)) from None
+
+
+def _as_failure(error: BaseException) -> XpusetupError:
+    if isinstance(error, XpusetupError):
+        return error
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        hint = "Nothing is left half done. Run it again when you like."
+        return InterruptedByUserError("Interrupted", hint)
+    if isinstance(error, OSError):
+        message = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        if error.errno in _BAD_PATH:
+            return RequestError(message, "Check the path.")
+        return OperationError(message, _REMEDIES.get(error.errno or 0, _UNKNOWN))
+    return OperationError(f"xpusetup has a bug: {error!r}", _REPORT)

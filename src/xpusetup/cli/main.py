@@ -31,6 +31,6 @@ def _run() -> int:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Imported here, so that a Ctrl-C while they load prints no traceback.
     from xpusetup.cli.app import dispatch
-    from xpusetup.cli.windows import arguments
+    from xpusetup.cli.launch import arguments
 
     return dispatch(arguments())

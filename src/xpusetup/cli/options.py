@@ -10,16 +10,16 @@ from urllib.parse import urlsplit
 import typer
 from typer import Argument, Option
 
-from xpusetup import frameworks
-from xpusetup.matrix.load import load_matrix
 from xpusetup.model.errors import RequestError
-from xpusetup.model.indexes import mirrors_beside, variable_for
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.terms import IndexName
+from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.variables import keep_public
 from xpusetup.model.versions import SYSTEM_NAMES, System
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.matrix.indexes import mirrors_beside, variable_for
+from xpusetup.stacks.matrix.load import load_matrix
 
 if TYPE_CHECKING:
     FrameworkName = str

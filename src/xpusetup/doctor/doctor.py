@@ -4,31 +4,29 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from xpusetup import frameworks
-from xpusetup.applications.needs import needs_of
-from xpusetup.diagnosis.causes import root_causes
-from xpusetup.diagnosis.diagnose import diagnose
-from xpusetup.diagnosis.live import fails_on_a_gpu, live_findings, unsettled
-from xpusetup.diagnosis.overview import overview
-from xpusetup.diagnosis.text.explain import explain
-from xpusetup.diagnosis.verdict import installed_stack
+from xpusetup.apps.needs import needs_of
+from xpusetup.doctor.checks.live import fails_on_a_gpu, live_findings, unsettled
+from xpusetup.doctor.diagnose import diagnose
+from xpusetup.doctor.explain.causes import explain
+from xpusetup.doctor.overview import overview
+from xpusetup.doctor.verdict import installed_stack, root_causes
 from xpusetup.environment.live import live_test
 from xpusetup.environment.observe import Attempts, observe
 from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine.computer import Computer
-from xpusetup.matrix.load import load_signatures
-from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors, with_severity
-from xpusetup.model.indexes import with_mirrors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, Reporter
-from xpusetup.model.terms import IndexName
+from xpusetup.model.tables import Checkout, IndexName
 from xpusetup.model.urls import Url
-from xpusetup.protection.guard import observe_guard
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.matrix.indexes import with_mirrors
+from xpusetup.stacks.matrix.load import load_signatures
 from xpusetup.transaction import doubts, fresh, journal
+from xpusetup.transaction.managed.guard import observe_guard
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,93 @@
-"""Many environments side by side, for `doctor --all`."""
+"""Many environments side by side, one line for each, for `doctor --all`."""
 
 import dataclasses
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from xpusetup import frameworks
-from xpusetup.applications.checkouts import owner
-from xpusetup.diagnosis.causes import root_causes
-from xpusetup.diagnosis.census import HEADINGS, Verdict, broken, kernels_elsewhere
+from xpusetup.apps.checkouts import owner
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import root_causes
 from xpusetup.environment.census import Listed, census
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.locate import locate
+from xpusetup.environment.interpreter import locate, query
 from xpusetup.environment.search import is_made_environment
 from xpusetup.files import shortened
-from xpusetup.model.applications import Application
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError, XpusetupError
-from xpusetup.model.findings import errors
+from xpusetup.model.findings import Finding, errors, serious
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.text import count, unique
+from xpusetup.model.tables import Application
+from xpusetup.model.text import Command, count, unique
+from xpusetup.stacks import frameworks
 
+HEADINGS = ("State", "Environment", "Python", "Stack", "Findings", "Used by")
 _SECONDS_TO_START, _SECONDS_TO_READ = 15, 120
 _AT_ONCE = 8
 _READING = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    address: Path
+    findings: tuple[Finding, ...]
+    interpreter: Interpreter | None = None  # None if it did not answer.
+    stack: str = ""  # In words.
+    on_xpu: bool = False
+    application: str | None = None  # Its slug.
+    kernels: Sequence[str] = ()
+    is_the_terminals: bool = False
+
+    @property
+    def own(self) -> list[Finding]:
+        """The machine's faults are said once, and count against no environment."""
+        return [each for each in self.findings if each.scope != "machine"]
+
+    @property
+    def ok(self) -> bool:
+        return not errors(self.own)
+
+    @property
+    def line(self) -> tuple[str, ...]:
+        problems = serious(self.own)
+        state = problems[0].severity if problems else "ok" if self.on_xpu else "no GPU"
+        users = ["this terminal"] if self.is_the_terminals else []
+        users += [f'kernel "{name}"' for name in self.kernels]
+        python = self.interpreter.version if self.interpreter else ""
+        ids = ", ".join(each.id for each in problems)
+        return state, str(self.address), python, self.stack, ids, ", ".join(users)
+
+
+def broken(address: Path, problem: str, hint: str) -> Verdict:
+    found = finding("environment-broken", "error", problem, fix=hint)
+    return Verdict(address=address, findings=(found,))
+
+
+def kernels_elsewhere(verdicts: Sequence[Verdict]) -> Iterator[Finding]:
+    """The terminal's environment is taken for the one that works, or else the first that does."""
+    working = [each for each in verdicts if each.on_xpu and each.ok]
+    meant = max(working, key=lambda each: each.is_the_terminals, default=None)
+    strays = [each for each in verdicts if each.kernels and each not in working]
+    if not (meant and meant.interpreter and strays):
+        return
+    evidence = [f'"{name}" starts {each.address}' for each in strays for name in each.kernels]
+    fix = [
+        fixes.add(["ipykernel"], meant.interpreter),
+        Command(f"{fixes.run(meant.interpreter)} -m ipykernel install --user --name xpu"),
+        'Then pick the kernel "xpu" in the notebook.',
+    ]
+    if meant.kernels:
+        fix = [
+            f'Pick the kernel "{meant.kernels[0]}" in the notebook, or give it one of its own:',
+            *fix,
+        ]
+    summary = f"A notebook on one of these kernels does not get the stack of {meant.address}"
+    yield finding("kernel-elsewhere", "warning", summary, evidence=evidence, fix=fix)
 
 
 def examine_all(

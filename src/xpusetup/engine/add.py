@@ -1,37 +1,41 @@
-"""What `add` and `remove` want: the manifest, with or without some requirements."""
+"""What `add` wants: the manifest, with more requirements."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
-from xpusetup import frameworks
-from xpusetup.applications.lines import parse_argument
-from xpusetup.applications.local import installed_from
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.faults import faults_among, packages_with
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.remarks import any_stack
 from xpusetup.engine.request import read_wishes
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
-from xpusetup.environment.files import owned_files, shared_files
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.jobs import Job, Resolution
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
+from xpusetup.model.findings import Finding, errors
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Request, Wishes, asked_for
-from xpusetup.model.terms import IndexName
+from xpusetup.model.request import Channel, Request, Wishes, asked_for
+from xpusetup.model.tables import IndexName
+from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
-from xpusetup.planning.add import needs_another_core, require_a_clear_stack, stack_stays, to_replace
-from xpusetup.planning.overlaps import leftover_warnings
-from xpusetup.planning.recipes import installed_recipe
-from xpusetup.planning.removal import removal
-from xpusetup.selection.clash import ClashError
-from xpusetup.selection.overrides import override_pins
+from xpusetup.model.versions import public, version
+from xpusetup.requirements.lines import installed_from, parse_argument
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import override_pins
+from xpusetup.stacks.clash import ClashError
+from xpusetup.stacks.installed import command_to_move, installed_recipe
+from xpusetup.stacks.stack import Stack
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.installer import Installer
+
+# With one of these there is no telling which stack to hold.
+_REPAIR_FIRST = ("torch-wrong-build", "duplicate-install", "user-site-leak", "triton-conflict")
 
 
 def read_additions(
@@ -114,21 +118,41 @@ def nothing_to_install(resolved: Resolved) -> Outcome:
     return outcome.also_finding(wrong).closing_with("There is nothing to install.")
 
 
-def removing(typed: Sequence[str], environment: Environment, doctor: Doctor) -> Resolved:
-    """Nothing is installed, so there is nothing to resolve."""
-    require_changeable(environment, doctor.computer)
-    going, inventory = removal(typed, environment, doctor.matrix), environment.inventory
-    for each in inventory.own:
-        if each.name in going and not owned_files(each, environment.interpreter):
-            hint = f"Delete {each.info} and the package's own folder by hand."
-            raise RequestError(f"{each} has no record of its files", hint)
-    desired = DesiredState(
-        environment=environment,
-        known=doctor.diagnose(environment),
-        manifest=read_manifest(environment, doctor.matrix).without(going),
-        protect=False,
-    )
-    resolution = Resolution(job=Job(), packages=(), remove=dict.fromkeys(going, ""))
-    shared = shared_files(inventory.own, involving=going)
-    outcome = Outcome().also_finding(leftover_warnings(shared, going))
-    return Resolved(desired=desired, resolutions={inventory.platform: resolution}, outcome=outcome)
+def require_a_clear_stack(findings: Iterable[Finding], interpreter: Interpreter) -> None:
+    for found in errors(findings):
+        if found.id in _REPAIR_FIRST:
+            hint = f"Run `{fixes.command('repair', interpreter)}` first."
+            raise RequestError(f"The stack is broken: {found.summary}", hint)
+
+
+def needs_another_core(stack: Stack, environment: Environment) -> RequestError | None:
+    command = command_to_move(stack, environment)
+    if not command:
+        return None
+    name, needed = stack.framework, public(stack.core.version or "")
+    installed = environment.inventory.version(name)
+    message = f"That needs {name} {needed}, and this environment has {name} {installed}"
+    return RequestError(message, f"Move the stack first: `{command}`")
+
+
+def stack_stays(wishes: Wishes, environment: Environment, matrix: Matrix) -> Iterator[Finding]:
+    """`--upgrade` leaves the stack's packages as they are, as they only work together."""
+    inventory = environment.inventory
+    framework = frameworks.main(inventory)
+    named = [name for name in unique(asked_for(wishes.stack)) if name in inventory.by_name]
+    if not (named and framework.release_option and frameworks.on_xpu(inventory)):
+        return
+    installed = inventory.version(framework.name) or ""
+    channel: Channel = "nightly" if version(installed).is_devrelease else "latest"
+    is_newest = channel == "latest" and version(installed) >= version(matrix.latest(framework.name))
+    summary = f"`add` does not upgrade {listing(named)}: the whole stack moves together"
+    if is_newest:
+        summary += ", and this one is the newest that xpusetup knows"
+    fix = fixes.command("repair", environment.interpreter, framework.release_option, channel)
+    yield finding("package-held-back", "note" if is_newest else "warning", summary, fix=fix)
+
+
+def to_replace(wishes: Wishes, findings: Iterable[Finding]) -> set[str]:
+    """Asking for a package that is there in the wrong build is asking for the right one."""
+    wrong = packages_with(faults_among(findings), ["package-wrong-build", "runtime-mismatch"])
+    return wrong.keys() & asked_for(wishes.others)

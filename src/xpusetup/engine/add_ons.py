@@ -1,12 +1,10 @@
 """Install what an application's add-ons require. One that fails costs none of the others."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from xpusetup import frameworks
-from xpusetup.applications.needs import add_on_files, in_another_version, missing, read_add_on
-from xpusetup.applications.requirements import Gathered
+from xpusetup.apps.needs import add_on_files, in_another_version, missing, read_add_on
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.engine.add import adding, resolve_beside_the_stack
 from xpusetup.engine.apply import Applied, apply
@@ -16,15 +14,24 @@ from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import opened
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.request import asking_for, read_wishes
-from xpusetup.installer.installer import Installer
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding
+from xpusetup.model.plan import Change
 from xpusetup.model.request import Line, Request
-from xpusetup.planning.applications import downgrades_for
-from xpusetup.selection.triage import not_taken_note
+from xpusetup.model.versions import version
+from xpusetup.requirements.files import Gathered
+from xpusetup.requirements.triage import not_taken_note
+from xpusetup.stacks import frameworks
 from xpusetup.transaction import journal
+from xpusetup.uv.installer import Installer
+
+# Of an addition's findings, those that are not about the choice of the stack.
+_OF_THE_MOMENT = (
+    *("requirement-left-out", "cuda-only-package", "package-replaced", "package-advice"),
+    *("package-downgraded", "package-held-back", "package-broken"),
+)
 
 
 class AddOns:
@@ -100,13 +107,17 @@ class AddOns:
         return applied.environment, found
 
 
-# Of an addition's findings, those that are not about the choice of the stack.
-_OF_THE_MOMENT = (
-    *("requirement-left-out", "cuda-only-package", "package-replaced", "package-advice"),
-    *("package-downgraded", "package-held-back", "package-broken"),
-)
-
-
 def _left_out(summary: str, error: XpusetupError) -> Finding:
     evidence = error.message.splitlines()
     return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=error.hint)
+
+
+def downgrades_for(file: Path, changes: Iterable[Change]) -> Iterator[Finding]:
+    """The user has not typed an add-on's pin, and so does not expect what it does."""
+    down = [
+        f"{each.name} {each.old} -> {each.new}"
+        for each in changes
+        if each.old and each.new and version(each.new) < version(each.old)
+    ]
+    if down:
+        yield finding("package-downgraded", "note", f"{file} takes packages down", evidence=down)

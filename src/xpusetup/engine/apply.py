@@ -6,39 +6,36 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from xpusetup.diagnosis.layout import stale_guard
-from xpusetup.diagnosis.verdict import new_errors
+from xpusetup.doctor.checks.layout import stale_guard
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import new_errors
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.manifest_file import render
-from xpusetup.engine.plan import manifest_after
+from xpusetup.engine.plan import conda_overlap, manifest_after
 from xpusetup.engine.resolver import Resolved
+from xpusetup.environment.changes import overlap_warnings, with_versions
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
-from xpusetup.environment.interpreter import query
-from xpusetup.environment.locate import locate
+from xpusetup.environment.interpreter import locate, query
 from xpusetup.files import peek
-from xpusetup.installer.contents import fingerprint
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.jobs import Python
 from xpusetup.model import names
-from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RolledBackError
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.plan import Fittings, Plan
 from xpusetup.model.request import asked_for
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
-from xpusetup.planning.changes import with_versions
-from xpusetup.planning.conda import conda_overlap
-from xpusetup.planning.hooks import with_preloads
-from xpusetup.planning.overlaps import overlap_warnings
-from xpusetup.protection.fittings import fittings_for
 from xpusetup.transaction import fresh
-from xpusetup.transaction.apply import transact
+from xpusetup.transaction.managed.files import fittings_for
+from xpusetup.transaction.managed.hook import with_preloads
 from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_fittings
-from xpusetup.transaction.trees import remove
+from xpusetup.transaction.transact import transact
+from xpusetup.transaction.trash import remove
+from xpusetup.uv.index.contents import fingerprint
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.jobs import Python
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,26 +4,25 @@ import dataclasses
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from xpusetup import frameworks
-from xpusetup.applications.local import build_settings
+from xpusetup.engine import installed
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.downgrades import Loss, downgrades, far_behind, is_worth_avoiding
 from xpusetup.engine.resolver import Resolver
-from xpusetup.environment.direct_urls import source_changed
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.installed import offered
-from xpusetup.installer.jobs import Job, Python, Resolution
-from xpusetup.installer.paths import local_path
+from xpusetup.environment.changes import broken_by, bystanders_at_risk, package_changes
+from xpusetup.environment.distributions import source_changed
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
-from xpusetup.model.stack import Recipe, as_requirements
 from xpusetup.model.versions import Platform, allows
-from xpusetup.planning import installed
-from xpusetup.planning.changes import broken_by, bystanders_at_risk, package_changes
-from xpusetup.planning.losses import Loss, downgrades, far_behind, is_worth_avoiding
-from xpusetup.planning.recipes import displaced, needing_index
-from xpusetup.selection.choose import Selection
+from xpusetup.requirements.lines import build_settings, local_path
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import Selection
+from xpusetup.stacks.installed import displaced, needing_index
+from xpusetup.stacks.stack import Recipe, as_requirements
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.installed import offered
+from xpusetup.uv.jobs import Job, Python, Resolution
 
 
 class Attempt:

@@ -3,23 +3,28 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
-from xpusetup import frameworks
-from xpusetup.engine.trials import Result
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Python, Resolution
-from xpusetup.model.errors import XpusetupError
-from xpusetup.model.findings import Finding
-from xpusetup.model.stack import Recipe
-from xpusetup.model.text import listing
-from xpusetup.model.versions import allows, minor, public, version
-from xpusetup.planning.held_back import (
+from xpusetup.engine.downgrades import (
+    FAR,
+    Loss,
+    far_behind,
+    fit_note,
     held_back,
     held_back_warning,
     keeping_warning,
     limits_warning,
+    loss_warning,
+    no_older,
     sparing_warning,
 )
-from xpusetup.planning.losses import FAR, Loss, far_behind, fit_note, loss_warning, no_older
+from xpusetup.engine.trials import Result
+from xpusetup.model.errors import XpusetupError
+from xpusetup.model.findings import Finding
+from xpusetup.model.text import listing
+from xpusetup.model.versions import allows, minor, public, version
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.stack import Recipe
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Python, Resolution
 
 
 class Causes:

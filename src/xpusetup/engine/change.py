@@ -3,15 +3,15 @@
 import dataclasses
 from collections.abc import Sequence
 
-from xpusetup.diagnosis.verdict import completed, leaves_a_package_unusable
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import completed, leaves_a_package_unusable
 from xpusetup.engine.apply import Applied, apply, remember, with_managed_files
 from xpusetup.engine.opening import require_changeable
-from xpusetup.engine.patching import patched
-from xpusetup.engine.plan import make_plan
+from xpusetup.engine.patching import patch_steps, patchable, patched
+from xpusetup.engine.plan import make_plan, with_conda_notes
 from xpusetup.engine.resolver import Resolved
+from xpusetup.environment.changes import broken_warning
 from xpusetup.environment.files import conda_owners
-from xpusetup.installer.installer import Installer
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, with_id
@@ -19,9 +19,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.plan import Plan
 from xpusetup.model.text import Command, size
-from xpusetup.planning.changes import broken_warning
-from xpusetup.planning.conda import with_conda_notes
-from xpusetup.planning.patches import patch_steps, patchable
+from xpusetup.uv.installer import Installer
 
 
 def carry_out(

@@ -3,10 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from xpusetup import frameworks
-from xpusetup.applications.lines import parse_line
-from xpusetup.installer.discovery import newest_nightly, unknown_releases
-from xpusetup.installer.installer import Installer
 from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
@@ -14,23 +10,32 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Release
 from xpusetup.model.request import Request, Target, Wishes, asked_for
 from xpusetup.model.sources import package_in
-from xpusetup.model.stack import Recipe
-from xpusetup.model.terms import IndexName
+from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import SYSTEM_NAMES, minor, platform_of
-from xpusetup.planning.add import holding, members_asked, stack_meets, without_ordinary
-from xpusetup.planning.recipes import installed_recipe
-from xpusetup.selection.choose import (
+from xpusetup.requirements.lines import parse_line
+from xpusetup.requirements.triage import steering
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import (
     Selection,
     beyond_the_matrix,
     nightly_wanted,
     pythons_by_preference,
     select,
 )
-from xpusetup.selection.clash import ClashError
-from xpusetup.selection.target import needs_adapters, target_of
-from xpusetup.selection.triage import steering
+from xpusetup.stacks.clash import ClashError
+from xpusetup.stacks.installed import (
+    holding,
+    installed_recipe,
+    members_asked,
+    stack_meets,
+    without_ordinary,
+)
+from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.target import needs_adapters, target_of
+from xpusetup.uv.index.discovery import newest_nightly, unknown_releases
+from xpusetup.uv.installer import Installer
 
 
 class NoNightlyError(RequestError):

@@ -4,14 +4,11 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
-from xpusetup import frameworks
-from xpusetup.applications.checkouts import home
-from xpusetup.applications.needs import requirements_of
-from xpusetup.applications.pythons import ProjectPython, application_pythons, project_python
-from xpusetup.applications.requirements import Gathered
-from xpusetup.diagnosis.applications import advice
-from xpusetup.diagnosis.verdict import leaves_a_package_unusable, with_what_is_missing
+from xpusetup.apps.checkouts import home
+from xpusetup.apps.needs import requirements_of
+from xpusetup.doctor.checks.applications import advice
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import leaves_a_package_unusable, with_what_is_missing
 from xpusetup.engine.apply import Applied, NewFolder, apply
 from xpusetup.engine.change import verify
 from xpusetup.engine.chooser import Chooser
@@ -20,16 +17,18 @@ from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.request import asking_for, read_wishes
 from xpusetup.engine.resolver import Resolved
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.pythons import installed_pythons, named_python
-from xpusetup.model.applications import Checkout
+from xpusetup.engine.summary import describe, for_application
 from xpusetup.model.findings import with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.request import asked_for
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, quote
-from xpusetup.planning.applications import for_application
-from xpusetup.planning.summary import describe
-from xpusetup.selection.choose import Selection
+from xpusetup.requirements.files import Gathered
+from xpusetup.requirements.pythons import ProjectPython, application_pythons, project_python
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import Selection
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.pythons import installed_pythons, named_python
 
 
 def creating(

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from xpusetup.engine.manifest import Manifest
-from xpusetup.installer.jobs import Python
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
@@ -16,9 +15,10 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Fittings
 from xpusetup.model.request import Line, Wishes
 from xpusetup.model.sources import PackageIndex, Sources
-from xpusetup.model.stack import Recipe
 from xpusetup.model.versions import Platform
-from xpusetup.selection.choose import Selection
+from xpusetup.stacks.choose import Selection
+from xpusetup.stacks.stack import Recipe
+from xpusetup.uv.jobs import Python
 
 
 @dataclass(frozen=True, kw_only=True)

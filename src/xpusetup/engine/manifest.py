@@ -7,8 +7,6 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from xpusetup.installer.contents import fingerprint
-from xpusetup.installer.paths import location_of, place_of
 from xpusetup.model.environment import Needs
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
@@ -17,6 +15,8 @@ from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, applicable, is_valid, public
+from xpusetup.requirements.lines import location_of, place_of
+from xpusetup.uv.index.contents import fingerprint
 
 TYPED = "the command line"
 

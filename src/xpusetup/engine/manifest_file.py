@@ -10,10 +10,8 @@ from typing import Any
 import msgspec
 from packaging.requirements import Requirement
 
-from xpusetup.applications.requirements import gather
 from xpusetup.engine.manifest import Manifest, Origin, named
 from xpusetup.files import absolute
-from xpusetup.installer.paths import local_place
 from xpusetup.model import names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
@@ -23,6 +21,8 @@ from xpusetup.model.sources import ALL, PackageIndex, Policy, Sources
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url, without_secrets
 from xpusetup.model.variables import logins_for, restored, with_login
+from xpusetup.requirements.files import gather
+from xpusetup.requirements.lines import local_place
 
 SCHEMA = 1
 

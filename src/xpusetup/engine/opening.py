@@ -1,10 +1,10 @@
 """Open an existing environment, in order to change it."""
 
 import dataclasses
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from xpusetup import frameworks
 from xpusetup.environment.interpreter import query
 from xpusetup.machine.computer import Computer
 from xpusetup.model import fixes
@@ -13,9 +13,9 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.text import quote
+from xpusetup.stacks import frameworks
 from xpusetup.transaction import fresh, journal, recovery, trash
 from xpusetup.transaction.locking import exclusive
-from xpusetup.transaction.permission import obstacle
 from xpusetup.transaction.recovery import Recovery
 
 
@@ -75,3 +75,26 @@ def require_changeable(environment: Environment, computer: Computer) -> None:
             f". If you do mean this one, name it: {quote(interpreter.address, interpreter.shell)}"
         )
     raise RequestError(message, hint)
+
+
+def obstacle(interpreter: Interpreter) -> str | None:
+    """Why it is not, as the end of a sentence about it."""
+    root = interpreter.root
+    outside = any(not site.is_relative_to(root) for site in interpreter.sites)
+    if interpreter.externally_managed or outside:
+        return "is managed by the system"
+    if interpreter.guessed:
+        return "serves the whole machine, and was only guessed"
+    return None if _is_writable(interpreter) else "is not writable"
+
+
+def _is_writable(interpreter: Interpreter) -> bool:
+    if interpreter.windows:  # os.access knows nothing of Windows permissions.
+        probe = interpreter.root / f".xpusetup.{os.getpid()}"
+        try:
+            probe.mkdir()
+            probe.rmdir()
+        except OSError:
+            return False
+    folders = [each for each in (interpreter.root, *interpreter.sites) if each.exists()]
+    return all(os.access(folder, os.W_OK) for folder in folders)

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.installed import mendable
 from xpusetup.engine.manifest import Manifest, Origin
 from xpusetup.engine.resolver import Resolved, Resolver
 from xpusetup.engine.trials import Trial
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Python
 from xpusetup.model import names
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import XpusetupError
@@ -22,7 +21,8 @@ from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.text import listing
 from xpusetup.model.variables import MASK, VARIABLE
 from xpusetup.model.versions import is_valid
-from xpusetup.planning.installed import mendable
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Python
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,20 @@
 """From a resolution to a plan, by comparing it with what is installed. Nothing here does I/O."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from xpusetup.engine.manifest import Manifest, Origin, named
 from xpusetup.engine.resolver import Resolved
-from xpusetup.installer.jobs import Resolution
-from xpusetup.installer.paths import names_the_source
+from xpusetup.engine.stranded import replacing
+from xpusetup.environment.changes import package_changes
+from xpusetup.model.catalog import CATALOG, finding
+from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Plan
+from xpusetup.model.plan import Change, Plan
 from xpusetup.model.request import Line
-from xpusetup.planning.changes import package_changes
-from xpusetup.planning.rebuild import replacing
+from xpusetup.model.text import listing
+from xpusetup.requirements.lines import names_the_source
+from xpusetup.uv.jobs import Resolution
 
 
 def make_plan(resolved: Resolved, matrix: Matrix) -> Plan:
@@ -57,3 +60,28 @@ def _origins(resolution: Resolution, plan: Plan) -> Iterator[tuple[str, Origin]]
             origin = Origin(version=package.version, index=package.index, hashes=package.hashes)
             is_flat = package.is_from_links or any(map(origin.is_at, flat))
             yield package.name, dataclasses.replace(origin, is_flat=is_flat)
+
+
+def with_conda_notes(
+    plan: Plan, conda_packages: Collection[str], matrix: Matrix
+) -> Iterator[Change]:
+    """The plan's changes, with what each means for conda added to its reason."""
+    notes = {}
+    for package in plan.install:
+        twins = matrix.libraries.conda_twins.get(package.name, ())
+        if present := sorted(twin for twin in twins if twin in conda_packages):
+            notes[package.name] = f"it shares files with conda's {listing(present)}"
+    for leaving in plan.remove:
+        if leaving.conda:
+            notes[leaving.name] = "conda owns it, and will still list it"
+    for change in plan.changes:
+        reason = "; ".join(filter(None, [change.reason, notes.get(change.name)]))
+        yield dataclasses.replace(change, reason=reason)
+
+
+def conda_overlap(replaced: Sequence[str]) -> Iterator[Finding]:
+    if replaced:
+        summary = f"Files of conda's {listing(replaced)} were replaced"
+        yield finding(
+            "conda-overlap", "warning", summary, fix=f"{CATALOG['conda-overlap'].remedy}."
+        )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.resolver import Resolver
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Python
 from xpusetup.model.request import Line, PythonLimit
 from xpusetup.model.text import unique
 from xpusetup.model.versions import version
-from xpusetup.planning.wheels import fits, is_tied_to_a_release, wheel_named_by
-from xpusetup.selection.choose import Selection
+from xpusetup.model.wheels import fits, is_tied_to_a_release, wheel_named_by
+from xpusetup.stacks.choose import Selection
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Python
 
 
 def with_wheels(desired: DesiredState, resolver: Resolver) -> DesiredState:

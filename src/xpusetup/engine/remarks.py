@@ -4,14 +4,12 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
-from xpusetup import frameworks
 from xpusetup.engine.causes import Causes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.downgrades import Loss, held_back_warning, no_older
 from xpusetup.engine.resolver import Resolver
 from xpusetup.engine.trials import Trial, Trials
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Resolution
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.errors import XpusetupError
@@ -19,14 +17,15 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line, asked_for
 from xpusetup.model.sources import ALL
-from xpusetup.model.stack import Recipe, Stack
 from xpusetup.model.text import listing, unique
-from xpusetup.planning.add import command_to_move
-from xpusetup.planning.held_back import held_back_warning
-from xpusetup.planning.losses import Loss, no_older
-from xpusetup.planning.neighbours import advice_notes, replaced_notes
-from xpusetup.selection.choose import Selection
-from xpusetup.selection.triage import cuda_only_finding, left_out_note
+from xpusetup.requirements.triage import cuda_only_finding, left_out_note
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import Selection
+from xpusetup.stacks.installed import command_to_move
+from xpusetup.stacks.neighbours import advice_notes, replaced_notes
+from xpusetup.stacks.stack import Recipe, Stack
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Resolution
 
 
 def remarks(

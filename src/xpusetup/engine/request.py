@@ -3,20 +3,20 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from xpusetup.applications.pythons import python_range
-from xpusetup.applications.requirements import Gathered, gather
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.manifest_file import lasting_sources
 from xpusetup.files import absolute
-from xpusetup.model.indexes import with_mirrors
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Line, Request, Wishes
 from xpusetup.model.sources import Sources
-from xpusetup.model.terms import IndexName
+from xpusetup.model.tables import IndexName
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
-from xpusetup.selection.triage import not_taken_note, triage
+from xpusetup.requirements.files import Gathered, gather
+from xpusetup.requirements.pythons import python_range
+from xpusetup.requirements.triage import not_taken_note, triage
+from xpusetup.stacks.matrix.indexes import with_mirrors
 
 
 def read_wishes(

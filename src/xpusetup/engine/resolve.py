@@ -2,21 +2,20 @@
 
 import dataclasses
 
-from xpusetup import frameworks
 from xpusetup.engine import origins, pythons
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.remarks import remarks, with_hints
 from xpusetup.engine.resolver import Resolved, Resolver
+from xpusetup.engine.summary import describe, for_application
 from xpusetup.engine.trials import Trial, Trials
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Job, Python
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Line, asked_for
 from xpusetup.model.text import unique
-from xpusetup.planning.applications import for_application
-from xpusetup.planning.summary import describe
-from xpusetup.selection.choose import Selection
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.choose import Selection
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Job, Python
 
 
 def resolve(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Resolved:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from xpusetup.engine.desired import DesiredState
-from xpusetup.installer.jobs import Job, Python, Resolution
-from xpusetup.installer.lookups import Lookups
-from xpusetup.installer.search import Search
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Wishes
-from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.versions import Platform
+from xpusetup.stacks.stack import Choice, Recipe
+from xpusetup.uv.jobs import Job, Python, Resolution
+from xpusetup.uv.lookups import Lookups
+from xpusetup.uv.search import Search
 
 
 class Resolver(Protocol):

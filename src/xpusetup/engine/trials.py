@@ -6,19 +6,18 @@ from dataclasses import dataclass
 
 from xpusetup.engine.attempt import Attempt
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.downgrades import Cost, Loss, cost, explained, held_back, watched
 from xpusetup.engine.resolver import Resolver
-from xpusetup.installer.failures import ConflictError, no_xpu_build
-from xpusetup.installer.jobs import Job, Python, Resolution
-from xpusetup.installer.pythons import pick
 from xpusetup.model.plan import Package
 from xpusetup.model.request import Line
-from xpusetup.model.stack import Choice, Recipe
 from xpusetup.model.text import listing
 from xpusetup.model.versions import Platform, version
-from xpusetup.planning.held_back import Cost, cost, explained, held_back, watched
-from xpusetup.planning.losses import Loss
-from xpusetup.planning.recipes import from_the_wrong_index
-from xpusetup.selection.choose import Selection
+from xpusetup.stacks.choose import Selection
+from xpusetup.stacks.installed import from_the_wrong_index
+from xpusetup.stacks.stack import Choice, Recipe
+from xpusetup.uv.failures import ConflictError, no_xpu_build
+from xpusetup.uv.jobs import Job, Python, Resolution
+from xpusetup.uv.pythons import pick
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
-from xpusetup import frameworks
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.origins import index_of
 from xpusetup.engine.resolve import best_trial
-from xpusetup.installer.failures import ConflictError
-from xpusetup.installer.jobs import Python
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
@@ -22,6 +19,9 @@ from xpusetup.model.request import Line, Wishes
 from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import Command, unique
 from xpusetup.model.versions import allows, applicable, minor, public, version
+from xpusetup.stacks import frameworks
+from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.jobs import Python
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,19 +1,22 @@
-"""Ask an interpreter about itself."""
+"""Find the interpreter that a path names, and ask it about itself."""
 
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-from xpusetup.environment.launchers import start_options
-from xpusetup.files import peek, shortened
+from xpusetup.files import children, looking_at, peek, shortened
 from xpusetup.machine import process
-from xpusetup.machine.host import find_shell
+from xpusetup.machine.computer import find_shell
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Hook, Interpreter, Kind, is_store
 from xpusetup.model.text import quote
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
+_SCRIPTS = (".bat", ".cmd", ".sh")
+_LAYOUTS = ("Scripts/python.exe", "python.exe", "bin/python", "bin/python3")
+# Only pyenv-win starts Python through a batch file.
+_PYTHON = re.compile(r"(?i)(python|pypy|py)[\d.]*(w|t|d|m)?(\.exe)?|python[\d.]*\.bat")
 
 
 def broken_hint(executable: Path) -> str:
@@ -101,3 +104,46 @@ def _unsuitable(answer: dict[str, Any]) -> str | None:
     if answer["bits"] != 64 or answer["architecture"] not in ("linux-x86_64", "win-amd64"):
         return f"it is a {answer['bits']}-bit {answer['architecture']} build"
     return "it is a free-threaded build" if answer["free_threaded"] else None
+
+
+def start_options(executable: Path) -> tuple[str, ...]:
+    """`-s`, which leaves the per-user packages out, if a script beside its folder gives that."""
+    depth = 2 if executable.parent.name.lower() in ("bin", "scripts") else 1
+    top = executable.parents[min(depth, len(executable.parents) - 1)]
+    folders = [re.escape(name) for name in executable.relative_to(top).parts[:-1]]
+    command = re.compile(
+        r"(?i)" + r"[\\/]+".join([*folders, r"python[\w.]*"]) + r"""["']?\s+(?-i:-s)\b"""
+    )
+    scripts = (top / name for name in children(top) if name.lower().endswith(_SCRIPTS))
+    return ("-s",) if any(command.search(peek(each)) for each in scripts if each.is_file()) else ()
+
+
+def interpreter_in(path: Path) -> Path | None:
+    """The interpreter of a folder, or the path itself if it is a file. Links are not followed."""
+    candidates = [path / layout for layout in _LAYOUTS] if path.is_dir() else [path]
+    return next((each.absolute() for each in candidates if os.path.lexists(each)), None)
+
+
+def locate(path: Path) -> Path:
+    with looking_at(path):
+        return _named(path)
+
+
+def _named(path: Path) -> Path:
+    found = interpreter_in(path)
+    if found and not found.exists():
+        raise RequestError(f"{found} leads to a Python that no longer exists", broken_hint(found))
+    if found and not any(_PYTHON.fullmatch(each.name) for each in (found, found.resolve())):
+        hint = "Give the environment's folder, or its python."  # Asking it would run it.
+        raise RequestError(f"{path} is not a Python", hint)
+    if found:
+        return found
+    if path.is_dir():
+        next(path.iterdir(), None)  # A folder that may not be read has its own message.
+    hint = "Give an environment's folder or its python, or make one with `xpusetup create`."
+    for half_made in (each for each in (path / ".venv", path / "venv") if each.is_dir()):
+        hint = (
+            f"Did you mean {half_made}? It has no Python: move it away, and run `xpusetup create`."
+        )
+    problem = "is not a Python environment" if path.exists() else "does not exist"
+    raise RequestError(f"{path} {problem}", hint)

@@ -1,12 +1,47 @@
 """The live test: really import the framework, in a child process."""
 
-from xpusetup import frameworks
+from dataclasses import dataclass
+from typing import Literal
+
 from xpusetup.machine import process
 from xpusetup.model.environment import Environment
-from xpusetup.model.live import LiveResult, LiveStep
+from xpusetup.stacks import frameworks
 
 # A first run compiles kernels for the GPU, which can take minutes.
 TIMEOUT = 600
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveStep:
+    """One computation on the GPU, held against the CPU's."""
+
+    name: str
+    layer: str
+    outcome: Literal["passed", "skipped", "wrong-result", "failed"]
+    error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveResult:
+    outcome: Literal["finished", "no-device", "failed", "crashed", "hung"]
+    step: str  # The last that began.
+    layer: str = ""
+    imported: bool = False
+    devices: tuple[str, ...] = ()
+    steps: tuple[LiveStep, ...] = ()  # Those that ended.
+    output: str = ""
+
+    @property
+    def failed_steps(self) -> list[LiveStep]:
+        return [step for step in self.steps if step.outcome in ("failed", "wrong-result")]
+
+    @property
+    def worked(self) -> list[str]:
+        return [step.name for step in self.steps if step.outcome == "passed"]
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "finished" and not self.failed_steps
 
 
 def live_test(

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import tomli
 
-from xpusetup import frameworks
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import conda_owners, damaged, zeroed
 from xpusetup.environment.native.follow import Followed, follow_libraries
@@ -20,6 +19,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
+from xpusetup.stacks import frameworks
 
 T = TypeVar("T")
 

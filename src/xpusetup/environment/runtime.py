@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from xpusetup import frameworks
 from xpusetup.environment.files import recorded
-from xpusetup.environment.native.folders import library_folders
+from xpusetup.environment.native.loader import library_folders
 from xpusetup.files import children
 from xpusetup.machine import process
 from xpusetup.model import names
@@ -15,6 +14,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Device, LevelZero, Machine, Runtime, gpu_variables
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.text import matches
+from xpusetup.stacks import frameworks
 
 _SCRIPT = Path(__file__).with_name("runtime_script.py")
 # SYCL goes through the Unified Runtime from oneAPI 2025 on. Earlier ones cannot be asked.

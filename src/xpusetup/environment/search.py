@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xpusetup.environment.locate import interpreter_in, locate
+from xpusetup.environment.interpreter import interpreter_in, locate
 from xpusetup.files import children, looking_at
-from xpusetup.model.applications import Checkout
 from xpusetup.model.errors import RequestError
 from xpusetup.model.names import REQUIREMENTS_FILES
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
 
 DEFAULT = ".venv"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from xpusetup import frameworks
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import recorded
 from xpusetup.files import children, peek
@@ -15,6 +14,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.text import matches
 from xpusetup.model.versions import minor, version
+from xpusetup.stacks import frameworks
 
 # As venv, virtualenv and uv write it in pyvenv.cfg.
 _MADE_WITH = re.compile(r"(?m)^(version(?:_info)?[ \t]*=[ \t]*)(\d+\.\d+)\S*")

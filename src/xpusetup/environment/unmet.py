@@ -1,14 +1,14 @@
-"""Find the packages whose import is certain to fail, for want of a module."""
+"""Find the packages whose import is certain to fail, for want of a module or a submodule."""
 
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from xpusetup.environment.imports import ImportTrace, python_files
-from xpusetup.environment.submodules import is_missing
 from xpusetup.files import children, peek
 from xpusetup.model import names
 from xpusetup.model.environment import UnmetImport
@@ -20,6 +20,7 @@ from xpusetup.model.versions import applicable
 _AFTER_THE_NAME = re.compile(r"[^\w.-]")
 # setuptools supplies it where Python no longer does.
 _ALWAYS_THERE = {*sys.stdlib_module_names, "distutils", "__main__"}
+_MAKES_UP_MODULES = re.compile(r"sys\.modules|meta_path|__path__")
 
 
 def unmet_imports(
@@ -88,3 +89,20 @@ def _importable(interpreter: Interpreter, inventory: Inventory) -> set[str]:
         if each.info and each.direct and each.direct.kind == "editable":  # It has its own finder.
             found.update([names.module_of(each.name), *peek(each.info / "top_level.txt").split()])
     return found
+
+
+def is_missing(module: str, search_path: Iterable[Path]) -> bool:
+    """False wherever the package could supply it without a file, as `six.moves` is supplied."""
+    top, *parts = module.split(".")
+    package = next((folder / top for folder in search_path if (folder / top).is_dir()), None)
+    if not package:
+        return False
+    for part in parts:
+        names = children(package)
+        if "__init__.py" not in names or _MAKES_UP_MODULES.search(peek(package / "__init__.py")):
+            return False
+        if part not in {name.partition(".")[0] for name in names}:
+            has_native_code = any(name.endswith((".so", ".pyd")) for name in names)
+            return not has_native_code
+        package /= part
+    return False

@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlsplit
 
 from packaging import pylock
 
-from xpusetup.model.direct import Direct
+from xpusetup.model.inventory import Direct
 from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request
 from xpusetup.model.sources import Policy, Sources
-from xpusetup.model.terms import IndexName, VersionText
+from xpusetup.model.tables import IndexName, VersionText
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
 

@@ -7,9 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from xpusetup.model.driver_steps import best_for
-from xpusetup.model.packages import CondaNames, PackageTable
-from xpusetup.model.terms import Confidence, IndexName, RequirementText, SpecifierText, VersionText
+from xpusetup.model.tables import (
+    CondaNames,
+    Confidence,
+    IndexName,
+    PackageTable,
+    RequirementText,
+    SpecifierText,
+    VersionText,
+    best_for,
+)
 from xpusetup.model.text import matches
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform, System, minor, version

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from xpusetup.model.direct import Direct
-from xpusetup.model.inventory import Distribution
+from xpusetup.model.inventory import Direct, Distribution
 from xpusetup.model.urls import Url
 
 # In place of the version of a local folder, which is known only once it is built.

@@ -8,19 +8,19 @@ from pathlib import Path
 from xpusetup.disk import long
 from xpusetup.environment.distributions import infos_in, read_distribution
 from xpusetup.environment.files import recorded
-from xpusetup.environment.locate import interpreter_in
+from xpusetup.environment.interpreter import interpreter_in
 from xpusetup.files import children, looking_at, peek, replace_file
-from xpusetup.installer.settings import PIP_CONFIG
-from xpusetup.machine.host import find_shell
+from xpusetup.machine.computer import find_shell
 from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.text import listing, quote
 from xpusetup.model.versions import minor, version
+from xpusetup.requirements.settings import PIP_CONFIG
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
-from xpusetup.transaction.trees import is_folder, remove, remove_tree
+from xpusetup.transaction.trash import is_folder, remove, remove_tree
 
 # It marks a folder until that is a whole environment. Its first word is the command, and each
 # further line a package that is being installed, with its version if that is known.

@@ -22,8 +22,7 @@ from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.plan import Change
-from xpusetup.transaction.trash import throw_away
-from xpusetup.transaction.trees import Stamp
+from xpusetup.transaction.trash import Stamp, throw_away
 
 SCHEMA = 1
 STARTED, PENDING, DONE = "started", "pending.json", "done.json"

@@ -13,7 +13,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.plan import Plan
 from xpusetup.transaction.journal import inside
-from xpusetup.transaction.trees import is_folder
+from xpusetup.transaction.trash import is_folder
 
 
 def leaving(environment: Environment, plan: Plan) -> Iterator[Path]:

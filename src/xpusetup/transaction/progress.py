@@ -1,4 +1,4 @@
-"""How far a journal's renames have got, and what others have done to those places since."""
+"""How far a journal's renames have got, and whether what others have done since allows a reversal."""
 
 import itertools
 import os
@@ -9,11 +9,16 @@ from pathlib import Path, PurePosixPath
 from packaging.utils import canonicalize_name
 
 from xpusetup.disk import long
+from xpusetup.environment.changes import broken_by
+from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.names import MANIFEST
-from xpusetup.planning.changes import broken_by
 from xpusetup.transaction import journal
-from xpusetup.transaction.trees import Stamp, stamps
+from xpusetup.transaction.trash import Stamp, stamps
+
+_HINT = (
+    "Take that later change back first. Or keep things as they are, with `xpusetup undo --discard`."
+)
 
 
 class Progress:
@@ -94,3 +99,14 @@ def _lies_in(name: str, places: Container[str]) -> bool:
     while name and name not in places:
         name = name.rpartition("/")[0]
     return bool(name)
+
+
+def require_reversible(done: Progress, inventory: Inventory) -> None:
+    command = done.journal.command
+    if changed := done.changed_files():
+        files = "\n".join(str(done.root / name) for name in changed[:5])
+        raise RequestError(f"Files have changed since that `{command}`:\n{files}", _HINT)
+    for other in done.other_copies(inventory):
+        raise RequestError(f"{other} was installed after that `{command}`", _HINT)
+    for staying, needed in done.dependents(inventory):
+        raise RequestError(f"{staying} was installed later, and needs {needed}", _HINT)

@@ -22,7 +22,7 @@ from xpusetup.model.text import listing, unique
 from xpusetup.transaction import journal
 from xpusetup.transaction.journal import Journal
 from xpusetup.transaction.progress import Progress, is_bytecode, package_of
-from xpusetup.transaction.trees import stamps
+from xpusetup.transaction.trash import stamps
 
 _MOST_SHOWN = 3
 

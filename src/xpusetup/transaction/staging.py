@@ -11,14 +11,13 @@ from pathlib import Path
 from xpusetup.disk import long
 from xpusetup.environment.distributions import read_distribution
 from xpusetup.environment.files import conda_owners, damaged, recorded, rewrite_recorded
-from xpusetup.files import children, replace_file
+from xpusetup.files import children, created, replace_file
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Fittings
 from xpusetup.model.text import matches
-from xpusetup.permissions import created
-from xpusetup.transaction.trees import remove_tree
+from xpusetup.transaction.trash import remove_tree
 
 _LARGEST_SCRIPT = 500_000  # Anything larger is a program of its own.
 # The folder before the interpreter's name, in a relocatable venv's shell script or launcher.

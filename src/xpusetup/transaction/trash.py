@@ -1,23 +1,57 @@
-"""What an environment no longer needs. Deleting a whole torch takes long, and nobody waits for it.
-
-Run as a program, this empties the trash of the environment that it is given.
-"""
+"""Whole folders: walk them, delete them, or leave that to another process, as a torch takes long."""
 
 import contextlib
 import itertools
 import os
+import shutil
+import stat
 import subprocess
 import sys
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
-from xpusetup.disk import real
+from xpusetup.disk import extended, long, long_text, real
 from xpusetup.files import children
 from xpusetup.model import names
-from xpusetup.transaction.trees import remove_tree, stamps
 
+Stamp = tuple[int, int]  # A file's size, and its time in nanoseconds.
 _PREFIX = "trash-"
 _MANY = 2000  # Fewer files are gone before another process would have started.
+
+
+def stamps(root: Path, name: str) -> Iterator[tuple[str, Stamp]]:
+    """Every file and link at or under a name, by its own from the root. Links are not followed."""
+    about = os.lstat(long_text(f"{root}/{name}"))
+    if stat.S_ISDIR(about.st_mode):
+        for child in children(root / name):
+            yield from stamps(root, f"{name}/{child}")
+    else:
+        yield name, (about.st_size, about.st_mtime_ns)
+
+
+def is_folder(path: Path) -> bool:
+    """And no link to one."""
+    return long(path).is_dir() and not long(path).is_symlink()
+
+
+def remove(path: Path) -> None:
+    """A file, a link or a folder, if it is there."""
+    if is_folder(path):
+        remove_tree(path)
+    else:
+        long(path).unlink(missing_ok=True)
+
+
+def remove_tree(path: Path) -> None:
+    path = Path(extended(str(path)))
+    shutil.rmtree(path, ignore_errors=True)
+    if sys.platform == "win32" and path.exists():  # Read-only files stay behind there.
+        for parent, folders, files in os.walk(path):  # Another process may be deleting it too.
+            for name in folders + files:
+                with contextlib.suppress(OSError):
+                    Path(parent, name).chmod(stat.S_IWRITE)
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def throw_away(folder: Path) -> None:

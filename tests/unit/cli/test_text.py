@@ -2,8 +2,8 @@ import io
 
 from xpusetup.cli.page import Page
 from xpusetup.cli.text import show_error
-from xpusetup.installer.failures import refused_file
 from xpusetup.model.errors import OperationError
+from xpusetup.uv.failures import refused_file
 
 
 def shown(error):

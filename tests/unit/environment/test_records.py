@@ -2,7 +2,7 @@
 
 import pytest
 
-from xpusetup.environment.direct_urls import read_direct
+from xpusetup.environment.distributions import read_direct
 from xpusetup.environment.files import record_rows
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from support.machines import card, lay_out
 from support.tools import linux
-from xpusetup.machine.host import find_adapters
+from xpusetup.machine.computer import find_adapters
 from xpusetup.model.machine import Host
 from xpusetup.model.request import Request
-from xpusetup.selection.target import target_of
+from xpusetup.stacks.target import target_of
 
 A770, NVIDIA = card("56a0"), card("2684", slot=5, vendor="0x10de", driver="nvidia")
 

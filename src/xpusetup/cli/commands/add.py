@@ -4,21 +4,21 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder
-from xpusetup.applications.local import editable
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.verdict import brief_on_the_machine
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import brief_on_the_machine
 from xpusetup.engine.add import adding, nothing_to_install, read_additions, resolve_beside_the_stack
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import opened
 from xpusetup.engine.request import asking_for
-from xpusetup.installer.installer import Installer
+from xpusetup.engine.stranded import require_rebuilt
 from xpusetup.model.request import Request
-from xpusetup.planning.rebuild import require_rebuilt
+from xpusetup.requirements.lines import editable
+from xpusetup.uv.installer import Installer
 
 
 def add(

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.matrix.load import load_applications
-from xpusetup.model.applications import Application
+from xpusetup.cli.console import running
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.tables import Application
 from xpusetup.model.versions import Platform
+from xpusetup.stacks.matrix.load import load_applications
 
 _PLATFORMS: tuple[Platform, ...] = ("linux", "windows")
 

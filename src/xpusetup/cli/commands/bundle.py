@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from xpusetup.applications.finder import Finder
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.installer.installer import Installer
-from xpusetup.lockfile.bundling import fill_bundle
-from xpusetup.lockfile.document import read_lock
+from xpusetup.cli.console import running
+from xpusetup.lock.bundling import fill_bundle
+from xpusetup.lock.document import read_lock
 from xpusetup.machine.computer import Computer
+from xpusetup.uv.installer import Installer
 
 
 def bundle(

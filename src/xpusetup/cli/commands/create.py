@@ -4,20 +4,20 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-from xpusetup.applications.finder import Finder
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.engine.add_ons import AddOns
 from xpusetup.engine.apply import NewFolder
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.create import build, creating, provisional
 from xpusetup.engine.resolve import resolve
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.pythons import pick
 from xpusetup.model.request import Request
-from xpusetup.selection.target import for_this_machine
+from xpusetup.stacks.target import for_this_machine
 from xpusetup.transaction import fresh
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.pythons import pick
 
 
 def create(

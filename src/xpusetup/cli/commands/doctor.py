@@ -7,20 +7,19 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup import frameworks
-from xpusetup.applications.finder import Finder, ask
-from xpusetup.applications.sources import Reading, sources_in
+from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.code import TELLTALE, code_findings, unread_warning
-from xpusetup.diagnosis.report import report as bug_report
+from xpusetup.cli.console import running
+from xpusetup.doctor.code import TELLTALE, Reading, code_findings, sources_in, unread_warning
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.many import examine_all
+from xpusetup.doctor.report import report as bug_report
 from xpusetup.environment.search import environments_in
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import errors, serious
 from xpusetup.model.outcome import Area, Outcome, Reporter
 from xpusetup.model.text import count
+from xpusetup.stacks import frameworks
 
 
 def doctor(

@@ -7,22 +7,26 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder, ask
+from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.doctor.drivers import DriverLook, look_at_driver
+from xpusetup.doctor.drivers import (
+    IF_IT_REMAINS,
+    DriverLook,
+    driver_faults,
+    elevated,
+    look_at_driver,
+)
 from xpusetup.machine.administration import run_step
 from xpusetup.model import fixes
-from xpusetup.model.applications import Checkout
-from xpusetup.model.driver_steps import DriverPlan, Words
 from xpusetup.model.errors import InterruptedByUserError, OperationError, RequestError
 from xpusetup.model.findings import errors, serious
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import own_driver
 from xpusetup.model.outcome import Outcome, Reporter
+from xpusetup.model.tables import Checkout, DriverPlan, Words
 from xpusetup.model.text import Command, quote_all
-from xpusetup.planning.driver import IF_IT_REMAINS, driver_faults, elevated
 
 
 def driver(

@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from xpusetup import frameworks
-from xpusetup.applications.finder import Finder, ask
+from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.text.beside import Look, ranked_by, with_confirmation
-from xpusetup.diagnosis.text.explain import Explanation, read
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.explain.beside import Look, ranked_by, with_confirmation
+from xpusetup.doctor.explain.causes import Explanation, read
 from xpusetup.files import MEGABYTE, read_stream, read_text
-from xpusetup.matrix.load import load_signatures
 from xpusetup.model.catalog import CATALOG
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.signatures import Signatures
 from xpusetup.model.versions import platform_of
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.matrix.load import load_signatures
+from xpusetup.stacks.matrix.signatures import Signatures
 
 _LIMIT = 64
 _FILE_ENDINGS = (".txt", ".log", ".md", ".out", ".err")

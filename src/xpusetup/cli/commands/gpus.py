@@ -1,12 +1,12 @@
 """`gpus`"""
 
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import SYSTEM_NAMES, System
-from xpusetup.selection.stacks import installable
-from xpusetup.selection.support import stack_status
+from xpusetup.stacks.known import installable
+from xpusetup.stacks.support import stack_status
 
 _SYSTEMS: tuple[System, ...] = ("linux", "wsl", "windows")
 

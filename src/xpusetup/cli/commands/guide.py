@@ -4,27 +4,32 @@ import dataclasses
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from xpusetup.applications.checkouts import recognise
-from xpusetup.applications.finder import Finder, ask
-from xpusetup.applications.formats.reading import requirements_file
+from xpusetup.apps.checkouts import recognise
+from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.overview import stack_in_words
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor, Seen
-from xpusetup.doctor.drivers import look_at_driver
+from xpusetup.doctor.drivers import IF_IT_REMAINS, look_at_driver
+from xpusetup.doctor.next_step import (
+    INSTALL_THE_DRIVER,
+    Place,
+    Situation,
+    Step,
+    in_plain_lines,
+    next_step,
+)
+from xpusetup.doctor.overview import stack_in_words
 from xpusetup.files import children
 from xpusetup.model import fixes
-from xpusetup.model.applications import Checkout
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import serious
 from xpusetup.model.machine import Host
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, quote, quote_all
-from xpusetup.planning.driver import IF_IT_REMAINS
-from xpusetup.planning.next_step import INSTALL_THE_DRIVER, Step, next_step
-from xpusetup.planning.situation import Place, Situation, in_plain_lines
+from xpusetup.requirements.formats.reading import requirements_file
 from xpusetup.transaction import fresh
 
 _LEVELS_ABOVE = 3  # As far up as the application lies whose add-on this folder may be.

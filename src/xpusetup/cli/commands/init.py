@@ -8,29 +8,29 @@ from typing import Annotated
 
 import tomli
 
-from xpusetup import frameworks
-from xpusetup.applications.editing import checked
-from xpusetup.applications.extra import how_to_use, with_extra
-from xpusetup.applications.project import routed
-from xpusetup.applications.pyproject import (
+from xpusetup.cli import options
+from xpusetup.cli.console import running
+from xpusetup.engine.chooser import Chooser
+from xpusetup.engine.request import read_wishes
+from xpusetup.engine.summary import describe
+from xpusetup.files import replace_file, well_formed
+from xpusetup.machine.computer import Computer
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.request import Line, Request
+from xpusetup.project.editing import checked
+from xpusetup.project.extra import how_to_use, with_extra
+from xpusetup.project.pyproject import (
     Project,
     choice_for,
     on_its_python,
     read_project,
     warnings_about,
 )
-from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.engine.chooser import Chooser
-from xpusetup.engine.request import read_wishes
-from xpusetup.files import replace_file, well_formed
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.pythons import named_python
-from xpusetup.machine.computer import Computer
-from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
-from xpusetup.model.request import Line, Request
-from xpusetup.planning.summary import describe
-from xpusetup.selection.target import for_a_team
+from xpusetup.project.whole import routed
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.target import for_a_team
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.pythons import named_python
 
 _HERE = Path()
 _BOM = "\ufeff"

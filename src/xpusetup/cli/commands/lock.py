@@ -5,14 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder
-from xpusetup.applications.local import editable
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.installer.installer import Installer
-from xpusetup.lockfile.locking import update_lock
+from xpusetup.lock.locking import update_lock
 from xpusetup.model.request import Request
+from xpusetup.requirements.lines import editable
+from xpusetup.uv.installer import Installer
 
 
 def lock(

@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from xpusetup.applications.finder import Finder
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.verdict import brief_on_the_machine
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.engine.add import removing
+from xpusetup.doctor.verdict import brief_on_the_machine
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.opening import opened
-from xpusetup.installer.installer import Installer
+from xpusetup.engine.remove import removing
+from xpusetup.uv.installer import Installer
 
 
 def remove(

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.opening import opened
-from xpusetup.engine.repair import repair_environment
-from xpusetup.installer.installer import Installer
+from xpusetup.engine.repair.command import repair_environment
 from xpusetup.model.request import Request
+from xpusetup.uv.installer import Installer
 
 
 def repair(

@@ -9,28 +9,27 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.checkouts import home
-from xpusetup.applications.finder import Finder, ask
-from xpusetup.applications.needs import needs_of
+from xpusetup.apps.checkouts import home
+from xpusetup.apps.finder import Finder, ask
+from xpusetup.apps.needs import needs_of
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.cli.launch import launch
-from xpusetup.diagnosis.diagnose import at_a_glance
+from xpusetup.doctor.diagnose import at_a_glance
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.launch import depends_on_the_driver, plan_launch, shadows
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.shadows import shadows
 from xpusetup.environment.stranded import find_stranded
-from xpusetup.model.applications import Checkout
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Machine
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, Shell, quote, quote_all
-from xpusetup.planning.run import depends_on_the_driver, plan_launch
-from xpusetup.protection.guard import holding_uv
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.managed.guard import holding_uv
 from xpusetup.transaction.recovery import recover
 
 

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
+from xpusetup.engine.summary import matrix_age
 from xpusetup.model.matrix import HardwareResult, Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import unique
 from xpusetup.model.versions import SYSTEM_NAMES
-from xpusetup.planning.summary import matrix_age
-from xpusetup.selection.gpu_names import named_gpus
-from xpusetup.selection.offers import Offer, offers_for
+from xpusetup.stacks.gpus import named_gpus
+from xpusetup.stacks.support import Offer, offers_for
 
 
 def stacks(

@@ -6,12 +6,11 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder, also_here
+from xpusetup.apps.finder import Finder, also_here
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
-from xpusetup.diagnosis.locks import machine_against_lock
-from xpusetup.diagnosis.verdict import completed, with_what_is_missing
+from xpusetup.cli.console import running
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.verdict import completed, with_what_is_missing
 from xpusetup.engine.apply import NewFolder
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.create import build
@@ -19,19 +18,18 @@ from xpusetup.engine.opening import opened
 from xpusetup.engine.plan import make_plan
 from xpusetup.environment.interpreter import query
 from xpusetup.environment.search import environments_in
-from xpusetup.installer.installer import Installer
-from xpusetup.installer.pythons import installed_pythons, named_python, pick
-from xpusetup.lockfile.applications import lock_against_application
-from xpusetup.lockfile.document import read_lock
-from xpusetup.lockfile.sync import differences, into_a_new_one, syncing
+from xpusetup.lock.document import read_lock, share
+from xpusetup.lock.drift import require_locked_python
+from xpusetup.lock.sync import differences, into_a_new_one, syncing
+from xpusetup.lock.warnings import lock_against_application, machine_against_lock
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Lock
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.versions import minor, platform_of
-from xpusetup.planning.locks import share
-from xpusetup.planning.sync import require_locked_python
 from xpusetup.transaction import fresh
+from xpusetup.uv.installer import Installer
+from xpusetup.uv.pythons import installed_pythons, named_python, pick
 
 
 def sync(

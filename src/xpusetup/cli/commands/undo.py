@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.applications.finder import Finder
+from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.engine.opening import held, recover
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.model import fixes
@@ -19,9 +19,8 @@ from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
 from xpusetup.model.text import size
 from xpusetup.transaction import doubts, journal, trash
 from xpusetup.transaction.locking import require_unused
-from xpusetup.transaction.progress import Progress
-from xpusetup.transaction.trees import stamps
-from xpusetup.transaction.undo import require_reversible
+from xpusetup.transaction.progress import Progress, require_reversible
+from xpusetup.transaction.trash import stamps
 
 
 def undo(

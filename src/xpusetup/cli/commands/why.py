@@ -3,23 +3,23 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-from xpusetup.applications.finder import Finder
-from xpusetup.applications.needs import needs_of
+from xpusetup.apps.finder import Finder
+from xpusetup.apps.needs import needs_of
 from xpusetup.cli import options
-from xpusetup.cli.execute import running
+from xpusetup.cli.console import running
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.manifest_file import read_manifest
+from xpusetup.engine.remove import installed_as
 from xpusetup.engine.why import Why
 from xpusetup.engine.why import why as find_out
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.installer.installer import Installer
 from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
 from xpusetup.model.text import Command
 from xpusetup.model.versions import public, version
-from xpusetup.planning.removal import installed_as
+from xpusetup.uv.installer import Installer
 
 
 def why(

@@ -7,21 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xpusetup import frameworks
 from xpusetup.environment.native.binary import BinaryError
-from xpusetup.environment.native.folders import other_folders, runtime_folders
 from xpusetup.environment.native.foreign import NativeCode, native_code
 from xpusetup.environment.native.linux import LinuxLoader
-from xpusetup.environment.native.loader import Loader
+from xpusetup.environment.native.loader import Loader, other_folders, runtime_folders
 from xpusetup.environment.native.windows import WindowsLoader
 from xpusetup.files import peek
-from xpusetup.frameworks.interface import EntryPoints
+from xpusetup.model.environment import EntryPoint, ForeignBuild, LinkProblem
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Libraries, Matrix
-from xpusetup.model.native import EntryPoint, ForeignBuild, LinkProblem
 from xpusetup.model.text import matches
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.frameworks.interface import EntryPoints
 
 _SYCL_RUNTIMES = ("libur_loader.so*", "libsycl.so*", "sycl[0-9]*.dll")
 _LEVEL_ZERO = ("libze_loader.so.1", "libze_intel_gpu.so.1")

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from xpusetup import frameworks
 from xpusetup.environment.imports import ImportTrace, mentioning, module_name, python_files
 from xpusetup.environment.native.loader import Loader
 from xpusetup.files import peek
+from xpusetup.model.environment import EntryPoint, ForeignBuild, LinkProblem
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.native import EntryPoint, ForeignBuild, LinkProblem
 from xpusetup.model.text import any_of, matches
+from xpusetup.stacks import frameworks
 
 _NATIVE = {
     "linux": re.compile(r"\.so(?:\.\d+)*,"),

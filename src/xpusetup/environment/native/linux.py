@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from xpusetup import frameworks
 from xpusetup.environment.native.binary import BinaryError
 from xpusetup.environment.native.elf import Elf
 from xpusetup.environment.native.loader import Folders, Loaded, Loader
 from xpusetup.machine import linux
-from xpusetup.machine.host import ROOT
-from xpusetup.model.native import EntryPoint, LinkProblem, Place
+from xpusetup.machine.computer import ROOT
+from xpusetup.model.environment import EntryPoint, LinkProblem, Place
 from xpusetup.model.versions import allows
+from xpusetup.stacks import frameworks
 
 # ELF does not say which library a symbol comes from. These are the symbols that go missing
 # between releases, each with the start of the name of the library that ought to have it.

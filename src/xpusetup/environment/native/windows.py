@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from xpusetup import frameworks
 from xpusetup.environment.native.loader import Folders, Loaded, Loader
 from xpusetup.environment.native.pe import Pe
-from xpusetup.model.native import EntryPoint, LinkProblem, Place
+from xpusetup.model.environment import EntryPoint, LinkProblem, Place
+from xpusetup.stacks import frameworks
 
 _API_SETS = ("api-ms-", "ext-ms-")  # Names that Windows maps to its own libraries.
 

@@ -1,1 +1,0 @@
-"""What a requirements file or a project asks for."""

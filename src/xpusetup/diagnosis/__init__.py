@@ -1,1 +1,0 @@
-"""Decide: facts or pasted text in, findings out."""

@@ -1,1 +1,0 @@
-"""Findings from pasted text alone."""

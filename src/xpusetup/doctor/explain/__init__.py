@@ -1,0 +1,1 @@
+"""A pasted text in, its causes out."""

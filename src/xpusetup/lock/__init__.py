@@ -1,0 +1,1 @@
+"""Locks and bundles, on `packaging.pylock`'s types."""

@@ -1,1 +1,0 @@
-"""Locks and bundles: reading, writing and fetching them."""

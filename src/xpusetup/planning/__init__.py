@@ -1,1 +1,0 @@
-"""Decide: findings or a lock in, changes out."""

@@ -1,0 +1,1 @@
+"""A uv project's pyproject.toml, and the edits of `init`."""

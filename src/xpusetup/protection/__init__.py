@@ -1,1 +1,0 @@
-"""What keeps a stack working from inside its environment: the guard and the start-up hook."""

@@ -1,0 +1,1 @@
+"""Requirements files, the other formats that state requirements, and uv's and pip's settings."""

@@ -1,1 +1,0 @@
-"""Decide: a request and the matrix in, a stack or a clash out."""

@@ -1,0 +1,1 @@
+"""The matrix, the frameworks, and the choice of a stack."""

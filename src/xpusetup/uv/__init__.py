@@ -1,0 +1,1 @@
+"""Running uv and reading its words."""

@@ -1,0 +1,1 @@
+"""What xpusetup asks of an index without uv."""
