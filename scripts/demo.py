@@ -60,7 +60,7 @@ def main() -> int:
             index.url("cpu"),
         )
         step("Find out what happened", "xpusetup", "doctor", "demo", "--skip-machine", expected=1)
-        step("Mend it", "xpusetup", "repair", "demo", "--yes")
+        step("Repair it", "xpusetup", "repair", "demo", "--yes")
         step("Look again", "xpusetup", "doctor", "demo", "--skip-machine")
     print(f"\n{NOTICE}The demo's environment has been deleted.")
     return 0

@@ -92,7 +92,7 @@ def findings() -> Iterator[str]:
     yield "# Findings"
     yield (
         "Every id that xpusetup reports, root causes first. The scope says where the fault lies: "
-        "`environment` (what `repair` mends), `shell` (a variable or the working folder) or "
+        "`environment` (what `repair` fixes), `shell` (a variable or the working folder) or "
         "`machine` (the fix is printed, and only `xpusetup driver --install` runs one). The scope given here is the usual one."
     )
     rows = (

@@ -9,7 +9,7 @@ from xpusetup.model.environment import Needs
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import matches
 from xpusetup.model.versions import allows
@@ -49,7 +49,7 @@ def project_requirements(
     return itself, (file,) if file else ()
 
 
-def _besides(checkout: Checkout) -> list[Line]:
+def _besides(checkout: Checkout) -> list[RequirementLine]:
     place = f"needed by {checkout.title}"
     lines = (parse_line(text, place=place) for text in checkout.application.packages)
     folder = absolute(checkout.folder)  # It stands for the file that these lines lack.
@@ -79,7 +79,7 @@ def read_add_on(file: Path, matrix: Matrix) -> Gathered:
 
 
 def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
-    problems, add_ons, of_add_ons = [], {}, list[Line]()
+    problems, add_ons, of_add_ons = [], {}, list[RequirementLine]()
     try:
         gathered = requirements_of(checkout, matrix)
     except RequestError as error:
@@ -108,7 +108,9 @@ def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
     )
 
 
-def missing(lines: Iterable[Line], inventory: Inventory, matrix: Matrix) -> Iterator[Line]:
+def missing(
+    lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix
+) -> Iterator[RequirementLine]:
     """A line that gives only a URL does not tell which package to look for, and is passed over."""
     present = set(inventory.by_name)
     for build in matrix.packages.package:
@@ -125,8 +127,8 @@ def missing(lines: Iterable[Line], inventory: Inventory, matrix: Matrix) -> Iter
 
 
 def in_another_version(
-    lines: Iterable[Line], inventory: Inventory, matrix: Matrix
-) -> Iterator[Line]:
+    lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix
+) -> Iterator[RequirementLine]:
     """The stack's release may be the user's own choice."""
     for line in _that_count(lines, inventory, matrix):
         installed = inventory.version(line.name)
@@ -138,7 +140,9 @@ def in_another_version(
             yield line
 
 
-def _that_count(lines: Iterable[Line], inventory: Inventory, matrix: Matrix) -> Iterator[Line]:
+def _that_count(
+    lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix
+) -> Iterator[RequirementLine]:
     """Less those that are left out beside a stack, or that the stack chooses itself."""
     for line in lines:
         name, is_left_out = line.name, matrix.is_left_out(line.name)
@@ -147,5 +151,5 @@ def _that_count(lines: Iterable[Line], inventory: Inventory, matrix: Matrix) -> 
             yield line
 
 
-def _is_of_the_stack(line: Line, matrix: Matrix) -> bool:
+def _is_of_the_stack(line: RequirementLine, matrix: Matrix) -> bool:
     return matrix.in_stack(line.name) and not frameworks.is_ordinary(line.name)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from xpusetup.apps.needs import needs_of
-from xpusetup.doctor.checks.live import fails_on_a_gpu, live_findings, unsettled
+from xpusetup.doctor.checks.live import fails_on_a_gpu, live_findings, still_open
 from xpusetup.doctor.diagnose import diagnose
 from xpusetup.doctor.explain.causes import explain
 from xpusetup.doctor.overview import overview
@@ -133,7 +133,7 @@ class Doctor:
         if (live or seen.is_skipped) and not frameworks.on_xpu(inventory):
             found = with_severity(found, "torch-wrong-build", "error")
         if live:
-            found = unsettled(found, live)
+            found = still_open(found, live)
             # What was seen on disk beats what can be read from a message.
             explained = () if errors(found) else explain(live.output, load_signatures(), matrix)
             found += live_findings(live, explained)

@@ -6,7 +6,7 @@ from xpusetup.model.catalog import CATALOG
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors, ids_of, with_id
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.plan import Fittings
+from xpusetup.model.plan import ManagedFiles
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.frameworks.interface import Framework
 
@@ -14,14 +14,14 @@ from xpusetup.stacks.frameworks.interface import Framework
 def faults_among(findings: Iterable[Finding]) -> list[Finding]:
     faults = []
     for found in findings:
-        mendable = CATALOG[found.id].repairs and found.scope == "environment"
-        if mendable and found.severity != "note" and not found.beyond_repair:
+        repairable = CATALOG[found.id].repairs and found.scope == "environment"
+        if repairable and found.severity != "note" and not found.beyond_repair:
             faults.append(found)
     return faults
 
 
 def package_faults(faults: Iterable[Finding]) -> list[Finding]:
-    """Those that are mended by installing something."""
+    """Those that are fixed by installing something."""
     return [each for each in faults if each.packages and each.id != "user-site-leak"]
 
 
@@ -44,12 +44,12 @@ def misfits(faults: Iterable[Finding]) -> set[str]:
     return set(packages_with(faults, ["companion-mismatch"]))
 
 
-def framework_to_mend(inventory: Inventory) -> Framework:
+def framework_to_repair(inventory: Inventory) -> Framework:
     return frameworks.with_xpu_core(inventory) or frameworks.main(inventory)
 
 
 def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:
-    if ids_of(faults) & framework_to_mend(inventory).stack_faults:
+    if ids_of(faults) & framework_to_repair(inventory).stack_faults:
         return True
     if with_id(errors(faults), "application-incomplete"):
         return True
@@ -57,14 +57,14 @@ def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:
     return bool(borrowed and any(each.packages for each in faults))
 
 
-def needs_fittings(faults: Iterable[Finding]) -> bool:
+def needs_managed_files(faults: Iterable[Finding]) -> bool:
     """Whether the guard or a runtime link is at fault."""
     return bool(ids_of(faults) & {"guard-stale", "library-off-path"})
 
 
-def leftovers_removal(environment: Environment) -> Fittings:
+def leftovers_removal(environment: Environment) -> ManagedFiles:
     steps = tuple(f"Remove {each.name}, which pip left behind" for each in environment.leftovers)
-    return Fittings(remove=environment.leftovers, steps=steps)
+    return ManagedFiles(remove=environment.leftovers, steps=steps)
 
 
 def user_site_in_the_way(faults: Sequence[Finding], inventory: Inventory, *, moving: bool) -> bool:

@@ -135,7 +135,7 @@ def _steps(situation: Situation) -> Iterator[Step]:
     if situation.has_gpu and worth_raising:
         yield from _for_the_driver(situation, optional=not stopping)
     if place:
-        yield from _mending(place, situation.requirements)
+        yield from _repairing(place, situation.requirements)
     if situation.obstacles or not situation.has_gpu:
         return
     if not place:
@@ -177,7 +177,7 @@ def _creating(situation: Situation) -> Iterator[Step]:
         )
 
 
-def _mending(place: Place, requirements: Path | None) -> Iterator[Step]:
+def _repairing(place: Place, requirements: Path | None) -> Iterator[Step]:
     address, core = str(place.address), frameworks.DEFAULT
     if faults := faults_among(place.findings):
         yield Step("repair the environment", ("repair", address), optional=not errors(faults))

@@ -9,7 +9,7 @@ from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.remarks import any_stack
-from xpusetup.engine.request import read_wishes
+from xpusetup.engine.request import read_requirements
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
 from xpusetup.model import fixes
@@ -20,7 +20,7 @@ from xpusetup.model.findings import Finding, errors
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Channel, Request, Wishes, asked_for
+from xpusetup.model.request import Channel, Request, Requirements, asked_for
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
@@ -29,7 +29,7 @@ from xpusetup.requirements.lines import installed_from, parse_argument
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import override_pins
 from xpusetup.stacks.clash import ClashError
-from xpusetup.stacks.installed import command_to_move, installed_recipe
+from xpusetup.stacks.installed import command_to_move, installed_pins
 from xpusetup.stacks.stack import Stack
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.installer import Installer
@@ -40,13 +40,15 @@ _REPAIR_FIRST = ("torch-wrong-build", "duplicate-install", "user-site-leak", "tr
 
 def read_additions(
     request: Request, matrix: Matrix, mirrors: Mapping[IndexName, Url], *, no_build_isolation: bool
-) -> Wishes:
+) -> Requirements:
     named = [parse_argument(text) for text in request.packages]
-    wishes = read_wishes(dataclasses.replace(request, packages=()), matrix, mirrors, named)
-    if not (wishes.stack or wishes.others or wishes.findings or request.files):
+    requirements = read_requirements(
+        dataclasses.replace(request, packages=()), matrix, mirrors, named
+    )
+    if not (requirements.stack or requirements.others or requirements.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")
-    sources = dataclasses.replace(wishes.sources, no_build_isolation=no_build_isolation)
-    return dataclasses.replace(wishes, sources=sources)
+    sources = dataclasses.replace(requirements.sources, no_build_isolation=no_build_isolation)
+    return dataclasses.replace(requirements, sources=sources)
 
 
 def adding(
@@ -62,21 +64,21 @@ def adding(
     require_changeable(environment, doctor.computer)
     known, inventory, matrix = doctor.diagnose(environment), environment.inventory, doctor.matrix
     require_a_clear_stack(known, environment.interpreter)
-    wishes = chooser.within_limits(asked.wishes, but_for=inventory.by_name)
-    if any(line.overrides for line in wishes.stack):
-        wishes = override_pins(wishes, chooser.target(need_gpu=False), matrix)
-    rebuilt = installed_from(wishes.others, inventory) if upgrade else ()
+    requirements = chooser.within_limits(asked.requirements, but_for=inventory.by_name)
+    if any(line.overrides for line in requirements.stack):
+        requirements = override_pins(requirements, chooser.target(need_gpu=False), matrix)
+    rebuilt = installed_from(requirements.others, inventory) if upgrade else ()
     desired = dataclasses.replace(
         asked,
-        wishes=wishes,
+        requirements=requirements,
         environment=environment,
         known=known,
-        reinstall=dict.fromkeys([*rebuilt, *to_replace(wishes, known)], ""),
-        upgrade=asked_for(wishes.others) if upgrade else (),
+        reinstall=dict.fromkeys([*rebuilt, *to_replace(requirements, known)], ""),
+        upgrade=asked_for(requirements.others) if upgrade else (),
         may_break_dependents=True,
         guard=guard,
     )
-    return desired.noting(*(stack_stays(wishes, environment, matrix) if upgrade else ()))
+    return desired.noting(*(stack_stays(requirements, environment, matrix) if upgrade else ()))
 
 
 def resolve_beside_the_stack(
@@ -87,12 +89,12 @@ def resolve_beside_the_stack(
     assert environment
     inventory, matrix = environment.inventory, installer.matrix
     try:
-        stack = chooser.beside(desired.wishes, environment)
+        stack = chooser.beside(desired.requirements, environment)
         return resolve(dataclasses.replace(desired, stack=stack), installer, chooser)
     except ConflictError as conflict:
         held = [
             *matrix.member_names,
-            *matrix.packages.fits(installed_recipe(inventory, matrix).expected),
+            *matrix.packages.fits(installed_pins(inventory, matrix).expected),
         ]
         if not (frameworks.with_xpu_core(inventory) and conflict.concerns(held)):
             raise
@@ -111,7 +113,7 @@ def resolve_beside_the_stack(
 def nothing_to_install(resolved: Resolved) -> Outcome:
     desired = resolved.desired
     assert desired.environment
-    named = asked_for(desired.wishes.others)
+    named = asked_for(desired.requirements.others)
     wrong = [each for each in desired.known if not set(each.packages).isdisjoint(named)]
     address = str(desired.environment.interpreter.address)
     outcome = dataclasses.replace(resolved.outcome, environment=address, changes=())
@@ -135,11 +137,13 @@ def needs_another_core(stack: Stack, environment: Environment) -> RequestError |
     return RequestError(message, f"Move the stack first: `{command}`")
 
 
-def stack_stays(wishes: Wishes, environment: Environment, matrix: Matrix) -> Iterator[Finding]:
+def stack_stays(
+    requirements: Requirements, environment: Environment, matrix: Matrix
+) -> Iterator[Finding]:
     """`--upgrade` leaves the stack's packages as they are, as they only work together."""
     inventory = environment.inventory
     framework = frameworks.main(inventory)
-    named = [name for name in unique(asked_for(wishes.stack)) if name in inventory.by_name]
+    named = [name for name in unique(asked_for(requirements.stack)) if name in inventory.by_name]
     if not (named and framework.release_option and frameworks.on_xpu(inventory)):
         return
     installed = inventory.version(framework.name) or ""
@@ -152,7 +156,7 @@ def stack_stays(wishes: Wishes, environment: Environment, matrix: Matrix) -> Ite
     yield finding("package-held-back", "note" if is_newest else "warning", summary, fix=fix)
 
 
-def to_replace(wishes: Wishes, findings: Iterable[Finding]) -> set[str]:
+def to_replace(requirements: Requirements, findings: Iterable[Finding]) -> set[str]:
     """Asking for a package that is there in the wrong build is asking for the right one."""
     wrong = packages_with(faults_among(findings), ["package-wrong-build", "runtime-mismatch"])
-    return wrong.keys() & asked_for(wishes.others)
+    return wrong.keys() & asked_for(requirements.others)

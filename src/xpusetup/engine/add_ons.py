@@ -13,13 +13,13 @@ from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import opened
 from xpusetup.engine.plan import make_plan
-from xpusetup.engine.request import asking_for, read_wishes
+from xpusetup.engine.request import asking_for, read_requirements
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Change
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.model.versions import version
 from xpusetup.requirements.files import Gathered
 from xpusetup.requirements.triage import not_taken_note
@@ -87,13 +87,13 @@ class AddOns:
     ) -> tuple[Environment, Sequence[Finding]]:
         installer, doctor, interpreter = self.installer, self.doctor, environment.interpreter
         # Beside the core, no other framework that an add-on asks for is taken for the stack.
-        core = Line.of(frameworks.main(environment.inventory).name, place="installed")
-        wishes = read_wishes(
+        core = RequirementLine.of(frameworks.main(environment.inventory).name, place="installed")
+        requirements = read_requirements(
             self.request, installer.matrix, installer.mirrors, [core], after=gathered
         )
         # Only those before it have a say, and nobody has asked that it overrule them.
         earlier = read_manifest(dataclasses.replace(environment, application=None), self.matrix)
-        asked = asking_for(wishes, self.request, earlier, self.matrix)
+        asked = asking_for(requirements, self.request, earlier, self.matrix)
         asked = dataclasses.replace(asked, manifest=earlier.with_sources(asked.manifest.sources))
         chooser = Chooser(self.request, doctor.computer, installer, interpreter)
         with opened(interpreter, doctor.reporter, dry_run=False):

@@ -23,14 +23,14 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RolledBackError
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
-from xpusetup.model.plan import Fittings, Plan
+from xpusetup.model.plan import ManagedFiles, Plan
 from xpusetup.model.request import asked_for
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
 from xpusetup.transaction import fresh
-from xpusetup.transaction.managed.files import fittings_for
+from xpusetup.transaction.managed.files import managed_files_for
 from xpusetup.transaction.managed.hook import with_preloads
-from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_fittings
+from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_managed_files
 from xpusetup.transaction.transact import transact
 from xpusetup.transaction.trash import remove
 from xpusetup.uv.index.contents import fingerprint
@@ -77,7 +77,7 @@ def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
         return plan
     is_stale = any(stale_guard(environment, host, matrix))
     guard_is_right = environment.guard and not (plan.changes or is_stale)
-    fittings = fittings_for(
+    managed = managed_files_for(
         environment.interpreter,
         environment.inventory,
         host,
@@ -87,17 +87,17 @@ def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
         hook=desired.hook,
         keep_guard=bool(guard_is_right and desired.guard is None),
     )
-    return dataclasses.replace(plan, fittings=plan.fittings | fittings)
+    return dataclasses.replace(plan, managed=plan.managed | managed)
 
 
 def remember(resolved: Resolved, root: Path) -> None:
     """For a request that needs no install. It takes no transaction, and so costs no backup."""
-    write_fittings(_manifest_file(resolved, Plan(), (), root), root, root)
+    write_managed_files(_manifest_file(resolved, Plan(), (), root), root, root)
 
 
 def _manifest_file(
     resolved: Resolved, plan: Plan, installed: Iterable[Distribution], root: Path
-) -> Fittings:
+) -> ManagedFiles:
     manifest, new = manifest_after(resolved, plan), {package.name for package in plan.install}
     origins = dict(manifest.origins)
     for each in installed:
@@ -107,7 +107,7 @@ def _manifest_file(
             )
     path, data = root / names.MANIFEST, render(dataclasses.replace(manifest, origins=origins), root)
     is_as_stored = data.decode() == (peek(path) or render(Manifest(), root).decode())
-    return Fittings() if is_as_stored else Fittings(files={path: data})
+    return ManagedFiles() if is_as_stored else ManagedFiles(files={path: data})
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class _Change:
             applied = dataclasses.replace(applied, plan=final, verify_seconds=seconds)
             swapping.enter_context(reporter.working("Making the change and checking it"))
             manifest = _manifest_file(resolved, plan, new, root)
-            return dataclasses.replace(final, fittings=final.fittings | manifest)
+            return dataclasses.replace(final, managed=final.managed | manifest)
 
         def check() -> None:
             nonlocal applied
@@ -187,11 +187,13 @@ class _Change:
         doctor.reporter.progress("Installing")
         self.installer.install(self.resolved.resolution.exactly(), interpreter)
         inventory, root = take_inventory(interpreter, host.variables), interpreter.root
-        fittings = fittings_for(interpreter, inventory, host, doctor.matrix, guard=desired.guard)
-        fittings |= _manifest_file(self.resolved, self.plan, inventory.own, root)
-        for path in fittings.remove:  # Of an attempt that was cut off.
+        managed = managed_files_for(
+            interpreter, inventory, host, doctor.matrix, guard=desired.guard
+        )
+        managed |= _manifest_file(self.resolved, self.plan, inventory.own, root)
+        for path in managed.remove:  # Of an attempt that was cut off.
             remove(path)
-        write_fittings(fittings, root, root)
+        write_managed_files(managed, root, root)
         if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
             interpreter = query(interpreter.executable)  # It now starts with a hook.
         return doctor.observe_result(interpreter, folder.checkout, asked=self._asked)
@@ -199,7 +201,7 @@ class _Change:
     @property
     def _asked(self) -> list[str]:
         desired = self.resolved.desired
-        return asked_for(line for line in desired.wishes.others if line in desired.asked)
+        return asked_for(line for line in desired.requirements.others if line in desired.asked)
 
     def _overlaps(self, result: Environment) -> list[Finding]:
         new = {package.name for package in self.plan.install}

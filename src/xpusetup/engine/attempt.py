@@ -6,20 +6,20 @@ from functools import cached_property
 
 from xpusetup.engine import installed
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.downgrades import Loss, downgrades, far_behind, is_worth_avoiding
+from xpusetup.engine.downgrades import Downgrade, downgrades, far_behind, is_worth_avoiding
 from xpusetup.engine.resolver import Resolver
-from xpusetup.environment.changes import broken_by, bystanders_at_risk, package_changes
+from xpusetup.environment.changes import broken_by, dependents_at_risk, package_changes
 from xpusetup.environment.distributions import source_changed
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.versions import Platform, allows
 from xpusetup.requirements.lines import build_settings, local_path
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.installed import displaced, needing_index
-from xpusetup.stacks.stack import Recipe, as_requirements
+from xpusetup.stacks.stack import Pins, as_requirements
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.installed import offered
 from xpusetup.uv.jobs import Job, Python, Resolution
@@ -36,52 +36,54 @@ class Attempt:
         self.limits = desired.limits(resolver.matrix)
         self.prefer = desired.prefer.get(platform, ())
 
-    def job_for(self, recipe: Recipe) -> Job:
+    def job_for(self, pins: Pins) -> Job:
         desired = self.desired
         hashed = [
             line for line in self.limits if line.hashes and line.name in self.inventory.by_name
         ]
-        wishes = dataclasses.replace(
-            desired.wishes, sources=desired.sources, hashed=(*desired.wishes.hashed, *hashed)
+        requirements = dataclasses.replace(
+            desired.requirements,
+            sources=desired.sources,
+            hashed=(*desired.requirements.hashed, *hashed),
         )
         if desired.environment and not desired.afresh:
-            job = self.resolver.job(recipe, wishes)
+            job = self.resolver.job(pins, requirements)
         else:
-            job = self.resolver.first_job(recipe, wishes, self.python)
+            job = self.resolver.first_job(pins, requirements, self.python)
         remembered = {each.name: each.build_settings for each in desired.manifest.lines}
         job = dataclasses.replace(
             job,
-            recipe=needing_index(job.recipe, self.inventory, reinstall=desired.reinstall),
+            pins=needing_index(job.pins, self.inventory, reinstall=desired.reinstall),
             constraints=(*job.constraints, *(line.text for line in self.limits)),
             build_settings={name: each for name, each in remembered.items() if each}
             | dict(job.build_settings),
             installed=tuple(self._staying.values()),
         )
-        # The environment lends its own core to a build, unless that is about to be replaced.
+        # A build gets the environment's own core, unless that is about to be replaced.
         core = self._staying.get(frameworks.DEFAULT.name)
-        if desired.environment and core and core.version == job.loan.version:
-            lent = job.loan.from_lender(desired.environment.interpreter)
-            job = dataclasses.replace(job, loan=lent)
+        if desired.environment and core and core.version == job.build.version:
+            provided = job.build.provided_by(desired.environment.interpreter)
+            job = dataclasses.replace(job, build=provided)
         job = job.asking(*(index.package for index in desired.own_indexes))
-        return job.excluding([*self._leaving(recipe), *desired.leave])
+        return job.excluding([*self._leaving(pins), *desired.leave])
 
     def best(self, job: Job) -> Resolution:
         """uv would sooner take an installed package down than an older release of a new one."""
         best = first = self._sparing_dependents(job)
-        tried = set(best.job.recipe.versions)
-        while loss := next(
+        tried = set(best.job.pins.versions)
+        while downgrade := next(
             (each for each in self.downgrades(best) if each.name not in tried), None
         ):
-            tried.add(loss.name)
-            for candidate in _ways_around(loss, job):
+            tried.add(downgrade.name)
+            for candidate in _ways_around(downgrade, job):
                 try:
                     other = self._sparing_dependents(candidate)
                 except XpusetupError:  # It may have led uv to a release that cannot even be built.
                     continue
-                if self._is_better(other, best, avoiding=loss):
+                if self._is_better(other, best, avoiding=downgrade):
                     job, best = candidate, other
                     break
-        settings = build_settings(self.desired.wishes.others, best.packages)
+        settings = build_settings(self.desired.requirements.others, best.packages)
         job = dataclasses.replace(best.job, build_settings={**best.job.build_settings, **settings})
         return dataclasses.replace(best, job=job, wanted=first.wanted)
 
@@ -96,13 +98,15 @@ class Attempt:
             is_installed=self._is_installed,
         )
 
-    def downgrades(self, resolution: Resolution) -> list[Loss]:
-        packages, recipe = resolution.packages, resolution.job.recipe
+    def downgrades(self, resolution: Resolution) -> list[Downgrade]:
+        packages, pins = resolution.packages, resolution.job.pins
         if self.desired.stack_may_go_down:
-            stack = {pin.name for pin in recipe.pins if not pin.within} | self.matrix.runtime_names
+            stack = {
+                pin.name for pin in pins.packages if not pin.within
+            } | self.matrix.runtime_names
             at_fault = {name for fault in self.desired.faults for name in fault.packages}
             packages = tuple(each for each in packages if each.name not in stack | at_fault)
-        return downgrades(packages, self.inventory, self.desired.wishes)
+        return downgrades(packages, self.inventory, self.desired.requirements)
 
     @cached_property
     def _staying(self) -> dict[str, Distribution]:
@@ -111,9 +115,9 @@ class Attempt:
         interpreter, reinstall = self.desired.environment.interpreter, self.desired.reinstall
         return installed.staying(self.inventory, interpreter, reinstall=reinstall)
 
-    def _leaving(self, recipe: Recipe) -> dict[str, str]:
+    def _leaving(self, pins: Pins) -> dict[str, str]:
         is_chosen = isinstance(self.desired.stack, Selection)
-        return {**(displaced(recipe, self.inventory) if is_chosen else {}), **self.desired.remove}
+        return {**(displaced(pins, self.inventory) if is_chosen else {}), **self.desired.remove}
 
     def _is_installed(self, package: Package) -> bool:
         present = self._staying.get(package.name)
@@ -122,15 +126,15 @@ class Attempt:
 
     def _sparing_dependents(self, job: Job) -> Resolution:
         """The fewest changes that meet the job and break no installed package."""
-        remove, reasons = self._leaving(job.recipe), dict[str, str]()
+        remove, reasons = self._leaving(job.pins), dict[str, str]()
         first = resolution = self._without_an_index(job) or self.resolve(job)
         for name, replacement in first.job.replaced.items():
             if name in self._staying:
                 remove[name] = f"{replacement} replaces it"
         while True:
             changes = package_changes(resolution.packages, remove, self.inventory)
-            seen = {*resolution.kept, *resolution.job.lines, *resolution.job.recipe.versions}
-            at_risk = bystanders_at_risk(changes, self.inventory, resolved=seen)
+            seen = {*resolution.kept, *resolution.job.lines, *resolution.job.pins.versions}
+            at_risk = dependents_at_risk(changes, self.inventory, resolved=seen)
             runtime = self.matrix.runtime_names
             users = {name: why for name, why in at_risk.items() if name not in runtime}
             if not at_risk:
@@ -154,8 +158,10 @@ class Attempt:
     def _without_an_index(self, job: Job) -> Resolution | None:
         """Like uv, need no network for what is installed already or lies on this machine."""
         desired = self.desired
-        may_do = self._staying and not (desired.upgrade or desired.reinstall or job.recipe.routed)
-        if desired.own_indexes or not (may_do and all(map(self._is_here, desired.wishes.others))):
+        may_do = self._staying and not (desired.upgrade or desired.reinstall or job.pins.routed)
+        if desired.own_indexes or not (
+            may_do and all(map(self._is_here, desired.requirements.others))
+        ):
             return None
         local = dataclasses.replace(job.sources, no_index=True, links=())
         try:
@@ -164,7 +170,7 @@ class Attempt:
             return None
         return dataclasses.replace(found, job=dataclasses.replace(found.job, sources=job.sources))
 
-    def _is_here(self, line: Line) -> bool:
+    def _is_here(self, line: RequirementLine) -> bool:
         if line.constraint or not line.applies(self.inventory.markers):
             return True
         if not line.is_for_an_index:
@@ -191,15 +197,15 @@ class Attempt:
             job.asking(*users), constraints=(*job.constraints, *held), installed=tuple(staying)
         )
 
-    def _is_better(self, other: Resolution, best: Resolution, *, avoiding: Loss) -> bool:
-        losses = self.downgrades(other)
-        new = [each for each in losses if each not in self.downgrades(best)]
+    def _is_better(self, other: Resolution, best: Resolution, *, avoiding: Downgrade) -> bool:
+        found = self.downgrades(other)
+        new = [each for each in found if each not in self.downgrades(best)]
         set_back = [
             each
             for each in far_behind(other.packages, best.packages)
             if each.name not in {down.name for down in new}
         ]
-        if avoiding in losses or self._breaks(other) > self._breaks(best):
+        if avoiding in found or self._breaks(other) > self._breaks(best):
             return False
         if not is_worth_avoiding(avoiding, new_downgrades=new, set_back=set_back):
             return False
@@ -213,7 +219,7 @@ class Attempt:
         return len(list(broken_by(changes, self.inventory)))
 
 
-def _ways_around(loss: Loss, job: Job) -> Iterator[Job]:
-    yield job.asking(loss.floor)
+def _ways_around(downgrade: Downgrade, job: Job) -> Iterator[Job]:
+    yield job.asking(downgrade.floor)
     # Or else it falls as little as it can: uv gives way last on what is named first.
-    yield dataclasses.replace(job, lines=(loss.name, *job.lines))
+    yield dataclasses.replace(job, lines=(downgrade.name, *job.lines))

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from xpusetup.engine.downgrades import (
     FAR,
-    Loss,
+    Downgrade,
+    downgrade_warning,
     far_behind,
     fit_note,
     held_back,
     held_back_warning,
     keeping_warning,
     limits_warning,
-    loss_warning,
     no_older,
     sparing_warning,
 )
@@ -22,14 +22,14 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.text import listing
 from xpusetup.model.versions import allows, minor, public, version
 from xpusetup.stacks import frameworks
-from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.stack import Pins
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.jobs import Python, Resolution
 
 
 class Causes:
-    def __init__(self, result: Result, other_stack: Callable[[Loss], Sequence[str]]) -> None:
-        """`other_stack` gives the fix, if another stack would avoid a loss."""
+    def __init__(self, result: Result, other_stack: Callable[[Downgrade], Sequence[str]]) -> None:
+        """`other_stack` gives the fix, if another stack would avoid a downgrade."""
         self.result, self.other_stack = result, other_stack
         self.attempt, self.resolution = result.attempt, result.resolution
         self.job, self.desired = result.resolution.job, result.attempt.desired
@@ -37,27 +37,29 @@ class Causes:
     def of_sparing(self) -> tuple[Finding, ...]:
         resolution, inventory = self.resolution, self.attempt.inventory
         return sparing_warning(
-            resolution.packages, resolution.wanted, self.desired.wishes, inventory
+            resolution.packages, resolution.wanted, self.desired.requirements, inventory
         )
 
     def of_downgrades(self) -> Iterator[Finding]:
-        recipe, going_down = self.job.recipe, self.attempt.downgrades(self.resolution)
-        down = {loss.name for loss in going_down}
-        behind = [loss for loss in self._far_behind() if loss.name not in down]
-        for loss in (*going_down, *behind):
-            if any(pin.within for pin in recipe.pins if pin.name == loss.name):
-                yield fit_note(loss)
-            elif loss.for_this_python:
+        pins, going_down = self.job.pins, self.attempt.downgrades(self.resolution)
+        down = {downgrade.name for downgrade in going_down}
+        behind = [downgrade for downgrade in self._far_behind() if downgrade.name not in down]
+        for downgrade in (*going_down, *behind):
+            if any(pin.within for pin in pins.packages if pin.name == downgrade.name):
+                yield fit_note(downgrade)
+            elif downgrade.for_this_python:
                 python = minor(self.attempt.python.version)
-                cause = f"{loss.name} {loss.better} is not for Python {python}"
-                yield loss_warning(loss, forced_by=[cause])
-            elif proof := self._proof(loss, free=down):
-                concerns_the_stack = proof.concerns([*recipe.versions, *recipe.runtime])
-                fix = self.other_stack(loss) if concerns_the_stack else ()
+                cause = f"{downgrade.name} {downgrade.better} is not for Python {python}"
+                yield downgrade_warning(downgrade, forced_by=[cause])
+            elif proof := self._proof(downgrade, free=down):
+                concerns_the_stack = proof.concerns([*pins.versions, *pins.runtime])
+                fix = self.other_stack(downgrade) if concerns_the_stack else ()
                 chain = proof.failure.requirements or [proof.failure.said]
-                yield loss_warning(loss, forced_by=[*chain, *self._last_link(loss, chain)], fix=fix)
+                yield downgrade_warning(
+                    downgrade, forced_by=[*chain, *self._last_link(downgrade, chain)], fix=fix
+                )
             else:
-                yield loss_warning(loss, forced_by=self._last_link(loss, ()))
+                yield downgrade_warning(downgrade, forced_by=self._last_link(downgrade, ()))
 
     def of_holding_back(self) -> Iterator[Finding]:
         """It may be the stack that holds a package back, or uv's liking for what is installed."""
@@ -92,30 +94,30 @@ class Causes:
         older = held_back(
             self.result.packages,
             without_stack=free.packages,
-            recipe=Recipe(),
-            wishes=self.desired.wishes,
+            pins=Pins(),
+            requirements=self.desired.requirements,
         )
         return limits_warning(older, binding, environment.interpreter) if binding else ()
 
-    def _without(self, loss: Loss) -> Resolution | None:
+    def _without(self, downgrade: Downgrade) -> Resolution | None:
         """The resolution that avoids it beside this stack, if packages that nobody named may change."""
         floors = no_older(self.resolution.packages, self.job.asked)
         try:
-            return self.attempt.resolve(self.job.asking(*floors, loss.floor))
+            return self.attempt.resolve(self.job.asking(*floors, downgrade.floor))
         except XpusetupError:
             return None
 
-    def _last_link(self, loss: Loss, chain: Sequence[str]) -> list[str]:
+    def _last_link(self, downgrade: Downgrade, chain: Sequence[str]) -> list[str]:
         """uv's proof may give it only as a table of versions."""
-        (package,) = (each for each in self.resolution.packages if each.name == loss.name)
+        (package,) = (each for each in self.resolution.packages if each.name == downgrade.name)
         needers = [each for each in self.resolution.packages if each.name in package.via]
-        if not (loss.installed and needers) or any(loss.name in line for line in chain):
+        if not (downgrade.installed and needers) or any(downgrade.name in line for line in chain):
             return []
         return [
-            f"{loss.name} has to suit {listing(f'{each.name} {each.version}' for each in needers)}"
+            f"{downgrade.name} has to suit {listing(f'{each.name} {each.version}' for each in needers)}"
         ]
 
-    def _far_behind(self) -> list[Loss]:
+    def _far_behind(self) -> list[Downgrade]:
         """Of the packages that were named, and that no lock keeps where they are."""
         packages, python, sources = self.resolution.packages, self.attempt.python, self.job.sources
         kept = {pin.partition("==")[0] for pin in self.attempt.prefer}
@@ -123,32 +125,38 @@ class Causes:
         named = may_be.intersection(self.job.asked, [each.name for each in packages]) - kept
         if not named or sources.policy.takes_the_lowest:
             return []
-        lines = (*self.desired.wishes.others, *self.attempt.limits)
+        lines = (*self.desired.requirements.others, *self.attempt.limits)
         texts = [line.text for line in lines if line.name in named]
         lookups = self.attempt.resolver.lookups
         here = lookups.newest(texts, sources, python)
-        losses = far_behind(packages, here)
+        found = far_behind(packages, here)
         newest = max(
             self.attempt.matrix.products[frameworks.DEFAULT.name].newest.python, key=version
         )
         if here and version(newest) > version(python.version):
-            others = [each for each in packages if each.name not in {loss.name for loss in losses}]
+            others = [
+                each
+                for each in packages
+                if each.name not in {downgrade.name for downgrade in found}
+            ]
             newer = Python(newest, platform=python.platform)
-            for loss in far_behind(others, lookups.newest(texts, sources, newer, wheels_only=True)):
-                losses.append(dataclasses.replace(loss, for_this_python=True))
-        return losses
+            for downgrade in far_behind(
+                others, lookups.newest(texts, sources, newer, wheels_only=True)
+            ):
+                found.append(dataclasses.replace(downgrade, for_this_python=True))
+        return found
 
-    def _proof(self, loss: Loss, *, free: set[str]) -> ConflictError | None:
+    def _proof(self, downgrade: Downgrade, *, free: set[str]) -> ConflictError | None:
         """Why uv cannot do better. The more that is held as it came out, the shorter its answer."""
         resolution = self.resolution
-        others = [each for each in resolution.packages if each.name not in (*free, loss.name)]
+        others = [each for each in resolution.packages if each.name not in (*free, downgrade.name)]
         new = [each.line for each in others if not each.direct]
         kept = [each for each in self.job.installed if each.name in resolution.kept]
         staying = [f"{each.name}>={public(each.version)}" for each in kept]
         unchanged = [f"{each.name}=={public(each.version)}" for each in kept]
-        for held in [new] if loss.installed else [[], staying, new, unchanged]:
+        for held in [new] if downgrade.installed else [[], staying, new, unchanged]:
             try:  # As constraints, uv would quote these as if they were the packages' own requirements.
-                self.attempt.resolve(self.job.asking(*held, loss.floor))
+                self.attempt.resolve(self.job.asking(*held, downgrade.floor))
             except ConflictError as conflict:
                 return conflict
             except XpusetupError:

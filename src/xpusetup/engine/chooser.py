@@ -8,7 +8,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Release
-from xpusetup.model.request import Request, Target, Wishes, asked_for
+from xpusetup.model.request import Request, Requirements, Target, asked_for
 from xpusetup.model.sources import package_in
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing, unique
@@ -27,12 +27,12 @@ from xpusetup.stacks.choose import (
 from xpusetup.stacks.clash import ClashError
 from xpusetup.stacks.installed import (
     holding,
-    installed_recipe,
+    installed_pins,
     members_asked,
     stack_meets,
     without_ordinary,
 )
-from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.stack import Pins
 from xpusetup.stacks.target import needs_adapters, target_of
 from xpusetup.uv.index.discovery import newest_nightly, unknown_releases
 from xpusetup.uv.installer import Installer
@@ -65,28 +65,33 @@ class Chooser:
         python = self.interpreter.version if self.interpreter else python
         return target_of(request, host, adapters, matrix, python=python, need_gpu=need_gpu)
 
-    def within_limits(self, wishes: Wishes, *, but_for: Collection[str] = ()) -> Wishes:
+    def within_limits(
+        self, requirements: Requirements, *, but_for: Collection[str] = ()
+    ) -> Requirements:
         """With what the user's settings say of the stack's packages. An override counts as a limit."""
-        policy = wishes.sources.policy | self.installer.settings.sources.policy
+        policy = requirements.sources.policy | self.installer.settings.sources.policy
         matrix = self.installer.matrix
         lines = [
             parse_line(text, place=place, constraint=True)
             for text, place in policy.limits.items()
             if matrix.in_stack(name := package_in(text)) and name not in but_for
         ]
-        return wishes.also(*steering(lines, asked_for(wishes.stack), matrix))
+        return requirements.also(*steering(lines, asked_for(requirements.stack), matrix))
 
-    def stacks(self, wishes: Wishes, target: Target) -> Selection:
+    def stacks(self, requirements: Requirements, target: Target) -> Selection:
         matrix, untested = self.installer.matrix, list[Release]()
-        if (wanted := nightly_wanted(wishes)) is not None:
+        if (wanted := nightly_wanted(requirements)) is not None:
             untested = [self._nightly(wanted, target)]
-            wishes = wishes.at_release(untested[0].version)
-        elif wishes.channel:
-            wishes = wishes.at_release(matrix.latest(frameworks.DEFAULT.name))
-        elif wishes.allow_untested and (wanted := beyond_the_matrix(wishes, matrix)) is not None:
+            requirements = requirements.at_release(untested[0].version)
+        elif requirements.channel:
+            requirements = requirements.at_release(matrix.latest(frameworks.DEFAULT.name))
+        elif (
+            requirements.allow_untested
+            and (wanted := beyond_the_matrix(requirements, matrix)) is not None
+        ):
             untested = self._untested_releases(wanted)
         try:
-            return select(wishes, target, matrix, untested=untested)
+            return select(requirements, target, matrix, untested=untested)
         except ClashError as error:
             if self.interpreter and error.needs_other_python:
                 error.hint = "Build a new environment on another Python with `xpusetup create`."
@@ -95,17 +100,17 @@ class Chooser:
                     error.hint += f" {row.advice}"
             raise
 
-    def beside(self, wishes: Wishes, environment: Environment) -> Selection | Recipe:
+    def beside(self, requirements: Requirements, environment: Environment) -> Selection | Pins:
         """The installed stack, that one with more members, or those that could be its first."""
         inventory, matrix = environment.inventory, self.installer.matrix
-        recipe = without_ordinary(installed_recipe(inventory, matrix))
-        members = members_asked(wishes, inventory, matrix)
+        pins = without_ordinary(installed_pins(inventory, matrix))
+        members = members_asked(requirements, inventory, matrix)
         if not frameworks.on_xpu(inventory):
-            return self.stacks(wishes, self.target()) if members else recipe
-        recipe = recipe.pinning(members)
-        if stack_meets(wishes, recipe, inventory, matrix):
-            return recipe
-        selection = self.stacks(holding(wishes, recipe), self.target(need_gpu=False))
+            return self.stacks(requirements, self.target()) if members else pins
+        pins = pins.pinning(members)
+        if stack_meets(requirements, pins, inventory, matrix):
+            return pins
+        selection = self.stacks(holding(requirements, pins), self.target(need_gpu=False))
         return selection.only(selection.best)
 
     def _nightly(self, wanted: str, target: Target) -> Release:

@@ -15,7 +15,7 @@ from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.plan import make_plan
-from xpusetup.engine.request import asking_for, read_wishes
+from xpusetup.engine.request import asking_for, read_requirements
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.summary import describe, for_application
 from xpusetup.model.findings import with_id
@@ -39,16 +39,16 @@ def creating(
     named = named_python(request.python) if request.python else None
     own = requirements_of(checkout, matrix) if checkout else Gathered()
     asked = asking_for(
-        read_wishes(request, installer.matrix, installer.mirrors, after=own),
+        read_requirements(request, installer.matrix, installer.mirrors, after=own),
         request,
         Manifest(),
         matrix,
     )
-    wishes = chooser.within_limits(asked.wishes)
+    requirements = chooser.within_limits(asked.requirements)
     target = chooser.target(python=named.version if named else None)
     project = ProjectPython()
     if not named:
-        stated = [*wishes.pythons, *application_pythons(checkout, target)]
+        stated = [*requirements.pythons, *application_pythons(checkout, target)]
         top = checkout.folder if checkout else folder.absolute().parent
         project = project_python(request.files, top, stated)
     target = project.applied_to(target)
@@ -59,9 +59,13 @@ def creating(
         pythons = [] if target.systems_named else installed_pythons(matrix, installer.reporter)
     pythons = [each for each in pythons if project.allows(each.version)]
     target = dataclasses.replace(target, installed_pythons=tuple(each.version for each in pythons))
-    stacks = chooser.stacks(wishes, target)
+    stacks = chooser.stacks(requirements, target)
     return dataclasses.replace(
-        asked, stack=stacks, wishes=stacks.wishes, pythons=pythons, needed=asked_for(own.lines)
+        asked,
+        stack=stacks,
+        requirements=stacks.requirements,
+        pythons=pythons,
+        needed=asked_for(own.lines),
     )
 
 
@@ -72,7 +76,7 @@ def provisional(
     stacks = desired.stack
     assert isinstance(stacks, Selection)
     planned = describe(
-        stacks, stacks.best, installer.indexes, provisional=bool(stacks.wishes.others)
+        stacks, stacks.best, installer.indexes, provisional=bool(stacks.requirements.others)
     )
     planned = for_application(planned, desired.needed)
     planned = planned.also_finding(advice(checkout.application) if checkout else ())

@@ -12,22 +12,24 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Hook
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Fittings
-from xpusetup.model.request import Line, Wishes
+from xpusetup.model.plan import ManagedFiles
+from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.versions import Platform
 from xpusetup.stacks.choose import Selection
-from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.stack import Pins
 from xpusetup.uv.jobs import Python
 
 
 @dataclass(frozen=True, kw_only=True)
 class DesiredState:
     # The stacks to choose from, or the pins of the installed one.
-    stack: Selection | Recipe = field(default_factory=Recipe)
+    stack: Selection | Pins = field(default_factory=Pins)
     # With their constraints, sources and settings.
-    wishes: Wishes = field(default_factory=Wishes)
-    asked: Sequence[Line] = ()  # Those of the lines that are the user's, and so are remembered.
+    requirements: Requirements = field(default_factory=Requirements)
+    asked: Sequence[
+        RequirementLine
+    ] = ()  # Those of the lines that are the user's, and so are remembered.
     manifest: Manifest = field(default_factory=Manifest)  # What was asked before, and still holds.
     own_indexes: Sequence[PackageIndex] = ()  # For packages that have to stay with their origin.
     guard: bool | None = None  # None leaves it as the environment remembers it.
@@ -47,7 +49,9 @@ class DesiredState:
     may_break_dependents: bool = False  # If there is no other way, as uv would.
     stack_may_go_down: bool = False  # So may what is at fault, and neither gets a warning.
     rebuild: bool = False  # What was installed for another Python gives way to new copies.
-    files: Fittings = field(default_factory=Fittings)  # To write or delete, besides the packages'.
+    files: ManagedFiles = field(
+        default_factory=ManagedFiles
+    )  # To write or delete, besides the packages'.
     hook: Hook | None = None  # It replaces the present one.
 
     # For a new environment, or for a lock.
@@ -66,9 +70,9 @@ class DesiredState:
     @property
     def sources(self) -> Sources:
         own = Sources(by_package=tuple(self.own_indexes))
-        return self.wishes.sources | own | self.manifest.all_sources
+        return self.requirements.sources | own | self.manifest.all_sources
 
-    def limits(self, matrix: Matrix) -> list[Line]:
+    def limits(self, matrix: Matrix) -> list[RequirementLine]:
         """What the manifest asks of the packages that this change may touch."""
         if not self.environment:
             return []
@@ -81,12 +85,16 @@ class DesiredState:
         ]
 
     def noting(self, *findings: Finding) -> "DesiredState":
-        wishes = dataclasses.replace(self.wishes, findings=(*self.wishes.findings, *findings))
-        return dataclasses.replace(self, wishes=wishes)
+        requirements = dataclasses.replace(
+            self.requirements, findings=(*self.requirements.findings, *findings)
+        )
+        return dataclasses.replace(self, requirements=requirements)
 
-    def requiring(self, lines: Sequence[Line]) -> "DesiredState":
-        wishes = dataclasses.replace(self.wishes, others=(*self.wishes.others, *lines))
-        return dataclasses.replace(self, wishes=wishes)
+    def requiring(self, lines: Sequence[RequirementLine]) -> "DesiredState":
+        requirements = dataclasses.replace(
+            self.requirements, others=(*self.requirements.others, *lines)
+        )
+        return dataclasses.replace(self, requirements=requirements)
 
     def overruling(self, packages: Collection[str], matrix: Matrix) -> "DesiredState":
         """Without the limits on these packages, and with a warning that says so."""

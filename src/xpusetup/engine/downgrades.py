@@ -10,10 +10,10 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line, Wishes, asked_for
+from xpusetup.model.request import RequirementLine, Requirements, asked_for
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import allows, is_valid, public, version
-from xpusetup.stacks.stack import Choice, Recipe
+from xpusetup.stacks.stack import Choice, Pins
 
 Gap = tuple[int, int]  # In major releases and, within one major release, in minor ones.
 FAR: Gap = (0, 5)
@@ -21,7 +21,7 @@ Cost = tuple[int, list[tuple[int, ...]]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loss:
+class Downgrade:
     name: str
     taken: str
     better: str
@@ -45,20 +45,34 @@ class Loss:
         return f"{self.name}>={public(self.better)}"
 
 
-def downgrades(packages: Iterable[Package], inventory: Inventory, wishes: Wishes) -> list[Loss]:
+def downgrades(
+    packages: Iterable[Package], inventory: Inventory, requirements: Requirements
+) -> list[Downgrade]:
     """Those that nobody asked for, the largest first."""
-    lines = [line for line in (*wishes.others, *wishes.stack) if line.applies(inventory.markers)]
-    losses = [
-        loss
-        for loss in _below(packages, inventory.versions, installed=True)
-        if all(allows(line.specifier, loss.better) for line in lines if line.name == loss.name)
+    lines = [
+        line
+        for line in (*requirements.others, *requirements.stack)
+        if line.applies(inventory.markers)
     ]
-    return sorted(losses, key=lambda loss: loss.gap, reverse=True)
+    found = [
+        downgrade
+        for downgrade in _below(packages, inventory.versions, installed=True)
+        if all(
+            allows(line.specifier, downgrade.better)
+            for line in lines
+            if line.name == downgrade.name
+        )
+    ]
+    return sorted(found, key=lambda downgrade: downgrade.gap, reverse=True)
 
 
-def far_behind(packages: Iterable[Package], newest: Iterable[Package]) -> list[Loss]:
+def far_behind(packages: Iterable[Package], newest: Iterable[Package]) -> list[Downgrade]:
     versions = {each.name: each.version for each in newest if each.version}
-    return [loss for loss in _below(packages, versions, installed=False) if loss.gap >= FAR]
+    return [
+        downgrade
+        for downgrade in _below(packages, versions, installed=False)
+        if downgrade.gap >= FAR
+    ]
 
 
 def no_older(packages: Iterable[Package], names: Collection[str]) -> list[str]:
@@ -68,46 +82,48 @@ def no_older(packages: Iterable[Package], names: Collection[str]) -> list[str]:
 
 
 def is_worth_avoiding(
-    loss: Loss, *, new_downgrades: Sequence[Loss], set_back: Sequence[Loss]
+    downgrade: Downgrade, *, new_downgrades: Sequence[Downgrade], set_back: Sequence[Downgrade]
 ) -> bool:
     """Not if other packages would then lose more: an ancient release often only lacks the cap."""
-    return all(each.gap < loss.gap for each in new_downgrades) and all(
-        each.gap <= loss.gap for each in set_back
+    return all(each.gap < downgrade.gap for each in new_downgrades) and all(
+        each.gap <= downgrade.gap for each in set_back
     )
 
 
-def loss_warning(loss: Loss, *, forced_by: Sequence[str], fix: Sequence[str] = ()) -> Finding:
-    if loss.installed:
-        summary = f"{loss.name} goes down from {loss.better} to {loss.taken}"
+def downgrade_warning(
+    downgrade: Downgrade, *, forced_by: Sequence[str], fix: Sequence[str] = ()
+) -> Finding:
+    if downgrade.installed:
+        summary = f"{downgrade.name} goes down from {downgrade.better} to {downgrade.taken}"
     else:
-        summary = f"{loss.name} {loss.taken} is taken, far behind its newest release, {loss.better}"
+        summary = f"{downgrade.name} {downgrade.taken} is taken, far behind its newest release, {downgrade.better}"
     otherwise = "loosen or drop what forces it"
-    if loss.for_this_python:
+    if downgrade.for_this_python:
         otherwise = "choose a newer Python, with the `--python` of `create` or `lock`"
-    fix = fix or [f"Check that {loss.name} {loss.taken} suits you. If not, {otherwise}."]
+    fix = fix or [f"Check that {downgrade.name} {downgrade.taken} suits you. If not, {otherwise}."]
     return finding("package-downgraded", "warning", summary, evidence=forced_by, fix=fix)
 
 
-def fit_note(loss: Loss) -> Finding:
-    summary = f"{loss.name} {loss.taken} is taken in place of {loss.better}, as it fits this stack"
+def fit_note(downgrade: Downgrade) -> Finding:
+    summary = f"{downgrade.name} {downgrade.taken} is taken in place of {downgrade.better}, as it fits this stack"
     return finding("package-downgraded", "note", summary)
 
 
 def _below(
     packages: Iterable[Package], versions: Mapping[str, str], *, installed: bool
-) -> Iterator[Loss]:
+) -> Iterator[Downgrade]:
     for package in packages:
         taken, better = package.version, versions.get(package.name)
         if not (taken and better and is_valid(better)) or package.direct:
             continue
         if version(public(taken)) < version(public(better)):
-            yield Loss(name=package.name, taken=taken, better=better, installed=installed)
+            yield Downgrade(name=package.name, taken=taken, better=better, installed=installed)
 
 
-def watched(resolved: Sequence[Package], recipe: Recipe, wishes: Wishes) -> set[str]:
+def watched(resolved: Sequence[Package], pins: Pins, requirements: Requirements) -> set[str]:
     """The stack's own requirements may be capped by it. Its users and the user's packages may not."""
-    stack = recipe.versions.keys()
-    names = set(asked_for(wishes.others))
+    stack = pins.versions.keys()
+    names = set(asked_for(requirements.others))
     for package in resolved:
         if package.name in stack:
             names.update(package.via)
@@ -115,31 +131,37 @@ def watched(resolved: Sequence[Package], recipe: Recipe, wishes: Wishes) -> set[
 
 
 def held_back(
-    resolved: Sequence[Package], *, without_stack: Sequence[Package], recipe: Recipe, wishes: Wishes
-) -> list[Loss]:
-    """Compare two resolutions of one request: around this recipe, and with no stack."""
-    names = watched(resolved, recipe, wishes)
+    resolved: Sequence[Package],
+    *,
+    without_stack: Sequence[Package],
+    pins: Pins,
+    requirements: Requirements,
+) -> list[Downgrade]:
+    """Compare two resolutions of one request: around these pins, and with no stack."""
+    names = watched(resolved, pins, requirements)
     newest = {package.name: package.version for package in without_stack}
     found = []
     for package in resolved:
         taken, best = package.version, newest.get(package.name)
         if package.name in names and taken and best and version(taken) < version(best):
-            found.append(Loss(name=package.name, taken=taken, better=best, installed=False))
+            found.append(Downgrade(name=package.name, taken=taken, better=best, installed=False))
     return found
 
 
-def cost(packages: Sequence[Loss]) -> Cost:
+def cost(packages: Sequence[Downgrade]) -> Cost:
     """Less is better: fewer packages held back, and then newer ones."""
     ages = [tuple(-part for part in version(each.taken).release) for each in packages]
     return len(packages), ages
 
 
-def held_back_warning(packages: Sequence[Loss], fix: Sequence[str] = ()) -> tuple[Finding, ...]:
+def held_back_warning(
+    packages: Sequence[Downgrade], fix: Sequence[str] = ()
+) -> tuple[Finding, ...]:
     return _warning("does not accept this stack", packages, fix)
 
 
 def keeping_warning(
-    packages: Sequence[Loss], in_the_way: Sequence[Distribution], interpreter: Interpreter
+    packages: Sequence[Downgrade], in_the_way: Sequence[Distribution], interpreter: Interpreter
 ) -> tuple[Finding, ...]:
     fix = [
         "To take it all the same:",
@@ -150,7 +172,7 @@ def keeping_warning(
 
 
 def limits_warning(
-    packages: Sequence[Loss], limits: Mapping[Line, str], interpreter: Interpreter
+    packages: Sequence[Downgrade], limits: Mapping[RequirementLine, str], interpreter: Interpreter
 ) -> tuple[Finding, ...]:
     """`limits` are the earlier requests that are in the way, each with the version that it bars."""
     lifting = [
@@ -167,22 +189,27 @@ def limits_warning(
     )
 
 
-def _is_above(release: str, line: Line) -> bool:
+def _is_above(release: str, line: RequirementLine) -> bool:
     return (line.specifier & f">={public(release)}").is_unsatisfiable()
 
 
 def sparing_warning(
-    resolved: Sequence[Package], wanted: Sequence[Package], wishes: Wishes, inventory: Inventory
+    resolved: Sequence[Package],
+    wanted: Sequence[Package],
+    requirements: Requirements,
+    inventory: Inventory,
 ) -> tuple[Finding, ...]:
     """`wanted` is what uv would have taken, had it been free to harm installed packages."""
     staying = {each.name for each in wanted} - {each.name for each in resolved}
     kept = [Package(name=name, version=inventory.version(name)) for name in sorted(staying)]
-    older = held_back([*resolved, *kept], without_stack=wanted, recipe=Recipe(), wishes=wishes)
+    older = held_back(
+        [*resolved, *kept], without_stack=wanted, pins=Pins(), requirements=requirements
+    )
     return _warning("would break or downgrade one that is installed", older)
 
 
 def _warning(
-    why: str, packages: Sequence[Loss], fix: Sequence[str] = (), *, cause: Sequence[str] = ()
+    why: str, packages: Sequence[Downgrade], fix: Sequence[str] = (), *, cause: Sequence[str] = ()
 ) -> tuple[Finding, ...]:
     if not packages:
         return ()
@@ -196,7 +223,7 @@ def _warning(
 
 
 def explained(choice: Choice, *, preferred: Choice, objectors: Sequence[str]) -> Choice:
-    """The choice that was settled on, with the reason if it is not the preferred one."""
+    """The choice that was taken, with the reason if it is not the preferred one."""
     if choice is preferred:
         return choice
     who = listing(unique(objectors)) if objectors else "your packages"

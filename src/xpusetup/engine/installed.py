@@ -57,7 +57,7 @@ def as_it_works(distribution: Distribution, inventory: Inventory) -> Distributio
     return dataclasses.replace(distribution, requires=tuple(met))
 
 
-def mendable(inventory: Inventory) -> Iterator[Distribution]:
+def repairable(inventory: Inventory) -> Iterator[Distribution]:
     """Those that have lost their METADATA, and that may have come from an index."""
     for name in sorted({each.name for each in inventory.own if "METADATA" in each.lacks}):
         best = inventory.by_name.get(name)

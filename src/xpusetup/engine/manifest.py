@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from xpusetup.model.environment import Needs
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
@@ -35,7 +35,9 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    lines: tuple[Line, ...] = ()  # Requirements and constraints. Each has its package's name.
+    lines: tuple[
+        RequirementLine, ...
+    ] = ()  # Requirements and constraints. Each has its package's name.
     sources: Mapping[Path, Sources] = field(default_factory=dict)  # By the file that names them.
     origins: Mapping[str, Origin] = field(default_factory=dict)
 
@@ -55,7 +57,7 @@ class Manifest:
             return None
         return origin if fingerprint(installed) in (origin.fingerprint, "") else None
 
-    def limits(self, inventory: Inventory, matrix: Matrix) -> Iterator[Line]:
+    def limits(self, inventory: Inventory, matrix: Matrix) -> Iterator[RequirementLine]:
         """The constraints that keep a change from taking away what was asked for.
 
         A line that the environment does not meet has none, as the user has overruled it by other
@@ -68,12 +70,12 @@ class Manifest:
                 installed = inventory.version(name)
                 holds = allows(specifier, installed) if installed else line.constraint
                 if specifier and holds and not matrix.in_stack(name):
-                    limit = Line.of(f"{name}{specifier}", place=line.place)
+                    limit = RequirementLine.of(f"{name}{specifier}", place=line.place)
                     hashes = line.hashes if line.is_for_an_index and name == line.name else ()
                     yield dataclasses.replace(limit, constraint=True, hashes=hashes)
 
     def replaced_by(
-        self, lines: Sequence[Line], files: Collection[Path], *, upgrade: bool = False
+        self, lines: Sequence[RequirementLine], files: Collection[Path], *, upgrade: bool = False
     ) -> "Manifest":
         """Less what gives way to a later request, which has these lines and names these files.
 
@@ -82,14 +84,14 @@ class Manifest:
         that one add-on's `numpy` does not lift another's `numpy<2`.
         """
 
-        def gives_way(old: Line) -> bool:
+        def gives_way(old: RequirementLine) -> bool:
             for new in by_name.get(old.name, ()):
                 is_explicit = (upgrade or not new.file) and not new.constraint
                 if _contradicts(new, old) or (is_explicit and not old.constraint):
                     return True
             return old.file in files
 
-        by_name: dict[str, list[Line]] = {}
+        by_name: dict[str, list[RequirementLine]] = {}
         for line in lines:
             by_name.setdefault(line.name, []).append(line)
         typed = {line.name for line in lines if not line.file}
@@ -108,7 +110,7 @@ class Manifest:
         lines = tuple(line for line in self.lines if line.name not in packages)
         return dataclasses.replace(self, lines=lines)
 
-    def with_lines(self, lines: Iterable[Line]) -> "Manifest":
+    def with_lines(self, lines: Iterable[RequirementLine]) -> "Manifest":
         placed = (dataclasses.replace(each, place=each.place or TYPED, option="") for each in lines)
         return dataclasses.replace(self, lines=unique([*self.lines, *placed]))
 
@@ -135,14 +137,14 @@ class Manifest:
         return manifest.with_lines(line for line in now if line.name)
 
 
-def named(line: Line, package: str) -> Line:
+def named(line: RequirementLine, package: str) -> RequirementLine:
     """A line that gives only a path or a URL, once uv has told which package that is."""
     requirement = Requirement(package)
     requirement.url = location_of(line)
     return dataclasses.replace(line, requirement=requirement)
 
 
-def _limits_of(line: Line, inventory: Inventory) -> Iterator[tuple[str, str]]:
+def _limits_of(line: RequirementLine, inventory: Inventory) -> Iterator[tuple[str, str]]:
     """Each package that a line has a say in, with the versions that it allows."""
     installed = inventory.by_name.get(line.name)
     if line.is_for_an_index:
@@ -157,7 +159,7 @@ def _limits_of(line: Line, inventory: Inventory) -> Iterator[tuple[str, str]]:
             yield name, str(needed.specifier)
 
 
-def _contradicts(new: Line, old: Line) -> bool:
+def _contradicts(new: RequirementLine, old: RequirementLine) -> bool:
     if not new.is_for_an_index:
         return not old.constraint
     if not old.is_for_an_index:

@@ -16,7 +16,7 @@ from xpusetup.model import names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import ALL, PackageIndex, Policy, Sources
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url, without_secrets
@@ -145,7 +145,7 @@ def _text(text: str) -> str:
     return without_secrets(text).encode(errors="replace").decode()
 
 
-def _line(line: Line, root: Path) -> _Line:
+def _line(line: RequirementLine, root: Path) -> _Line:
     return _Line(
         package=line.name,
         text=_text(str(line.requirement) if line.is_for_an_index else line.text),
@@ -202,8 +202,8 @@ class _Reader:
     def _url(self, stored: str) -> Url:
         return Url(with_login(restored(stored, os.environ), self.document.logins, os.environ))
 
-    def _line(self, stored: _Line, *, constraint: bool) -> Line:
-        line = Line(
+    def _line(self, stored: _Line, *, constraint: bool) -> RequirementLine:
+        line = RequirementLine(
             stored.text,
             place=stored.place,
             file=self._path(stored.file) if stored.file else None,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.installed import mendable
+from xpusetup.engine.installed import repairable
 from xpusetup.engine.manifest import Manifest, Origin
 from xpusetup.engine.resolver import Resolved, Resolver
 from xpusetup.engine.trials import Trial
@@ -102,7 +102,7 @@ def left_as_it_is(namesakes: Iterable[Package]) -> Iterator[Finding]:
 
 def for_upgrades(desired: DesiredState, resolver: Resolver) -> DesiredState:
     """A newer release is looked for where the package came from, unless the request names a source."""
-    if not desired.upgrade or desired.wishes.sources.locations:
+    if not desired.upgrade or desired.requirements.sources.locations:
         return desired
     away = _away(desired, desired.upgrade, resolver)
     from_an_index = [each for each, origin in away if not origin.is_flat]
@@ -119,7 +119,7 @@ def after_a_conflict(
 
 def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> DesiredState | None:
     """None if no installed package would be replaced by another of its name."""
-    named, given = asked_for(desired.asked), desired.wishes.sources.locations
+    named, given = asked_for(desired.asked), desired.requirements.sources.locations
     packages = {
         package.name: package
         for result in trial.results.values()
@@ -146,7 +146,7 @@ def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> 
 def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
     """Each package that has lost its METADATA is installed again, if its own files can be had."""
     desired, matrix = resolved.desired, resolver.matrix
-    lost = [each for each in mendable(desired.installed) if not matrix.in_stack(each.name)]
+    lost = [each for each in repairable(desired.installed) if not matrix.in_stack(each.name)]
     if not (desired.environment and lost):
         return resolved
     ((platform, resolution),) = resolved.resolutions.items()
@@ -182,7 +182,7 @@ def _open(desired: DesiredState, packages: Collection[str], matrix: Matrix) -> l
         *desired.reinstall,
         *(each.package for each in desired.sources.by_package),
     }
-    decided |= {line.name for line in desired.wishes.others if not line.is_for_an_index}
+    decided |= {line.name for line in desired.requirements.others if not line.is_for_an_index}
     own = (each for each in desired.installed.own if each.name in packages)
     return [each for each in own if each.name not in decided and can_be_anothers(each, matrix)]
 

@@ -75,7 +75,7 @@ def patched(
             plan = with_patches(plan, name, files)
         else:
             installer.reporter.progress(
-                f"Single files will not mend {name}: taking its whole wheel"
+                f"Single files will not repair {name}: taking its whole wheel"
             )
     return plan
 

@@ -11,7 +11,7 @@ from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Change, Plan
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import listing
 from xpusetup.requirements.lines import names_the_source
 from xpusetup.uv.jobs import Resolution
@@ -23,7 +23,7 @@ def make_plan(resolved: Resolved, matrix: Matrix) -> Plan:
     changes = package_changes(resolution.packages, resolution.remove, desired.installed, reasons)
     changing = {change.name for change in changes}
     going = tuple(each for each in desired.installed.own if each.name in changing)
-    plan = Plan(install=resolution.packages, remove=going, changes=changes, fittings=desired.files)
+    plan = Plan(install=resolution.packages, remove=going, changes=changes, managed=desired.files)
     stranded = desired.environment and desired.environment.stranded
     return replacing(plan, stranded, matrix) if stranded and desired.rebuild else plan
 
@@ -41,7 +41,7 @@ def manifest_after(resolved: Resolved, plan: Plan) -> Manifest:
     )
 
 
-def _named_sources(resolved: Resolved) -> Iterator[Line]:
+def _named_sources(resolved: Resolved) -> Iterator[RequirementLine]:
     """The user's lines that give only a path or a URL, each with its package."""
     sources = [(each.name, each.direct) for each in resolved.resolution.packages if each.direct]
     sources += [(each.name, each.direct) for each in resolved.desired.installed.own if each.direct]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.resolver import Resolver
-from xpusetup.model.request import Line, PythonLimit
+from xpusetup.model.request import PythonLimit, RequirementLine
 from xpusetup.model.text import unique
 from xpusetup.model.versions import version
 from xpusetup.model.wheels import fits, is_tied_to_a_release, wheel_named_by
@@ -16,12 +16,12 @@ from xpusetup.uv.jobs import Python
 
 def with_wheels(desired: DesiredState, resolver: Resolver) -> DesiredState:
     selection = desired.stack
-    lines = [line for line in desired.wishes.others if is_tied_to_a_release(line)]
+    lines = [line for line in desired.requirements.others if is_tied_to_a_release(line)]
     if not isinstance(selection, Selection) or selection.target.python or not lines:
         return desired
     sources, platforms = resolver.search.sources(desired.sources), selection.best.platforms
 
-    def lacking(lines: Sequence[Line], python: str) -> Line | None:
+    def lacking(lines: Sequence[RequirementLine], python: str) -> RequirementLine | None:
         """One of these lines that has no wheel for this Python."""
         files = {line: wheel_named_by(line) for line in lines}
         for line, file in files.items():

@@ -7,7 +7,7 @@ from functools import cache, partial
 from xpusetup.engine.causes import Causes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.downgrades import Loss, held_back_warning, no_older
+from xpusetup.engine.downgrades import Downgrade, held_back_warning, no_older
 from xpusetup.engine.resolver import Resolver
 from xpusetup.engine.trials import Trial, Trials
 from xpusetup.model import fixes
@@ -15,7 +15,7 @@ from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line, asked_for
+from xpusetup.model.request import RequirementLine, asked_for
 from xpusetup.model.sources import ALL
 from xpusetup.model.text import listing, unique
 from xpusetup.requirements.triage import cuda_only_finding, left_out_note
@@ -23,7 +23,7 @@ from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.installed import command_to_move
 from xpusetup.stacks.neighbours import advice_notes, replaced_notes
-from xpusetup.stacks.stack import Recipe, Stack
+from xpusetup.stacks.stack import Pins, Stack
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.jobs import Resolution
 
@@ -35,10 +35,10 @@ def remarks(
     is_new = not desired.installed.distributions
     if is_new:
         yield from held_back_warning(trial.held_back)
-    left_out = resolver.search.left_out(desired.wishes.sources)
+    left_out = resolver.search.left_out(desired.requirements.sources)
     yield from _substitutions(resolutions, left_out, resolver.matrix)
     for result in trial.results.values():
-        other_stack: Callable[[Loss], Sequence[str]] = cache(
+        other_stack: Callable[[Downgrade], Sequence[str]] = cache(
             partial(_stack_that_avoids, desired, result.resolution, resolver, chooser)
         )
         causes = Causes(result, other_stack)
@@ -50,7 +50,7 @@ def remarks(
 
 def any_stack(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Stack:
     """The best for these requirements, whichever is installed."""
-    selection = chooser.stacks(desired.wishes, chooser.target(need_gpu=False))
+    selection = chooser.stacks(desired.requirements, chooser.target(need_gpu=False))
     while True:
         afresh = dataclasses.replace(desired, stack=selection, afresh=True, keep=None)
         trial = Trials(afresh, resolver).best()
@@ -65,7 +65,7 @@ def with_hints(conflict: ConflictError, desired: DesiredState, matrix: Matrix) -
     """Name what the user did not ask for this time, and uv's proof rests on."""
     if not desired.environment:
         return conflict
-    pins = desired.stack.pins if isinstance(desired.stack, Recipe) else ()
+    pins = desired.stack.packages if isinstance(desired.stack, Pins) else ()
     pinned = [str(pin) for pin in pins if conflict.concerns([pin.name])]
     if pinned and frameworks.on_xpu(desired.environment.inventory):
         conflict.hint += f" The stack holds {listing(pinned)}."
@@ -84,24 +84,32 @@ def with_hints(conflict: ConflictError, desired: DesiredState, matrix: Matrix) -
 
 
 def _stack_that_avoids(
-    desired: DesiredState, resolution: Resolution, resolver: Resolver, chooser: Chooser, loss: Loss
+    desired: DesiredState,
+    resolution: Resolution,
+    resolver: Resolver,
+    chooser: Chooser,
+    downgrade: Downgrade,
 ) -> Sequence[str]:
     """With none of the user's packages any older for it."""
-    wishes, environment = desired.wishes, desired.environment
+    requirements, environment = desired.requirements, desired.environment
     was_free = isinstance(desired.stack, Selection) and not desired.stack.is_decided
     if was_free or not environment:
         return ()
-    floors = [*no_older(resolution.packages, asked_for(wishes.others)), loss.floor]
-    wishes = dataclasses.replace(wishes, others=(*wishes.others, *map(Line.of, floors)))
+    floors = [*no_older(resolution.packages, asked_for(requirements.others)), downgrade.floor]
+    requirements = dataclasses.replace(
+        requirements, others=(*requirements.others, *map(RequirementLine.of, floors))
+    )
     try:
-        stack = any_stack(dataclasses.replace(desired, wishes=wishes), resolver, chooser)
+        stack = any_stack(
+            dataclasses.replace(desired, requirements=requirements), resolver, chooser
+        )
     except XpusetupError:  # None would, or there is no telling.
         return ()
     command = command_to_move(stack, environment)
     if not command:
         return ()
-    then = fixes.add([loss.floor], environment.interpreter)
-    return [f"{stack.title} would allow {loss.name} {loss.better}:", command, then]
+    then = fixes.add([downgrade.floor], environment.interpreter)
+    return [f"{stack.title} would allow {downgrade.name} {downgrade.better}:", command, then]
 
 
 def _substitutions(
@@ -124,7 +132,7 @@ def _substitutions(
         found += {each.fix: each for each in reversed(alternatives) if each.fix}.values()
         found += _exemptions(resolution)
         found += replaced_notes(job.replaced, matrix)
-        stack = {pin.name for pin in job.recipe.pins if pin.version}
+        stack = {pin.name for pin in job.pins.packages if pin.version}
         found += advice_notes(
             [each.name for each in resolution.packages if each.name not in stack], matrix
         )
@@ -134,7 +142,7 @@ def _substitutions(
 
 def _exemptions(resolution: Resolution) -> Iterator[Finding]:
     """The user's settings that could not be applied to the stack's packages."""
-    policy, routed = resolution.job.sources.policy, resolution.job.recipe.routed
+    policy, routed = resolution.job.sources.policy, resolution.job.pins.routed
     from_xpu = listing(each.name for each in resolution.packages if each.name in routed)
     has_some = any(each.name in routed for each in resolution.packages)
     reasons = []

@@ -10,7 +10,7 @@ from xpusetup.engine.resolver import Resolved, Resolver
 from xpusetup.engine.summary import describe, for_application
 from xpusetup.engine.trials import Trial, Trials
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Line, asked_for
+from xpusetup.model.request import RequirementLine, asked_for
 from xpusetup.model.text import unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
@@ -20,9 +20,9 @@ from xpusetup.uv.jobs import Job, Python
 
 def resolve(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Resolved:
     desired, trial = best_trial(desired, resolver, chooser)
-    outcome = Outcome(findings=desired.wishes.findings)
+    outcome = Outcome(findings=desired.requirements.findings)
     if trial.choice and isinstance(desired.stack, Selection):
-        selection = dataclasses.replace(desired.stack, wishes=desired.wishes)
+        selection = dataclasses.replace(desired.stack, requirements=desired.requirements)
         outcome = describe(selection, trial.choice, chooser.indexes)
     needed = desired.environment.needed if desired.environment else desired.needed
     outcome = for_application(outcome, needed)
@@ -61,19 +61,23 @@ def best_trial(
         desired = amended
 
 
-def _with_member(desired: DesiredState, member: Line, chooser: Chooser) -> DesiredState | None:
+def _with_member(
+    desired: DesiredState, member: RequirementLine, chooser: Chooser
+) -> DesiredState | None:
     """uv would take it from the default index, which has other builds."""
-    if member.name in asked_for(desired.wishes.stack):  # Its marker keeps it out of the stack.
+    if member.name in asked_for(
+        desired.requirements.stack
+    ):  # Its marker keeps it out of the stack.
         return None
-    wishes = desired.wishes.also(member)
+    requirements = desired.requirements.also(member)
     if not isinstance(desired.stack, Selection):
         assert desired.environment
-        stack = chooser.beside(wishes, desired.environment)
+        stack = chooser.beside(requirements, desired.environment)
     elif desired.environment or frameworks.plays(member.name, "extension"):
         stack = desired.stack.also(member)
     else:
         return None
-    return dataclasses.replace(desired, stack=stack, wishes=wishes)
+    return dataclasses.replace(desired, stack=stack, requirements=requirements)
 
 
 def _with_sources_named(

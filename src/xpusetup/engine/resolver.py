@@ -8,9 +8,9 @@ from xpusetup.engine.desired import DesiredState
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, Reporter
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Wishes
+from xpusetup.model.request import Requirements
 from xpusetup.model.versions import Platform
-from xpusetup.stacks.stack import Choice, Recipe
+from xpusetup.stacks.stack import Choice, Pins
 from xpusetup.uv.jobs import Job, Python, Resolution
 from xpusetup.uv.lookups import Lookups
 from xpusetup.uv.search import Search
@@ -26,9 +26,9 @@ class Resolver(Protocol):
     @property
     def lookups(self) -> Lookups: ...
 
-    def job(self, recipe: Recipe, wishes: Wishes) -> Job: ...
+    def job(self, pins: Pins, requirements: Requirements) -> Job: ...
 
-    def first_job(self, recipe: Recipe, wishes: Wishes, python: Python) -> Job: ...
+    def first_job(self, pins: Pins, requirements: Requirements, python: Python) -> Job: ...
 
     def resolve(
         self,

@@ -10,8 +10,8 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Change, Fittings, Plan
-from xpusetup.model.request import Line
+from xpusetup.model.plan import Change, ManagedFiles, Plan
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import unique
 from xpusetup.model.versions import exact_pin, is_valid, public
 from xpusetup.stacks import frameworks
@@ -33,14 +33,14 @@ def has_lost_its_stack(stranded: Stranded) -> bool:
     return any(each.name in anchors for each in stranded.packages)
 
 
-def same_release(distribution: Distribution) -> Line:
+def same_release(distribution: Distribution) -> RequirementLine:
     if distribution.name in names.TOOLS or not is_valid(distribution.version):
-        return Line.of(distribution.name)
-    return Line.of(f"{distribution.name}=={distribution.version}")
+        return RequirementLine.of(distribution.name)
+    return RequirementLine.of(f"{distribution.name}=={distribution.version}")
 
 
-def later_release(distribution: Distribution) -> Line:
-    return Line.of(f"{distribution.name}>={public(distribution.version)}")
+def later_release(distribution: Distribution) -> RequirementLine:
+    return RequirementLine.of(f"{distribution.name}>={public(distribution.version)}")
 
 
 def moving_with(without_wheel: Collection[str], stranded: Stranded) -> set[str]:
@@ -53,12 +53,12 @@ def moving_with(without_wheel: Collection[str], stranded: Stranded) -> set[str]:
     return moving
 
 
-def settings_update(environment: Environment) -> Fittings:
+def settings_update(environment: Environment) -> ManagedFiles:
     """It also marks the rebuild as done, as the old folder stays."""
     stranded, interpreter = environment.stranded, environment.interpreter
     if not (stranded and stranded.settings):
-        return Fittings()
-    return Fittings(
+        return ManagedFiles()
+    return ManagedFiles(
         files={interpreter.root / "pyvenv.cfg": stranded.settings.encode(errors="surrogateescape")},
         steps=(f"Record Python {interpreter.version} in pyvenv.cfg",),
     )

@@ -34,7 +34,11 @@ def describe(
 ) -> Outcome:
     stack, matrix = choice.stack, selection.matrix
     reasons = choice.reasons
-    findings = [*choice.findings, *_named_driver(selection, choice), *selection.wishes.findings]
+    findings = [
+        *choice.findings,
+        *_named_driver(selection, choice),
+        *selection.requirements.findings,
+    ]
     untested = stack.releases[0] in selection.untested
     if untested:
         reasons = ("It was read from the index's own metadata.",)
@@ -69,7 +73,7 @@ def _chosen_packages(
     platforms: defaultdict[Pin, list[Platform]] = defaultdict(list)
     for platform in choice.platforms:
         runtime = [Pin(name, pinned) for name, pinned in choice.stack.runtime(platform).items()]
-        for pin in (*choice.recipe(platform).pins, *runtime):
+        for pin in (*choice.pins(platform).packages, *runtime):
             platforms[dataclasses.replace(pin, extras=())].append(platform)
     for pin, having_it in platforms.items():
         yield package_summary(pin, having_it, indexes, matrix)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from xpusetup.engine.attempt import Attempt
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.downgrades import Cost, Loss, cost, explained, held_back, watched
+from xpusetup.engine.downgrades import Cost, Downgrade, cost, explained, held_back, watched
 from xpusetup.engine.resolver import Resolver
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import listing
 from xpusetup.model.versions import Platform, version
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.installed import from_the_wrong_index
-from xpusetup.stacks.stack import Choice, Recipe
+from xpusetup.stacks.stack import Choice, Pins
 from xpusetup.uv.failures import ConflictError, no_xpu_build
 from xpusetup.uv.jobs import Job, Python, Resolution
 from xpusetup.uv.pythons import pick
@@ -27,8 +27,8 @@ class Result:
     attempt: Attempt
     resolution: Resolution
     packages: Sequence[Package]  # The resolution's, and those that an upgrade left as they are.
-    behind: Sequence[Loss]  # The user's packages that have a newer release somewhere.
-    held_back: Sequence[Loss]  # Those that would be newer without the stack.
+    behind: Sequence[Downgrade]  # The user's packages that have a newer release somewhere.
+    held_back: Sequence[Downgrade]  # Those that would be newer without the stack.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class Trial:
     results: Mapping[Platform, Result]
 
     @property
-    def held_back(self) -> list[Loss]:
+    def held_back(self) -> list[Downgrade]:
         return [each for result in self.results.values() for each in result.held_back]
 
     @property
@@ -45,12 +45,12 @@ class Trial:
         return cost(self.held_back)
 
     @property
-    def unpinned_member(self) -> Line | None:
+    def unpinned_member(self) -> RequirementLine | None:
         """A core or an extension that the user's packages brought in, and that the stack lacks."""
         for result in self.results.values():
             resolution = result.resolution
-            for package in from_the_wrong_index(resolution.packages, resolution.job.recipe):
-                return Line.of(package.name, place=f"needed by {listing(package.via)}")
+            for package in from_the_wrong_index(resolution.packages, resolution.job.pins):
+                return RequirementLine.of(package.name, place=f"needed by {listing(package.via)}")
         return None
 
 
@@ -94,21 +94,21 @@ class Trials:
         self.resolver.reporter.progress(f"Resolving {choice.stack.title}")
         results = {}
         for platform in choice.platforms:
-            recipe = choice.recipe(platform)
+            pins = choice.pins(platform)
             try:
-                results[platform] = self._result(recipe, choice)
+                results[platform] = self._result(pins, choice)
             except ConflictError as conflict:
-                self._blame_the_stack(conflict, recipe, choice)
+                self._blame_the_stack(conflict, pins, choice)
                 return None
         trial = Trial(choice=choice, results=results)
         self._objectors = self._objectors or [each.name for each in trial.held_back]
         return trial
 
-    def _blame_the_stack(self, conflict: ConflictError, recipe: Recipe, choice: Choice) -> None:
+    def _blame_the_stack(self, conflict: ConflictError, pins: Pins, choice: Choice) -> None:
         """It raises where no other stack would help."""
-        stack, others = self.desired.stack, self.desired.wishes.others
-        attempt = self._attempt(recipe.platform, choice)
-        job = attempt.job_for(recipe)
+        stack, others = self.desired.stack, self.desired.requirements.others
+        attempt = self._attempt(pins.platform, choice)
+        job = attempt.job_for(pins)
         is_the_only_one = isinstance(stack, Selection) and stack.is_decided
         if is_the_only_one or not (others or job.sources.policy.limits_versions):
             raise conflict
@@ -130,9 +130,9 @@ class Trials:
             python = Python(choice.python, platform=platform)
         return Attempt(desired, self.resolver, python, platform)
 
-    def _result(self, recipe: Recipe, choice: Choice | None) -> Result:
-        attempt = self._attempt(recipe.platform, choice)
-        resolution = attempt.best(attempt.job_for(recipe))
+    def _result(self, pins: Pins, choice: Choice | None) -> Result:
+        attempt = self._attempt(pins.platform, choice)
+        resolution = attempt.best(attempt.job_for(pins))
         job, inventory = resolution.job, attempt.inventory
         not_upgraded = sorted(resolution.kept.intersection(job.asked, self.desired.upgrade))
         packages = [
@@ -140,20 +140,22 @@ class Trials:
             *(Package(name=name, version=inventory.version(name)) for name in not_upgraded),
         ]
         behind, held = self._behind(packages, job, attempt.python), []
-        if behind and recipe.pins:
-            alone, wishes = self._alone(attempt, job), self.desired.wishes
-            held = held_back(packages, without_stack=alone, recipe=job.recipe, wishes=wishes)
+        if behind and pins.packages:
+            alone, requirements = self._alone(attempt, job), self.desired.requirements
+            held = held_back(
+                packages, without_stack=alone, pins=job.pins, requirements=requirements
+            )
         return Result(
             attempt=attempt, resolution=resolution, packages=packages, behind=behind, held_back=held
         )
 
-    def _behind(self, packages: Sequence[Package], job: Job, python: Python) -> list[Loss]:
+    def _behind(self, packages: Sequence[Package], job: Job, python: Python) -> list[Downgrade]:
         """One cheap look, which mostly shows that there is nothing to explain."""
-        wishes = self.desired.wishes
-        names = watched(packages, job.recipe, wishes)
+        requirements = self.desired.requirements
+        names = watched(packages, job.pins, requirements)
         taken = {each.name: each.version or "" for each in packages if not each.direct}
         taken = {name: release for name, release in taken.items() if name in names}
-        own = [line for line in wishes.others if line.is_for_an_index and line.name in taken]
+        own = [line for line in requirements.others if line.is_for_an_index and line.name in taken]
         open_to_choice = taken.keys() - {line.name for line in own if line.is_pinned}
         if not open_to_choice:
             return []
@@ -166,14 +168,14 @@ class Trials:
             self._newest[key] = self.resolver.lookups.newest_anywhere(lines, job.sources, python)
         newest = self._newest[key] or dict.fromkeys(open_to_choice, _UNKNOWN)
         return [
-            Loss(name=name, taken=taken[name], better=newest[name], installed=False)
+            Downgrade(name=name, taken=taken[name], better=newest[name], installed=False)
             for name in sorted(open_to_choice & newest.keys())
             if version(taken[name]) < version(newest[name])
         ]
 
     def _alone(self, attempt: Attempt, job: Job) -> Sequence[Package]:
         """What the job's lines would bring if there were no stack."""
-        key = attempt.python, job.recipe.platform
+        key = attempt.python, job.pins.platform
         if key not in self._without_stack:
             alone = job.without_stack(self.resolver.matrix)
             self._without_stack[key] = attempt.resolve(alone).packages

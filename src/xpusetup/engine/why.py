@@ -15,7 +15,7 @@ from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution, Inventory
-from xpusetup.model.request import Line, Wishes
+from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import Command, unique
 from xpusetup.model.versions import allows, applicable, minor, public, version
@@ -40,7 +40,7 @@ class Dependent:
 class Why:
     package: Distribution
     origin: str | None  # None if it is unknown.
-    asked: tuple[Line, ...]
+    asked: tuple[RequirementLine, ...]
     dependents: tuple[Dependent, ...]
     newest: str | None = None  # None if no index could say.
     held_back_by: tuple[str, ...] = ()
@@ -140,7 +140,7 @@ def _plain_causes(
         if not (each.extra or allows(each.requirement.specifier, newest)):
             yield str(each)
     for text, place in sources.policy.limits.items():
-        if package_in(text) == name and not allows(Line.of(text).specifier, newest):
+        if package_in(text) == name and not allows(RequirementLine.of(text).specifier, newest):
             yield f"`{text}` is set in {place}"
 
 
@@ -150,14 +150,19 @@ def _deeper_causes(
     """uv is asked for the newest release, and its proof that it cannot is the reason."""
     environment, installer = desired.environment, chooser.installer
     assert environment
-    floor, python = Line.of(f"{name}>={public(newest)}"), Python.of(environment.interpreter)
+    floor, python = (
+        RequirementLine.of(f"{name}>={public(newest)}"),
+        Python.of(environment.interpreter),
+    )
     if not installer.lookups.newest([floor.text], sources, python):
         yield f"{name} {newest} is not for Python {minor(python.version)} on this system"
         return
-    wishes = Wishes(others=(floor,))
+    requirements = Requirements(others=(floor,))
     try:
-        stack = chooser.beside(wishes, environment)
-        best_trial(dataclasses.replace(desired, wishes=wishes, stack=stack), installer, chooser)
+        stack = chooser.beside(requirements, environment)
+        best_trial(
+            dataclasses.replace(desired, requirements=requirements, stack=stack), installer, chooser
+        )
     except ConflictError as conflict:
         yield from conflict.failure.requirements or [conflict.failure.said]
         limits = [

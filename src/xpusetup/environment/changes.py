@@ -76,7 +76,7 @@ def _concerned(
                 yield staying, needed, moved[name]
 
 
-def bystanders_at_risk(
+def dependents_at_risk(
     changes: Iterable[Change], inventory: Inventory, *, resolved: Collection[str]
 ) -> dict[str, str]:
     """The packages that a plan may break and that uv was not told of, each with what it needs."""

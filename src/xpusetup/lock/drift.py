@@ -51,16 +51,16 @@ def drift(
 ) -> tuple[Change, ...]:
     """pip, the user's own projects, and what conda owns outside the locked stack, may differ."""
     present: defaultdict[str, list[Distribution]] = defaultdict(list)
-    spared = set()
+    exempt = set()
     for each in installed:
         in_locked_stack = matrix.in_stack(each.name) and each.name in entries
         is_own = each.name in projects.own and not in_locked_stack
         if each.name == "pip" or is_own or (each.conda and not in_locked_stack):
-            spared.add(each.name)
+            exempt.add(each.name)
         elif not each.placeholder:
             present[each.name].append(each)
     changes = []
-    for name in sorted((present.keys() | entries.keys()) - spared):
+    for name in sorted((present.keys() | entries.keys()) - exempt):
         copies, entry = present[name], entries.get(name)
         versions = [each.version for each in copies]
         locked = _locked_version(entry, versions) if entry else None

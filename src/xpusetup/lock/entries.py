@@ -53,7 +53,7 @@ def lock_entries(
 ) -> list[Entry]:
     """For a lock in this folder. An entry that is already known is kept, and costs no request."""
     downloads.drop_old_files()
-    sources, routed = resolution.job.sources, resolution.job.recipe.routed
+    sources, routed = resolution.job.sources, resolution.job.pins.routed
     client = installer.search.client_for(sources)
     entries, new = [], {}
     for package in resolution.packages:

@@ -31,7 +31,7 @@ def request_for(environment: Environment, findings: Sequence[Finding], matrix: M
     no_stack = [each for each in findings if each.id in ("no-stack", "torch-wrong-build")]
     if wrong := errors(findings, scope="environment") + no_stack:
         message = f"{interpreter.address} is not a working environment"
-        raise RequestError(message, "Mend it first.", findings=wrong)
+        raise RequestError(message, "Repair it first.", findings=wrong)
     # The wheels' own metadata chooses these and the compiler, differently on each system.
     following = matrix.runtime_names & _pinned_by_others(inventory)
     packages = []

@@ -28,7 +28,7 @@ from xpusetup.model.variables import VARIABLE, logins_for, restored, with_login
 from xpusetup.model.versions import Platform
 from xpusetup.requirements.objections import objections, require_none
 from xpusetup.stacks import frameworks
-from xpusetup.uv.builds import Loan
+from xpusetup.uv.builds import BuildEnvironment
 from xpusetup.uv.index import downloads
 from xpusetup.uv.index.client import Client
 from xpusetup.uv.installer import Installer
@@ -177,7 +177,9 @@ def job_for(
     if all(entry.wheels for entry in placed):
         return job
     has_the_core = frameworks.DEFAULT.name not in job.asked
-    return for_builds(job, lock, platform, installer, lender=interpreter if has_the_core else None)
+    return for_builds(
+        job, lock, platform, installer, provider=interpreter if has_the_core else None
+    )
 
 
 def for_builds(
@@ -186,15 +188,15 @@ def for_builds(
     platform: Platform,
     installer: Installer,
     *,
-    lender: Interpreter | None = None,
+    provider: Interpreter | None = None,
 ) -> Job:
     """The job, with the lock's core for the packages that are built with it."""
     entries = share(lock, platform)
-    loan = Loan.of({name: version_of(entry) for name, entry in entries.items()})
-    if not loan.version:
+    build = BuildEnvironment.of({name: version_of(entry) for name, entry in entries.items()})
+    if not build.version:
         return job
-    if lender:
-        return dataclasses.replace(job, loan=loan.from_lender(lender))
+    if provider:
+        return dataclasses.replace(job, build=build.provided_by(provider))
     placed = located(installer, lock, [entry for entry in entries.values() if entry.wheels])
     core_job = Job(sources=job.sources, pylock=render(lock.table, placed))
-    return dataclasses.replace(job, loan=loan, core_job=core_job)
+    return dataclasses.replace(job, build=build, core_job=core_job)

@@ -11,7 +11,7 @@ from xpusetup.apps.needs import project_requirements
 from xpusetup.doctor.doctor import Doctor, Seen
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.request import read_wishes
+from xpusetup.engine.request import read_requirements
 from xpusetup.engine.resolve import resolve
 from xpusetup.lock import requests
 from xpusetup.lock.document import lock_changes, merge, read_lock, require_lock_name, write_lock
@@ -78,12 +78,12 @@ def update_lock(
     request = requests.extended(reduce(partial(requests.without, old=old), without, earlier), given)
     if environment:
         request = from_their_origins(request, given, environment, installer)
-    wishes = read_wishes(request, installer.matrix, installer.mirrors)
+    requirements = read_requirements(request, installer.matrix, installer.mirrors)
     python = named_python(request.python).version if request.python else None
-    recorded = requests.record(request, wishes, folder, python=python, old=old, matrix=matrix)
+    recorded = requests.record(request, requirements, folder, python=python, old=old, matrix=matrix)
 
     upgrading = upgrade or upgrade_packages
-    faults = list(faults_of(old, wishes, installer)) if old else []
+    faults = list(faults_of(old, requirements, installer)) if old else []
     is_stale = bool(faults or not (old and is_current(old, recorded)))
     if old and check and (is_stale or not needs_resolving(installer)):
         return _compared(old, recorded, faults)
@@ -91,18 +91,20 @@ def update_lock(
     if old and not (is_stale or upgrading or lacks_a_login or needs_resolving(installer)):
         return _compared(old, recorded, ())
     chooser = Chooser(request, doctor.computer, installer)
-    wishes = chooser.within_limits(wishes)
+    requirements = chooser.within_limits(requirements)
     afresh = upgrade or bool(source)
     kept = kept_of(old, matrix, upgrading=upgrade_packages, afresh=afresh)
     if old:
-        wishes = requests.at_commits(wishes, kept.entries, old, folder)
-    if old and kept.core and wishes.channel and same_channel(old, request):
-        wishes = wishes.at_release(kept.core)
+        requirements = requests.at_commits(requirements, kept.entries, old, folder)
+    if old and kept.core and requirements.channel and same_channel(old, request):
+        requirements = requirements.at_release(kept.core)
     target = chooser.target(python=python or kept.python)
     if not target.python:
-        target = project_python(request.files, folder, wishes.pythons).applied_to(target)
-    stacks = chooser.stacks(wishes, for_a_team(target))
-    desired = DesiredState(stack=stacks, wishes=stacks.wishes, prefer=kept.pins, keep=kept.stack)
+        target = project_python(request.files, folder, requirements.pythons).applied_to(target)
+    stacks = chooser.stacks(requirements, for_a_team(target))
+    desired = DesiredState(
+        stack=stacks, requirements=stacks.requirements, prefer=kept.pins, keep=kept.stack
+    )
     resolved = resolve(desired, installer, chooser)
     choice, planned = resolved.choice, resolved.outcome
     assert choice and planned.stack
@@ -139,8 +141,8 @@ def update_lock(
             for each in resolved.resolutions.values()
             for name, settings in each.job.build_settings.items()
         },
-        only_binary=tuple(sorted(wishes.sources.policy.only_binary)),
-        no_binary=tuple(sorted(wishes.sources.policy.no_binary)),
+        only_binary=tuple(sorted(requirements.sources.policy.only_binary)),
+        no_binary=tuple(sorted(requirements.sources.policy.no_binary)),
     )
     new = Lock(path, table, entries)
     if not dry_run:

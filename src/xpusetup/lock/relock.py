@@ -15,7 +15,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable, filename, files_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import StackSummary
-from xpusetup.model.request import Request, Wishes
+from xpusetup.model.request import Request, Requirements
 from xpusetup.model.sources import VERSION_OPTIONS, Sources, package_in
 from xpusetup.model.tables import IndexName, VersionText
 from xpusetup.model.text import unique
@@ -174,10 +174,13 @@ def _oldest_drivers(choice: Choice, matrix: Matrix) -> dict[Platform, VersionTex
     return drivers
 
 
-def faults_of(old: Lock, wishes: Wishes, installer: Installer) -> Iterator[str]:
+def faults_of(old: Lock, requirements: Requirements, installer: Installer) -> Iterator[str]:
     """What speaks against a lock's packages, although its requirements may be the same."""
     settings = installer.settings
-    sources, hashed = wishes.sources | settings.sources, (*wishes.hashed, *settings.hashed)
+    sources, hashed = (
+        requirements.sources | settings.sources,
+        (*requirements.hashed, *settings.hashed),
+    )
     for platform in old.table.platforms:
         entries = share(old, platform).values()
         yield from objections(

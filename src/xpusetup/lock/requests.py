@@ -19,7 +19,7 @@ from xpusetup.model.inventory import Direct
 from xpusetup.model.lock import Entry, Lock, direct_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import with_hashes
-from xpusetup.model.request import Line, Request, Wishes
+from xpusetup.model.request import Request, RequirementLine, Requirements
 from xpusetup.model.sources import VERSION_OPTIONS, Policy
 from xpusetup.model.urls import Url, storable, without_secrets
 from xpusetup.model.versions import minor
@@ -75,7 +75,7 @@ def extended(request: Request, given: Request) -> Request:
 
 def record(
     request: Request,
-    wishes: Wishes,
+    requirements: Requirements,
     folder: Path,
     *,
     python: str | None,
@@ -83,35 +83,36 @@ def record(
     matrix: Matrix,
 ) -> Recorded:
     """For a lock in this folder. `python` is the version that the request's `--python` names."""
-    _require_no_secret(wishes.others, published=old.table.requirements if old else ())
-    fetched = {line.text for line in wishes.others}
+    _require_no_secret(requirements.others, published=old.table.requirements if old else ())
+    fetched = {line.text for line in requirements.others}
 
-    def stored_text(line: Line) -> str:
+    def stored_text(line: RequirementLine) -> str:
         text = _portable(line, folder)
         return text if line.text in fetched else without_secrets(text)
 
     packages = sorted(stored_text(parse_line(text)) for text in request.packages)
-    requirements = {*_indexes(wishes, matrix), *_policy(wishes.sources.policy)}
-    for line in (*wishes.stack, *wishes.others):
+    texts = {*_indexes(requirements, matrix), *_policy(requirements.sources.policy)}
+    for line in (*requirements.stack, *requirements.others):
         text = " ".join([stored_text(line), *(f"-C {each}" for each in line.build_settings)])
-        text = (
-            text if line.name else with_hashes(text, line.hashes)
-        )  # No entry could be held to it.
-        requirements.add(f"-c {text}" if line.constraint else text)
+        if not line.name:  # No entry could be held to its hashes.
+            text = with_hashes(text, line.hashes)
+        texts.add(f"-c {text}" if line.constraint else text)
     files = [Path(relative_to(each.absolute(), folder)) for each in request.files]
     stored = dataclasses.replace(
         request, python=python and minor(python), packages=tuple(packages), files=tuple(files)
     )
     projects = signatures(old.entries, folder) if old else {}
-    return Recorded(request=stored, requirements=tuple(sorted(requirements)), projects=projects)
+    return Recorded(request=stored, requirements=tuple(sorted(texts)), projects=projects)
 
 
-def at_commits(wishes: Wishes, kept: Collection[Entry], old: Lock, folder: Path) -> Wishes:
+def at_commits(
+    requirements: Requirements, kept: Collection[Entry], old: Lock, folder: Path
+) -> Requirements:
     """A git requirement that has not changed stays at its commit, wherever its branch is now."""
 
     before = {text.partition(" -C ")[0] for text in old.table.requirements}
 
-    def pinned(line: Line) -> Line:
+    def pinned(line: RequirementLine) -> RequirementLine:
         url = location_of(line)
         if not url.startswith("git+") or _portable(line, folder) not in before:
             return line
@@ -124,7 +125,7 @@ def at_commits(wishes: Wishes, kept: Collection[Entry], old: Lock, folder: Path)
                 return dataclasses.replace(line, text=line.text.replace(url, exact))
         return line
 
-    return dataclasses.replace(wishes, others=tuple(map(pinned, wishes.others)))
+    return dataclasses.replace(requirements, others=tuple(map(pinned, requirements.others)))
 
 
 def _is_source_of(url: str, direct: Direct) -> bool:
@@ -132,7 +133,7 @@ def _is_source_of(url: str, direct: Direct) -> bool:
     return (_place(url), subdirectory) == (_place(direct.url.reveal()), direct.subdirectory)
 
 
-def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> None:
+def _require_no_secret(lines: Iterable[RequirementLine], *, published: Collection[str]) -> None:
     """A lock can do without credentials, but not without a query. `published` it holds already."""
     for line in lines:
         text = storable(line.text)
@@ -143,11 +144,11 @@ def _require_no_secret(lines: Iterable[Line], *, published: Collection[str]) -> 
             raise RequestError(f"{line} has a query that may be a secret", hint)
 
 
-def _indexes(wishes: Wishes, matrix: Matrix) -> Iterator[str]:
-    for url in dataclasses.replace(wishes.sources, by_package=()).locations:
+def _indexes(requirements: Requirements, matrix: Matrix) -> Iterator[str]:
+    for url in dataclasses.replace(requirements.sources, by_package=()).locations:
         if not url.is_local and not matrix.looks_foreign(url):
             yield f"--index {url.public}"
-    for each in wishes.sources.by_package:
+    for each in requirements.sources.by_package:
         if not each.url.is_local and not matrix.looks_foreign(each.url):
             yield f"--index {each.url.public} for {each.package}"
 
@@ -175,7 +176,7 @@ def _place(url: str) -> str:
     return str(path_of(url).resolve()) if url.startswith("file:") else Url(url).place
 
 
-def _portable(line: Line, folder: Path) -> str:
+def _portable(line: RequirementLine, folder: Path) -> str:
     if path := local_path(line):
         return with_path(line, f"./{relative_to(path.absolute(), folder)}")
 
@@ -185,7 +186,7 @@ def _portable(line: Line, folder: Path) -> str:
     return storable(_ON_THIS_MACHINE.sub(relative, line.text))
 
 
-def _from(folder: Path, line: Line) -> str:
+def _from(folder: Path, line: RequirementLine) -> str:
     """The reverse of `_portable`."""
 
     def as_url(path: str) -> str:

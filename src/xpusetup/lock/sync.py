@@ -31,7 +31,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.versions import Platform
 from xpusetup.requirements.lines import parse_line
 from xpusetup.transaction import journal
@@ -146,7 +146,7 @@ def _looked_at(
     return dataclasses.replace(projects, stale={**projects.stale, **compared.differing}), compared
 
 
-def _requirements(lock: Lock) -> Iterator[Line]:
+def _requirements(lock: Lock) -> Iterator[RequirementLine]:
     """Those of its request that name a package of an index."""
     for text in lock.table.requirements:
         stated = text.removeprefix("-c ").partition(" -C ")[0]

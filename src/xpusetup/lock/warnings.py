@@ -13,7 +13,7 @@ from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.lock import LockTable
 from xpusetup.model.machine import Adapter
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.tables import Application, Checkout
 from xpusetup.model.text import Command, Shell, count, listing, quote, unique
 from xpusetup.model.versions import driver_build, is_windows_driver, platform_of
@@ -64,7 +64,9 @@ def lock_against_application(
     yield from lock_warning(checkout, lacking, doctor.computer.host.shell)
 
 
-def lock_warning(checkout: Checkout, missing: Iterable[Line], shell: Shell) -> Iterator[Finding]:
+def lock_warning(
+    checkout: Checkout, missing: Iterable[RequirementLine], shell: Shell
+) -> Iterator[Finding]:
     """A lock holds what was asked for, whichever application's folder it lies in."""
     if lacking := unique(line.name for line in missing):
         application = checkout.application

@@ -16,7 +16,7 @@ class Cause:
     meaning: str
     remedy: str
     explains: tuple[str, ...] = ()  # The ids that follow from this one, and become its evidence.
-    repairs: bool = False  # `repair` mends it, where its scope is the environment.
+    repairs: bool = False  # `repair` fixes it, where its scope is the environment.
     reinstalls: bool = False  # It does so by installing the finding's packages anew.
     is_a_fault: bool = True  # Otherwise it is a limit of the GPU, which no reinstalling moves.
 
@@ -152,7 +152,7 @@ CATALOG = {
         scope="shell",
         area="Libraries",
         meaning="Another oneAPI runtime is loaded in place of the environment's",
-        remedy="Do not source `setvars`. `xpusetup run` avoids it, and `xpusetup repair` mends it where no variable is the cause",
+        remedy="Do not source `setvars`. `xpusetup run` avoids it, and `xpusetup repair` fixes it where no variable is the cause",
         repairs=True,
     ),
     "oneapi-not-activated": Cause(

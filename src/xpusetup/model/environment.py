@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
-from xpusetup.model.request import Line, asked_for
+from xpusetup.model.request import RequirementLine, asked_for
 from xpusetup.model.sources import Sources
 from xpusetup.model.tables import Checkout
 from xpusetup.model.urls import Url
@@ -111,13 +111,15 @@ class Needs:
     """What an application requires, and which of that its environment lacks."""
 
     checkout: Checkout
-    lines: tuple[Line, ...]
-    constraints: tuple[Line, ...] = ()
+    lines: tuple[RequirementLine, ...]
+    constraints: tuple[RequirementLine, ...] = ()
     sources: Sources = field(default_factory=Sources)
-    missing: tuple[Line, ...] = ()
-    in_another_version: tuple[Line, ...] = ()
-    add_ons: Mapping[Path, tuple[Line, ...]] = field(default_factory=dict)  # What each file misses.
-    of_add_ons: tuple[Line, ...] = ()  # All that they ask for.
+    missing: tuple[RequirementLine, ...] = ()
+    in_another_version: tuple[RequirementLine, ...] = ()
+    add_ons: Mapping[Path, tuple[RequirementLine, ...]] = field(
+        default_factory=dict
+    )  # What each file misses.
+    of_add_ons: tuple[RequirementLine, ...] = ()  # All that they ask for.
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
 
 

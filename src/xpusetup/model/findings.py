@@ -20,7 +20,7 @@ class Finding:
     evidence: tuple[str, ...] = ()
     fix: tuple[str, ...] = ()  # Its lines: prose, or a `Command`.
     packages: tuple[str, ...] = ()  # The distributions that it is about.
-    beyond_repair: bool = False  # Although `repair` mends others of its id.
+    beyond_repair: bool = False  # Although `repair` fixes others of its id.
     need: Need | None = None
 
 

@@ -44,7 +44,7 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fittings:
+class ManagedFiles:
     """What xpusetup itself puts into an environment, or takes out: the guard, the hook, a link."""
 
     files: Mapping[Path, bytes] = field(default_factory=dict)
@@ -53,8 +53,8 @@ class Fittings:
     remove: tuple[Path, ...] = ()
     steps: tuple[str, ...] = ()  # The same, in words.
 
-    def __or__(self, other: "Fittings") -> "Fittings":
-        return Fittings(
+    def __or__(self, other: "ManagedFiles") -> "ManagedFiles":
+        return ManagedFiles(
             files={**self.files, **other.files},
             links={**self.links, **other.links},
             folders=self.folders + other.folders,
@@ -71,9 +71,9 @@ class Plan:
     install: tuple[Package, ...] = ()
     remove: tuple[Distribution, ...] = ()
     changes: tuple[Change, ...] = ()
-    fittings: Fittings = field(default_factory=Fittings)
+    managed: ManagedFiles = field(default_factory=ManagedFiles)
     # Files of packages that stay, each with the whole copy that takes its place.
     patches: Mapping[Path, Path] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.install or self.remove or self.fittings or self.patches)
+        return bool(self.install or self.remove or self.managed or self.patches)

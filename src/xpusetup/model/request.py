@@ -39,7 +39,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Line:
+class RequirementLine:
     """One requirement or constraint."""
 
     text: str  # With any secret that its URL holds.
@@ -55,7 +55,7 @@ class Line:
     hashes: tuple[str, ...] = ()  # Each as ALGORITHM:DIGEST. Its file has to have one of them.
 
     @classmethod
-    def of(cls, text: str, *, option: str = "", place: str = "") -> "Line":
+    def of(cls, text: str, *, option: str = "", place: str = "") -> "RequirementLine":
         """A requirement that xpusetup itself adds to the user's."""
         return cls(text, option=option, place=place, requirement=Requirement(text))
 
@@ -79,7 +79,7 @@ class Line:
     def extras(self) -> set[str]:
         return set(map(canonicalize_name, self.requirement.extras if self.requirement else ()))
 
-    def in_any_version(self) -> "Line":
+    def in_any_version(self) -> "RequirementLine":
         requirement = Requirement(self.name)
         requirement.marker = self.requirement.marker if self.requirement else None
         return dataclasses.replace(self, text=str(requirement), requirement=requirement, hashes=())
@@ -96,7 +96,7 @@ class Line:
         return f"Line({self})"
 
 
-def asked_for(lines: Iterable[Line]) -> list[str]:
+def asked_for(lines: Iterable[RequirementLine]) -> list[str]:
     """The packages that these lines install. A constraint only limits a package."""
     return [line.name for line in lines if line.name and not line.constraint]
 
@@ -117,22 +117,22 @@ class PythonRange:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class Requirements:
     """The user's requirements, sorted by who deals with them."""
 
-    stack: tuple[Line, ...] = ()  # These steer the choice of a stack.
-    others: tuple[Line, ...] = ()  # These are for uv.
+    stack: tuple[RequirementLine, ...] = ()  # These steer the choice of a stack.
+    others: tuple[RequirementLine, ...] = ()  # These are for uv.
     sources: Sources = field(default_factory=Sources)
-    hashed: tuple[Line, ...] = ()  # All those whose hashes can hold, for the stack too.
+    hashed: tuple[RequirementLine, ...] = ()  # All those whose hashes can hold, for the stack too.
     exact: bool = False  # As in the request.
     allow_untested: bool = False
     findings: tuple[Finding, ...] = ()
     pythons: tuple[PythonRange, ...] = ()  # Those that the files ask for.
 
-    def at_release(self, release: str) -> "Wishes":
+    def at_release(self, release: str) -> "Requirements":
         """The same, with this release in place of a channel."""
 
-        def pinned(line: Line) -> Line:
+        def pinned(line: RequirementLine) -> RequirementLine:
             requirement = Requirement(f"{line.name}=={public(release)}")
             return dataclasses.replace(line, requirement=requirement, channel=None)
 
@@ -143,7 +143,7 @@ class Wishes:
     def channel(self) -> Channel | None:
         return next((line.channel for line in self.stack if line.channel), None)
 
-    def also(self, *lines: Line) -> "Wishes":
+    def also(self, *lines: RequirementLine) -> "Requirements":
         """The same, with more that the stack has to meet."""
         return dataclasses.replace(self, stack=(*self.stack, *lines))
 

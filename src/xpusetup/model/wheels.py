@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.versions import Platform, version
 
 _NEWEST_GLIBC_MINOR = 99
@@ -29,14 +29,14 @@ def rank(filename: str, platform: Platform, python: str) -> int | None:
     return min((order[tag] for tag in tags if tag in order), default=None)
 
 
-def wheel_named_by(line: Line) -> str | None:
+def wheel_named_by(line: RequirementLine) -> str | None:
     """The name of the wheel that a line gives by its path or its URL."""
     location = (line.requirement.url or "") if line.requirement else line.text
     found = re.search(r"[^/\\]+\.whl(?=$|[#?\[;\s])", unquote(location))
     return found[0] if found else None
 
 
-def is_tied_to_a_release(line: Line) -> bool:
+def is_tied_to_a_release(line: RequirementLine) -> bool:
     """Whether it asks for one release or series, and for the same on every Python."""
     marker = line.requirement and line.requirement.marker
     if line.constraint or (marker and "python" in str(marker)):

@@ -148,8 +148,8 @@ def is_our_marker(marker: object) -> bool:
 def drop_stale_fits(array: Any, choice: Choice, matrix: Matrix) -> None:
     """The limits that another stack sets on the packages which have to match it."""
     of_any = [Requirement(row.package + row.take) for row in matrix.packages.fit if row.take]
-    recipes = (with_fits(choice.recipe(platform), matrix) for platform in choice.platforms)
-    current = [Requirement(str(pin)) for recipe in recipes for pin in recipe.spares]
+    by_platform = (with_fits(choice.pins(platform), matrix) for platform in choice.platforms)
+    current = [Requirement(str(pin)) for pins in by_platform for pin in pins.constraints]
     for line in list(array):
         limit = Requirement(line.partition(";")[0])
         if limit in of_any and limit not in current:
@@ -157,12 +157,12 @@ def drop_stale_fits(array: Any, choice: Choice, matrix: Matrix) -> None:
 
 
 def marked_pins(choice: Choice) -> dict[Pin, str]:
-    """Each pin and each spare, with the marker of the systems that have it."""
+    """Each pin and each constraint, with the marker of the systems that have it."""
     pins: defaultdict[Pin, set[Platform]] = defaultdict(set)
     for platform in choice.platforms:
-        for pin in choice.recipe(platform).pins:
+        for pin in choice.pins(platform).packages:
             pins[pin].add(platform)
-    for pin in choice.recipe(choice.platforms[0]).spares:
+    for pin in choice.pins(choice.platforms[0]).constraints:
         pins.setdefault(pin, set(choice.platforms))
     return {pin: marker_for(platforms) for pin, platforms in pins.items()}
 

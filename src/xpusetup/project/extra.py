@@ -47,22 +47,22 @@ def with_extra(
 ) -> str:
     """`locked` are the packages that the project is known to get, if only through others."""
     editor = _ExtraEditor(text, indexes, extra)
-    recipe = choice.recipe(choice.platforms[0])
+    pins = choice.pins(choice.platforms[0])
     in_use = editor.declared().union(name for name in locked if name not in matrix.runtime_names)
     drop_stale_fits(editor.lines, choice, matrix)
-    pins = {
+    marked = {
         pin: marker
         for pin, marker in marked_pins(choice).items()
-        if pin.name in in_use or not (pin in recipe.spares or editor.is_left_out(pin.name))
+        if pin.name in in_use or not (pin in pins.constraints or editor.is_left_out(pin.name))
     }
     for platform in choice.platforms:
-        for pin in with_fits(choice.recipe(platform), matrix).spares:
+        for pin in with_fits(choice.pins(platform), matrix).constraints:
             if pin.within and pin.name in in_use:
-                pins[pin] = marker_for(choice.platforms if pin in pins else [platform])
+                marked[pin] = marker_for(choice.platforms if pin in marked else [platform])
 
-    for package in {pin.name: None for pin in pins if pin.index}:
+    for package in {pin.name: None for pin in marked if pin.index}:
         editor.set_aside(package)
-    editor.hold(pins, [line for line in recipe.requires if Requirement(line).specifier], choice)
+    editor.hold(marked, [line for line in pins.requires if Requirement(line).specifier], choice)
     editor.keep_apart()
     editor.override(choice.stack, matrix)  # They hold for all, and name only Intel's runtime.
     return editor.text
@@ -193,7 +193,7 @@ class _ExtraEditor(Editor):
                 self.uv["default-groups"] = ["dev", OTHERS.name]
 
     def _split(self, place: int, markers: Sequence[str]) -> None:
-        """uv settles a common package's index once for all machines, unless its lines differ."""
+        """uv chooses a common package's index once for all machines, unless its lines differ."""
         for marker in markers:
             line = Requirement(self.common[place])
             line.marker = Marker(f"({line.marker}) and ({marker})" if line.marker else marker)

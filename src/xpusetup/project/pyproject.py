@@ -15,7 +15,7 @@ from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import Command, listing, unique
 from xpusetup.model.urls import Url
@@ -48,8 +48,8 @@ class Project:
     path: Path
     text: str
     data: dict[str, Any]
-    lines: list[Line]  # The dependencies that steer the choice of a stack.
-    cuda_only: list[Line]  # These stay, as the project may also run on other machines.
+    lines: list[RequirementLine]  # The dependencies that steer the choice of a stack.
+    cuda_only: list[RequirementLine]  # These stay, as the project may also run on other machines.
     requires_python: str
     locked: Locked | None
     extra: Variant | None  # The one that takes the stack. Without it the whole project does.
@@ -118,9 +118,9 @@ def choice_for(project: Project, choices: Iterable[Choice]) -> Choice:
 def on_its_python(project: Project, choice: Choice) -> Choice:
     """With a Python that uv would take for this project."""
     usable = [each for each in choice.stack.pythons if allows_minor(project.requires_python, each)]
-    wishes = (_pinned_python(project), choice.python)
-    wished = (minor(each) for each in wishes if each and minor(each) in usable)
-    return dataclasses.replace(choice, python=next(wished, usable[-1]))
+    preferred = (_pinned_python(project), choice.python)
+    suitable = (minor(each) for each in preferred if each and minor(each) in usable)
+    return dataclasses.replace(choice, python=next(suitable, usable[-1]))
 
 
 def _pinned_python(project: Project) -> str:
@@ -261,7 +261,7 @@ def _require_groups_fit(project: Project, choice: Choice) -> None:
                 raise RequestError(
                     message, f"Loosen that line, or choose its release with `{option}`."
                 )
-        for limit in choice.recipe(choice.platforms[0]).requires if project.extra else ():
+        for limit in choice.pins(choice.platforms[0]).requires if project.extra else ():
             own = [line for line in lines if canonicalize_name(line.name) == name_of(limit)]
             require_room(own, limit, choice.stack.title)
 

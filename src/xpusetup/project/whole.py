@@ -36,22 +36,22 @@ def routed(
 ) -> str:
     """`locked` are the packages that the project is known to get, if only through others."""
     editor = _Editor(text, indexes)
-    recipe = choice.recipe(choice.platforms[0])
-    pins = marked_pins(choice)
-    for pin, marker in pins.items():
-        editor.pin(pin, marker, spare=pin in recipe.spares)
-    for line in recipe.requires:
+    pins = choice.pins(choice.platforms[0])
+    marked = marked_pins(choice)
+    for pin, marker in marked.items():
+        editor.pin(pin, marker, is_a_constraint=pin in pins.constraints)
+    for line in pins.requires:
         if Requirement(line).specifier:
             editor.limit(line, choice.stack.title)
     drop_stale_fits(editor.uv.get("constraint-dependencies", []), choice, matrix)
     for platform in choice.platforms:
-        for pin in with_fits(choice.recipe(platform), matrix).spares:
+        for pin in with_fits(choice.pins(platform), matrix).constraints:
             if pin.within and (pin.name in locked or editor.lines_for(pin.name)):
                 editor.fit(pin, marker_for([platform]), choice.stack.title)
     editor.override(choice.stack, matrix)
-    for name in frameworks.rivals(recipe.versions):
+    for name in frameworks.rivals(pins.versions):
         put(editor.array("exclude-dependencies"), name)
-    editor.drop_compilers(other_than={pin.name for pin in pins})
+    editor.drop_compilers(other_than={pin.name for pin in marked})
     editor.limit_python(choice.stack.pythons)
     return editor.text
 
@@ -61,7 +61,7 @@ class _Editor(Editor):
         super().__init__(text, indexes)
         self.dependencies = self.project.setdefault("dependencies", tomlkit.array())
 
-    def pin(self, pin: Pin, marker: str, *, spare: bool) -> None:
+    def pin(self, pin: Pin, marker: str, *, is_a_constraint: bool) -> None:
         """A source applies only to a direct dependency, and `uv pip` follows only constraints."""
         member = frameworks.member(pin.name)
         everywhere = member and member.labelled
@@ -74,11 +74,11 @@ class _Editor(Editor):
             )
             if has_own or frameworks.is_nightly(pin.version or ""):  # That index has no nightlies.
                 line += f"; {marker}"
-        if not spare:
+        if not is_a_constraint:
             put(self.dependencies, line)
         if everywhere:
             put(self.array("constraint-dependencies"), line)
-        if pin.index and (everywhere or not spare):
+        if pin.index and (everywhere or not is_a_constraint):
             self._route(pin.name, self.index_name(pin.index), marker)
 
     def limit(self, line: str, stack: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from xpusetup.files import absolute, read_text
 from xpusetup.model.errors import RequestError
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.tables import CondaNames
 from xpusetup.model.urls import Url, with_password_encoded
@@ -55,7 +55,7 @@ _LOCAL_COPY = "Download it, and name the local copy."
 
 @dataclass(frozen=True, kw_only=True)
 class Gathered:
-    lines: Sequence[Line] = ()
+    lines: Sequence[RequirementLine] = ()
     sources: Sources = field(default_factory=Sources)
     remarks: Sequence[str] = ()  # What the files have that is not among the lines, and why.
     pythons: Mapping[Path, str] = field(default_factory=dict)  # By the file that asks for them.
@@ -191,7 +191,7 @@ class _Reader:
         self.sources = dataclasses.replace(self.sources, **changes)
 
 
-def _with_hashes(line: Line, options: Sequence[str]) -> Line:
+def _with_hashes(line: RequirementLine, options: Sequence[str]) -> RequirementLine:
     """A hash in its URL names the one file, so it has to be among those of the options."""
     if not all(map(_HASH.fullmatch, options)):
         raise RequestError(f"{line} has a `--hash` that is none", "Write `--hash=sha256:DIGEST`.")

@@ -13,7 +13,7 @@ from xpusetup.files import path_of, read_toml
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Direct, Inventory
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.urls import HASH_FRAGMENT, Url, hashes_in, redact, with_password_encoded
 from xpusetup.model.variables import expanded
 
@@ -26,7 +26,7 @@ SCHEME = re.compile(r"file:|[\w+]{2,}://")
 _UNNAMED = re.compile(r"(?P<editable>-e )?(?P<url>file:\S*%23[^\s\[]*)(?P<extras>\[.*?\])?")
 
 
-def parse_argument(text: str, *, option: str = "") -> Line:
+def parse_argument(text: str, *, option: str = "") -> RequirementLine:
     """A requirement on the command line, where the name of a file can be mistaken for one."""
     line = parse_line(text.strip(), option=option)
     is_text_file = text.lower().endswith(".txt") or (text.endswith(_FILES) and os.path.isfile(text))  # noqa: PTH113
@@ -36,12 +36,14 @@ def parse_argument(text: str, *, option: str = "") -> Line:
     return line
 
 
-def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool = False) -> Line:
+def parse_line(
+    text: str, *, option: str = "", place: str = "", constraint: bool = False
+) -> RequirementLine:
     text = with_password_encoded(expanded(text, os.environ))
     hashes = hashes_in(text)
     if "://" not in text:  # In a path, it would pass for a part of the file's name.
         text = HASH_FRAGMENT.sub("", text)
-    line = Line(text, option=option, place=place, constraint=constraint, hashes=hashes)
+    line = RequirementLine(text, option=option, place=place, constraint=constraint, hashes=hashes)
     if "\n" in text or "\r" in text or text.count("(") > _MOST_BRACKETS:
         raise RequestError(f"{place or 'A requirement'} is not one plain requirement", HINT)
     # uv would quote such a line in pieces, where a password is no longer to be recognised.
@@ -60,20 +62,20 @@ def parse_line(text: str, *, option: str = "", place: str = "", constraint: bool
         raise RequestError(f"{line} is not a requirement: {problem}", HINT) from None
 
 
-def local_path(line: Line) -> Path | None:
+def local_path(line: RequirementLine) -> Path | None:
     location = location_of(line)
     if location.startswith("file:"):
         return path_of(location)
     return None if not location or SCHEME.match(location) else Path(location)
 
 
-def names_the_source(line: Line, direct: Direct) -> bool:
+def names_the_source(line: RequirementLine, direct: Direct) -> bool:
     if path := local_path(line):
         return direct.url.is_local and path.resolve() == path_of(direct.url.reveal()).resolve()
     return direct.url.place in Url(location_of(line)).place
 
 
-def location_of(line: Line) -> str:
+def location_of(line: RequirementLine) -> str:
     if line.requirement:
         return line.requirement.url or ""
     return EXTRAS_OR_MARKER.sub("", EDITABLE.sub("", line.text), count=1).strip("'\"")
@@ -121,7 +123,7 @@ def editable(argument: str) -> str:
     return f"-e {Path(folder).absolute().as_uri()}{argument.removeprefix(folder)}"
 
 
-def starting_from(folder: Path, line: Line) -> Line:
+def starting_from(folder: Path, line: RequirementLine) -> RequirementLine:
     """The same line, with its relative path taken from this folder."""
     path = None if line.requirement else local_path(line)
     if not path or path.is_absolute():
@@ -129,7 +131,7 @@ def starting_from(folder: Path, line: Line) -> Line:
     return dataclasses.replace(line, text=with_path(line, (folder / path).resolve().as_uri()))
 
 
-def with_plain_path(line: Line) -> Line:
+def with_plain_path(line: RequirementLine) -> RequirementLine:
     """Only as a URL does a path show that a `#` in it is no fragment."""
     path = local_path(line)
     if path and "#" in str(path.absolute()) and os.path.exists(path):  # noqa: PTH110
@@ -137,7 +139,7 @@ def with_plain_path(line: Line) -> Line:
     return line
 
 
-def with_path(line: Line, path: str) -> str:
+def with_path(line: RequirementLine, path: str) -> str:
     """A local line with this in place of its location, and with its `-e`, extras and marker."""
     if requirement := line.requirement:
         extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
@@ -146,7 +148,7 @@ def with_path(line: Line, path: str) -> str:
     return f"{'-e ' if EDITABLE.match(line.text) else ''}{path}{rest[0] if rest else ''}"
 
 
-def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
+def installed_from(lines: Iterable[RequirementLine], inventory: Inventory) -> list[str]:
     """The packages that came from the paths which these lines name."""
     local = [line for line in lines if local_path(line)]
     return [
@@ -157,7 +159,7 @@ def installed_from(lines: Iterable[Line], inventory: Inventory) -> list[str]:
 
 
 def build_settings(
-    lines: Iterable[Line], packages: Iterable[Package]
+    lines: Iterable[RequirementLine], packages: Iterable[Package]
 ) -> dict[str, tuple[str, ...]]:
     """Those of the lines that have no name, now that uv has told which package each is."""
     unnamed = [line for line in lines if line.build_settings and not line.name]

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Entry, LockTable, filename, files_of, version_of
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import ALL, Policy, package_in
 from xpusetup.model.urls import redact
 from xpusetup.model.versions import Platform, allows, markers, without_labels
@@ -22,7 +22,7 @@ def objections(
     policy: Policy,
     matrix: Matrix,
     *,
-    hashed: Sequence[Line] = (),
+    hashed: Sequence[RequirementLine] = (),
 ) -> Iterator[str]:
     """Each in words. The entries are those of that platform."""
     here, forms = markers(platform, table.python), with_wheels_for_the_stack(policy, matrix)
@@ -65,7 +65,7 @@ def _against_limits(
     locked = version_of(entry)
     for text in (text for text in limits if package_in(text) == entry.name):
         try:
-            line = Line(text, requirement=Requirement(text))
+            line = RequirementLine(text, requirement=Requirement(text))
         except InvalidRequirement:  # uv names it when it is next run.
             continue
         allowed = without_labels(line.specifier) if in_any_build else line.specifier
@@ -73,7 +73,9 @@ def _against_limits(
             yield f"{entry.name} {locked} does not meet `{redact(text)}` ({limits[text]})"
 
 
-def _against_hashes(entry: Entry, hashed: Iterable[Line], here: Mapping[str, str]) -> Iterator[str]:
+def _against_hashes(
+    entry: Entry, hashed: Iterable[RequirementLine], here: Mapping[str, str]
+) -> Iterator[str]:
     locked = {f"sha256:{file.hashes.get('sha256')}" for file in files_of(entry)}
     lines = [
         line

@@ -17,7 +17,7 @@ from xpusetup.disk import scratch_folder
 from xpusetup.files import UTF16_MARKS, read_bytes, read_toml, well_formed
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.tables import CondaNames
 from xpusetup.model.text import matches
@@ -62,7 +62,9 @@ class Settings:
     overrides: tuple[Setting, ...] = ()
     excludes: tuple[Setting, ...] = ()
     build_constraints: tuple[Setting, ...] = ()
-    hashed: tuple[Line, ...] = ()  # Those of the constraints that have hashes, once they are read.
+    hashed: tuple[
+        RequirementLine, ...
+    ] = ()  # Those of the constraints that have hashes, once they are read.
 
 
 class _Table(NamedTuple):
@@ -212,9 +214,9 @@ def with_files_read(
 ) -> Settings:
     sources = settings.sources
 
-    def lines_in(files: Iterable[Setting]) -> list[Line]:
+    def lines_in(files: Iterable[Setting]) -> list[RequirementLine]:
         nonlocal sources
-        lines: list[Line] = []
+        lines: list[RequirementLine] = []
         for file in files:
             gathered = _read(file, conda, fetch)
             sources |= gathered.sources

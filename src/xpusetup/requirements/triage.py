@@ -18,7 +18,7 @@ from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, Severity
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line, Request, Wishes, asked_for
+from xpusetup.model.request import Request, RequirementLine, Requirements, asked_for
 from xpusetup.model.sources import Sources
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing, unique
@@ -33,11 +33,11 @@ _WHEEL = re.compile(r"(?:^|[/\\])([\w.]+)-(\d[^-/\\]*)-[^/\\]*\.whl(?:[#?].*)?$"
 
 def triage(
     request: Request,
-    lines: Iterable[Line],
+    lines: Iterable[RequirementLine],
     sources: Sources,
     matrix: Matrix,
     indexes: Mapping[IndexName, Url],
-) -> Wishes:
+) -> Requirements:
     lines = _without_repeats(lines)
     given = [_as_release(_as_copy(line), matrix) for line in lines]
     stack = frameworks.option_lines(request, given)
@@ -68,7 +68,7 @@ def triage(
     left_out += [
         index_left_out(each.url) for each in sources.by_package if _is_routed(each.package)
     ]
-    return Wishes(
+    return Requirements(
         stack=tuple(stack),
         others=tuple(others),
         sources=without_indexes(sources, is_foreign),
@@ -84,7 +84,9 @@ def triage(
     )
 
 
-def steering(constraints: Iterable[Line], asked: Collection[str], matrix: Matrix) -> list[Line]:
+def steering(
+    constraints: Iterable[RequirementLine], asked: Collection[str], matrix: Matrix
+) -> list[RequirementLine]:
     """Those of them that have a say in the choice of a stack."""
     return [
         _as_release(line, matrix)
@@ -145,7 +147,7 @@ def cuda_only_finding(name: str, severity: Severity, matrix: Matrix) -> Finding:
     return finding("cuda-only-package", severity, summary, fix=advice or ())
 
 
-def _alternatives(lines: Iterable[Line], matrix: Matrix) -> Iterator[Finding]:
+def _alternatives(lines: Iterable[RequirementLine], matrix: Matrix) -> Iterator[Finding]:
     """One that the user typed is worth a warning. A file's are only what its authors' machines had."""
     told = set()
     for line in lines:
@@ -155,8 +157,8 @@ def _alternatives(lines: Iterable[Line], matrix: Matrix) -> Iterator[Finding]:
             yield found
 
 
-def _without_repeats(lines: Iterable[Line]) -> list[Line]:
-    first: dict[object, Line] = {}
+def _without_repeats(lines: Iterable[RequirementLine]) -> list[RequirementLine]:
+    first: dict[object, RequirementLine] = {}
     for line in lines:
         first.setdefault(
             (line.requirement or line.text, line.constraint, line.build_settings, line.hashes), line
@@ -164,13 +166,13 @@ def _without_repeats(lines: Iterable[Line]) -> list[Line]:
     return list(first.values())
 
 
-def _as_copy(line: Line) -> Line:
+def _as_copy(line: RequirementLine) -> RequirementLine:
     """`pip freeze` writes `-e git+URL`, which uv refuses."""
     text = _EDITABLE_REPOSITORY.sub("", line.text)
     return line if text == line.text else dataclasses.replace(line, text=text)
 
 
-def _copies_warning(lines: Iterable[Line]) -> tuple[Finding, ...]:
+def _copies_warning(lines: Iterable[RequirementLine]) -> tuple[Finding, ...]:
     copies = [str(line) for line in lines if _as_copy(line) is not line]
     if not copies:
         return ()
@@ -179,14 +181,16 @@ def _copies_warning(lines: Iterable[Line]) -> tuple[Finding, ...]:
     return (finding("requirement-left-out", "warning", summary, evidence=copies, fix=fix),)
 
 
-def sort_hashes(lines: Iterable[Line]) -> tuple[tuple[Line, ...], list[Line]]:
+def sort_hashes(
+    lines: Iterable[RequirementLine],
+) -> tuple[tuple[RequirementLine, ...], list[RequirementLine]]:
     """The lines whose hashes can hold, and those whose file gives way to the XPU build."""
     hashed = [line for line in lines if line.hashes]
     replaced = [line for line in hashed if _is_another_build(line)]
     return tuple(line for line in hashed if line not in replaced), replaced
 
 
-def _is_another_build(line: Line) -> bool:
+def _is_another_build(line: RequirementLine) -> bool:
     has_one_build = frameworks.plays(line.name, "compiler")
     is_for_xpu = has_one_build or f"+{names.XPU_LABEL}" in unquote(line.text)
     return _is_routed(line.name) and not is_for_xpu
@@ -197,7 +201,7 @@ def _is_routed(package: str) -> bool:
     return bool(member and member.index)
 
 
-def _hashes_warning(replaced: Sequence[Line]) -> tuple[Finding, ...]:
+def _hashes_warning(replaced: Sequence[RequirementLine]) -> tuple[Finding, ...]:
     if not replaced:
         return ()
     summary = "These hashes cannot hold, as the XPU build takes the place of their files"
@@ -207,7 +211,7 @@ def _hashes_warning(replaced: Sequence[Line]) -> tuple[Finding, ...]:
     )
 
 
-def _require_few(stack: Iterable[Line]) -> None:
+def _require_few(stack: Iterable[RequirementLine]) -> None:
     """Telling which of them clash takes a time that grows with the cube of their number."""
     for name, number in Counter(line.name for line in stack).items():
         if number > _MOST_LINES:
@@ -215,15 +219,15 @@ def _require_few(stack: Iterable[Line]) -> None:
             raise RequestError(message, "Keep the one that is meant.")
 
 
-def _steers_the_stack(line: Line, asked: Collection[str], matrix: Matrix) -> bool:
+def _steers_the_stack(line: RequirementLine, asked: Collection[str], matrix: Matrix) -> bool:
     if frameworks.plays(line.name, "library"):
         releases = matrix.products[line.name].release
         return any(line.extras.intersection(release.extras) for release in releases)
     return line.name in matrix.member_names and not frameworks.is_ordinary(line.name, asked)
 
 
-def _as_release(line: Line, matrix: Matrix) -> Line:
-    """Read another build of a stack package, by label or by wheel, as a wish for that release."""
+def _as_release(line: RequirementLine, matrix: Matrix) -> RequirementLine:
+    """Read another build of a stack package, by label or by wheel, as a request for that release."""
     location = (line.requirement.url or "") if line.requirement else line.text
     wheel = _WHEEL.search(unquote(location))
     name = line.name or (canonicalize_name(wheel[1]) if wheel else "")

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from xpusetup.model.catalog import finding
 from xpusetup.model.matrix import Matrix, Release
-from xpusetup.model.request import Line, PythonLimit, Target, Wishes
+from xpusetup.model.request import PythonLimit, RequirementLine, Requirements, Target
 from xpusetup.model.text import unique
 from xpusetup.model.versions import allows, exact_pin, minor, version
 from xpusetup.stacks import frameworks
@@ -31,9 +31,9 @@ from xpusetup.stacks.support import not_validated, unmet_minimum
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """The stacks that could meet some wishes, before uv has tried any."""
+    """The stacks that could meet some requirements, before uv has tried any."""
 
-    wishes: Wishes
+    requirements: Requirements
     target: Target
     matrix: Matrix
     untested: tuple[Release, ...]  # Those of its releases that were read from the index.
@@ -43,47 +43,47 @@ class Selection:
     def choices(self) -> Iterator[Choice]:
         if self.is_decided:
             return iter([self.best])
-        return choose(self.wishes, self.target, self.matrix)
+        return choose(self.requirements, self.target, self.matrix)
 
     def only(self, choice: Choice) -> "Selection":
         return dataclasses.replace(self, best=choice, is_decided=True)
 
-    def also(self, line: Line) -> "Selection":
-        wishes = self.wishes.also(line)
-        best = next(choose(wishes, self.target, self.matrix))
-        return dataclasses.replace(self, wishes=wishes, best=best)
+    def also(self, line: RequirementLine) -> "Selection":
+        requirements = self.requirements.also(line)
+        best = next(choose(requirements, self.target, self.matrix))
+        return dataclasses.replace(self, requirements=requirements, best=best)
 
     def within(self, limit: PythonLimit) -> "Selection":
         target = dataclasses.replace(self.target, python_limits=(*self.target.python_limits, limit))
-        best = next(choose(self.wishes, target, self.matrix))
+        best = next(choose(self.requirements, target, self.matrix))
         return dataclasses.replace(self, target=target, best=best)
 
 
 def select(
-    wishes: Wishes, target: Target, matrix: Matrix, *, untested: Sequence[Release] = ()
+    requirements: Requirements, target: Target, matrix: Matrix, *, untested: Sequence[Release] = ()
 ) -> Selection:
     """`untested` are releases of the default framework's core, to be added to the matrix's."""
     if untested:
         matrix = matrix.including(frameworks.DEFAULT.name, untested)
-    wishes = override_pins(wishes, target, matrix)
-    best = next(choose(wishes, target, matrix))
+    requirements = override_pins(requirements, target, matrix)
+    best = next(choose(requirements, target, matrix))
     return Selection(
-        wishes=wishes, target=target, matrix=matrix, untested=tuple(untested), best=best
+        requirements=requirements, target=target, matrix=matrix, untested=tuple(untested), best=best
     )
 
 
-def beyond_the_matrix(wishes: Wishes, matrix: Matrix) -> str | None:
-    """The releases of the default core that are wished for, if the matrix has none of them."""
+def beyond_the_matrix(requirements: Requirements, matrix: Matrix) -> str | None:
+    """The releases of the default core that are asked for, if the matrix has none of them."""
     core = frameworks.DEFAULT.name
-    specifiers = (line.specifier for line in wishes.stack if line.name == core)
+    specifiers = (line.specifier for line in requirements.stack if line.name == core)
     wanted = str(next(filter(None, specifiers), ""))
     known = any(allows(wanted, release.version) for release in matrix.releases(core))
     return None if known else wanted
 
 
-def nightly_wanted(wishes: Wishes) -> str | None:
-    """The nightlies of the default core that are wished for, as a specifier. An option decides."""
-    lines = [line for line in wishes.stack if line.name == frameworks.DEFAULT.name]
+def nightly_wanted(requirements: Requirements) -> str | None:
+    """The nightlies of the default core that are asked for, as a specifier. An option decides."""
+    lines = [line for line in requirements.stack if line.name == frameworks.DEFAULT.name]
     for line in [each for each in lines if each.overrides] or lines:
         pin = line.requirement and exact_pin(line.requirement)
         if line.channel == "nightly" or (pin and version(pin).is_devrelease):
@@ -109,25 +109,25 @@ def pythons_by_preference(pythons: Iterable[str], target: Target, matrix: Matrix
     return sorted(suitable or pythons, key=merits, reverse=True)
 
 
-def choose(wishes: Wishes, target: Target, matrix: Matrix) -> Iterator[Choice]:
-    """Every stack that meets the wishes, best first. Raises if there is none."""
+def choose(requirements: Requirements, target: Target, matrix: Matrix) -> Iterator[Choice]:
+    """Every stack that meets the requirements, best first. Raises if there is none."""
     python = _python(all_stacks(matrix)[0], target, matrix)
     for narrowed in _narrowings(target):
-        demands = _demands(wishes, narrowed, python, matrix)
+        demands = _demands(requirements, narrowed, python, matrix)
         if best := _best(demands, narrowed, matrix):
             break
     else:
-        demands = _demands(wishes, target, python, matrix)
+        demands = _demands(requirements, target, python, matrix)
         raise explain_clash(_by_preference(target, matrix), demands, matrix)
 
     # Markers in the user's lines can depend on the Python that the stack brings.
     brought = _python(best.stack, target, matrix)
     if brought != python:
-        revised = _demands(wishes, narrowed, brought, matrix)
+        revised = _demands(requirements, narrowed, brought, matrix)
         if _best(revised, narrowed, matrix):
             demands = revised
     for solution in solutions(candidates(_by_preference(narrowed, matrix), demands), demands):
-        yield _choice(solution, demands, narrowed, matrix, exact=wishes.exact)
+        yield _choice(solution, demands, narrowed, matrix, exact=requirements.exact)
 
 
 def _narrowings(target: Target) -> Iterator[Target]:
@@ -138,9 +138,11 @@ def _narrowings(target: Target) -> Iterator[Target]:
             yield dataclasses.replace(target, systems=(system,))
 
 
-def _demands(wishes: Wishes, target: Target, python: str, matrix: Matrix) -> list[Demand]:
+def _demands(
+    requirements: Requirements, target: Target, python: str, matrix: Matrix
+) -> list[Demand]:
     return [
-        *package_demands(wishes.stack, target, python, matrix),
+        *package_demands(requirements.stack, target, python, matrix),
         *machine_demands(target, matrix),
     ]
 
@@ -183,32 +185,34 @@ def _choice(
     )
 
 
-def override_pins(wishes: Wishes, target: Target, matrix: Matrix) -> Wishes:
+def override_pins(requirements: Requirements, target: Target, matrix: Matrix) -> Requirements:
     """Drop the pins of the core, its companions and its runtime that the option contradicts."""
-    options = [line for line in wishes.stack if line.overrides]
+    options = [line for line in requirements.stack if line.overrides]
     python, stacks = target.python or matrix.header.python.prefer, installable(matrix)
 
-    def possible(*lines: Line) -> bool:
+    def possible(*lines: RequirementLine) -> bool:
         demands = package_demands([*options, *lines], target, python, matrix)
         return bool(solve(stacks, list(demands)))
 
     if not options or not possible():
-        return wishes
+        return requirements
     pins = [
-        line for line in wishes.stack if not frameworks.plays(line.name, "extension", "library")
+        line
+        for line in requirements.stack
+        if not frameworks.plays(line.name, "extension", "library")
     ]
     beaten = [line for line in pins if not possible(line)]
     if not beaten:
-        return wishes
-    stack = [line for line in wishes.stack if line not in beaten]
+        return requirements
+    stack = [line for line in requirements.stack if line not in beaten]
     for line in beaten:
         if frameworks.is_optional(line.name):  # It is still wanted, in the version that fits.
             stack.append(dataclasses.replace(line, requirement=Requirement(line.name)))
     summary = f"{options[0]} overrides {'this pin' if len(beaten) == 1 else 'these pins'}"
     note = finding("pin-overridden", "note", summary, evidence=map(str, beaten))
     return dataclasses.replace(
-        wishes,
+        requirements,
         stack=tuple(stack),
-        others=tuple(line for line in wishes.others if line not in beaten),
-        findings=(*wishes.findings, note),
+        others=tuple(line for line in requirements.others if line not in beaten),
+        findings=(*requirements.findings, note),
     )

@@ -10,18 +10,16 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line, Wishes, asked_for
+from xpusetup.model.request import RequirementLine, Requirements, asked_for
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import Command
 from xpusetup.model.versions import Platform, allows, exact_pin, public
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.known import all_stacks
-from xpusetup.stacks.stack import Pin, Recipe, Stack, as_requirements
+from xpusetup.stacks.stack import Pin, Pins, Stack, as_requirements
 
 
-def installed_recipe(
-    inventory: Inventory, matrix: Matrix, *, misfits: Collection[str] = ()
-) -> Recipe:
+def installed_pins(inventory: Inventory, matrix: Matrix, *, misfits: Collection[str] = ()) -> Pins:
     """The installed stack, whether the matrix knows it or not. `misfits` are companions to replace."""
     own = {
         name: each.version
@@ -36,14 +34,14 @@ def installed_recipe(
     framework = frameworks.with_xpu_core(inventory)
     if not framework or framework.name not in members:
         runtime = {name: own[name] for name in own if name in matrix.runtime_names}
-        recipe = _as_it_is(members, own, matrix)
-        return dataclasses.replace(recipe, platform=inventory.platform, runtime=runtime)
+        pins = _as_it_is(members, own, matrix)
+        return dataclasses.replace(pins, platform=inventory.platform, runtime=runtime)
 
     core = _live_core(inventory)
     members[core.name] = core.version
     fitting = _fitting(Pin(core.name, core.version), inventory.platform, matrix)
     nightly = framework.nightly_index if frameworks.is_nightly(core.version) else None
-    replaced, spares = [], []
+    replaced, constraints = [], []
     for companion in framework.in_role("companion"):
         pin = fitting.get(
             companion.name, Pin(companion.name, None, index=nightly or companion.index)
@@ -53,20 +51,20 @@ def installed_recipe(
             members.pop(pin.name, None)
             replaced.append(pin)
         elif pin.name not in members:
-            spares.append(pin)
+            constraints.append(pin)
     kept = [
         Pin(name, each, index=frameworks.index_of(name, each)) for name, each in members.items()
     ]
     extension = matrix.products[framework.extension.name].find(own.get(framework.extension.name))
-    return Recipe(
-        pins=(
+    return Pins(
+        packages=(
             *kept,
             *_compilers(inventory.requirements(core), own, fitting, index=nightly),
             *replaced,
         ),
         requires=extension.requires if extension else (),
         overrides=as_requirements(extension.overrides) if extension else (),
-        spares=tuple(spares),
+        constraints=tuple(constraints),
         platform=inventory.platform,
         runtime=_runtime_of(core, inventory, matrix),
     )
@@ -93,7 +91,7 @@ def _fitting(core: Pin, platform: Platform, matrix: Matrix) -> dict[str, Pin]:
     return pins
 
 
-def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix) -> Recipe:
+def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix) -> Pins:
     """For a stack that is all from the default index."""
     versions = dict(members)
     extensions = [framework.extension for framework in frameworks.ALL]
@@ -101,7 +99,7 @@ def _as_it_is(members: Mapping[str, str], own: Mapping[str, str], matrix: Matrix
         versions |= {name: own[name] for name in own if name in matrix.runtime_names}
     extras = {each.name: each.extras for each in extensions}
     pins = (Pin(name, each, extras=extras.get(name, ())) for name, each in versions.items())
-    return Recipe(pins=tuple(pins))
+    return Pins(packages=tuple(pins))
 
 
 def _runtime_of(core: Distribution, inventory: Inventory, matrix: Matrix) -> dict[str, str]:
@@ -138,7 +136,7 @@ def _compilers(
             yield Pin(name, next(suitable, None), index=index or member.index)
 
 
-def needing_index(recipe: Recipe, inventory: Inventory, *, reinstall: Collection[str]) -> Recipe:
+def needing_index(pins: Pins, inventory: Inventory, *, reinstall: Collection[str]) -> Pins:
     """Leave the index out of it for what is installed already: that index may be gone."""
     installed = {(each.name, each.version) for each in inventory.own if each.name not in reinstall}
 
@@ -152,19 +150,19 @@ def needing_index(recipe: Recipe, inventory: Inventory, *, reinstall: Collection
             return Pin(pin.name, labelled, index=frameworks.index_of(pin.name, labelled))
         return pin
 
-    return dataclasses.replace(recipe, pins=tuple(map(routed, recipe.pins)))
+    return dataclasses.replace(pins, packages=tuple(map(routed, pins.packages)))
 
 
-def from_the_wrong_index(packages: Iterable[Package], recipe: Recipe) -> list[Package]:
+def from_the_wrong_index(packages: Iterable[Package], pins: Pins) -> list[Package]:
     """The cores and extensions that uv would take from the default index, which has other builds."""
     by_name = {package.name: package for package in packages}
-    unpinned = [each.name for each in frameworks.routed() if each.name not in recipe.versions]
+    unpinned = [each.name for each in frameworks.routed() if each.name not in pins.versions]
     return [by_name[name] for name in unpinned if name in by_name]
 
 
-def displaced(recipe: Recipe, inventory: Inventory) -> dict[str, str]:
+def displaced(pins: Pins, inventory: Inventory) -> dict[str, str]:
     """What cannot stay beside this stack, and why."""
-    pinned = recipe.versions
+    pinned = pins.versions
     pinned_members = [frameworks.member(name) for name in pinned]
     reasons = {}
     for each in inventory.own:
@@ -186,32 +184,34 @@ def displaced(recipe: Recipe, inventory: Inventory) -> dict[str, str]:
     return reasons
 
 
-def members_asked(wishes: Wishes, inventory: Inventory, matrix: Matrix) -> set[str]:
-    lines = [line for line in wishes.stack if line.applies(inventory.markers)]
+def members_asked(requirements: Requirements, inventory: Inventory, matrix: Matrix) -> set[str]:
+    lines = [line for line in requirements.stack if line.applies(inventory.markers)]
     return set(asked_for(lines)) & matrix.member_names
 
 
-def stack_meets(wishes: Wishes, recipe: Recipe, inventory: Inventory, matrix: Matrix) -> bool:
-    """Whether the installed stack, of which this is the recipe, needs no further member."""
+def stack_meets(
+    requirements: Requirements, pins: Pins, inventory: Inventory, matrix: Matrix
+) -> bool:
+    """Whether the installed stack, of which these are the pins, needs no further member."""
     on_a_nightly = bool(inventory.core and frameworks.is_nightly(inventory.core.version))
 
-    def meets(line: Line) -> bool:
+    def meets(line: RequirementLine) -> bool:
         if line.channel:
             return False
-        installed = recipe.versions.get(line.name) or inventory.version(line.name)
+        installed = pins.versions.get(line.name) or inventory.version(line.name)
         if installed and not frameworks.plays(line.name, "library"):
             return allows(line.specifier, installed)
         # Of a nightly's companions, only the index can tell which is of the same night.
-        is_spare = frameworks.plays(line.name, "companion") and not on_a_nightly
-        left_to_uv = line.name in matrix.runtime_names or is_spare
+        is_constrained = frameworks.plays(line.name, "companion") and not on_a_nightly
+        left_to_uv = line.name in matrix.runtime_names or is_constrained
         return line.constraint or left_to_uv
 
-    return all(meets(line) for line in wishes.stack if line.applies(inventory.markers))
+    return all(meets(line) for line in requirements.stack if line.applies(inventory.markers))
 
 
-def holding(wishes: Wishes, recipe: Recipe) -> Wishes:
-    """The wishes and the installed stack together. Here no option overrides what is installed."""
-    versions = recipe.versions
+def holding(requirements: Requirements, pins: Pins) -> Requirements:
+    """The requirements and the installed stack together. Here no option overrides what is installed."""
+    versions = pins.versions
     present = [each for each in frameworks.ALL if each.anchor.name in versions]
     anchor = [frameworks.DEFAULT, *present][-1].anchor.name
     kept = [f"{anchor}=={public(versions.get(anchor) or '0')}"]
@@ -221,9 +221,9 @@ def holding(wishes: Wishes, recipe: Recipe) -> Wishes:
     for framework in frameworks.ALL:
         if not framework.extension.required and framework.extension.name in versions:
             kept.append(framework.extension.name)
-    asked = [dataclasses.replace(line, option="", overrides=False) for line in wishes.stack]
-    installed = [Line.of(text, place="installed") for text in kept]
-    return dataclasses.replace(wishes, stack=(*asked, *installed), exact=True)
+    asked = [dataclasses.replace(line, option="", overrides=False) for line in requirements.stack]
+    installed = [RequirementLine.of(text, place="installed") for text in kept]
+    return dataclasses.replace(requirements, stack=(*asked, *installed), exact=True)
 
 
 def command_to_move(stack: Stack, environment: Environment) -> Command | None:
@@ -242,7 +242,7 @@ def command_to_move(stack: Stack, environment: Environment) -> Command | None:
     return fixes.command("repair", environment.interpreter, *options)
 
 
-def without_ordinary(recipe: Recipe) -> Recipe:
+def without_ordinary(pins: Pins) -> Pins:
     """Less the pins of a framework that is installed here as an ordinary package."""
-    pins = [pin for pin in recipe.pins if not frameworks.is_ordinary(pin.name, recipe.versions)]
-    return dataclasses.replace(recipe, pins=tuple(pins))
+    others = [pin for pin in pins.packages if not frameworks.is_ordinary(pin.name, pins.versions)]
+    return dataclasses.replace(pins, packages=tuple(others))

@@ -10,22 +10,24 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.versions import allows
 from xpusetup.stacks import frameworks
-from xpusetup.stacks.stack import Pin, Recipe
+from xpusetup.stacks.stack import Pin, Pins
 
 
-def with_fits(recipe: Recipe, matrix: Matrix) -> Recipe:
-    """The recipe, with a spare for each package that has to match it."""
-    spares = [
-        Pin(name, None, within=fit.take, index=fit.index.get(recipe.platform))
-        for name, fit in matrix.packages.fits(recipe.expected).items()
-        if name not in recipe.versions and fit.take and not fit.soft
+def with_fits(pins: Pins, matrix: Matrix) -> Pins:
+    """The pins, with a constraint for each package that has to match it."""
+    constraints = [
+        Pin(name, None, within=fit.take, index=fit.index.get(pins.platform))
+        for name, fit in matrix.packages.fits(pins.expected).items()
+        if name not in pins.versions and fit.take and not fit.soft
     ]
-    return dataclasses.replace(recipe, spares=(*recipe.spares, *spares, *_for_the_cpu(recipe)))
+    return dataclasses.replace(
+        pins, constraints=(*pins.constraints, *constraints, *_for_the_cpu(pins))
+    )
 
 
-def _for_the_cpu(recipe: Recipe) -> list[Pin]:
+def _for_the_cpu(pins: Pins) -> list[Pin]:
     """In another framework's stack. The default index has the CUDA build, which would not load."""
-    default, pinned = frameworks.DEFAULT, recipe.versions
+    default, pinned = frameworks.DEFAULT, pins.versions
     anchors = [each.anchor.name for each in frameworks.ALL if each is not default]
     if default.name in pinned or pinned.keys().isdisjoint(anchors):
         return []

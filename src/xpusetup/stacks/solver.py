@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, Resolver
 
 from xpusetup.model.matrix import Gpu, Matrix
-from xpusetup.model.request import Line, PythonLimit, Target, asked_for
+from xpusetup.model.request import PythonLimit, RequirementLine, Target, asked_for
 from xpusetup.model.text import unique
 from xpusetup.model.versions import (
     SYSTEM_NAMES,
@@ -37,7 +37,7 @@ class Demand:
     allows: Callable[[Any], bool]
     text: str  # What was asked, or for a yes-or-no demand what is wrong.
     option: str = ""
-    line: Line | None = None  # For a package.
+    line: RequirementLine | None = None  # For a package.
     python: str = ""  # For Python.
 
     def met_by(self, stack: Stack) -> bool:
@@ -49,7 +49,7 @@ class Demand:
 
 
 def package_demands(
-    lines: Iterable[Line], target: Target, python: str, matrix: Matrix
+    lines: Iterable[RequirementLine], target: Target, python: str, matrix: Matrix
 ) -> Iterator[Demand]:
     for line in lines:
         for platform in unique(map(platform_of, target.systems)):
@@ -78,7 +78,7 @@ def any_version(demand: Demand) -> Demand:
     return dataclasses.replace(demand, allows=lambda pin: pin is not None)
 
 
-def _package(line: Line, platform: Platform, matrix: Matrix) -> Demand:
+def _package(line: RequirementLine, platform: Platform, matrix: Matrix) -> Demand:
     name = line.name
     extras = line.extras if frameworks.plays(name, "library") else set()
 

@@ -31,36 +31,36 @@ class Pin:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Pins:
     """What uv is told to hold while it resolves everything else."""
 
-    pins: tuple[Pin, ...] = ()
+    packages: tuple[Pin, ...] = ()
     requires: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
     # Members and neighbours that are pinned only if some package turns out to need them.
-    spares: tuple[Pin, ...] = ()
+    constraints: tuple[Pin, ...] = ()
     platform: Platform = "linux"
     runtime: Mapping[str, str] = field(default_factory=dict)  # What the pins are expected to bring.
 
     @property
     def versions(self) -> dict[str, str | None]:
-        return {pin.name: pin.version for pin in self.pins}
+        return {pin.name: pin.version for pin in self.packages}
 
     @property
     def expected(self) -> dict[str, str]:
         """The versions that the stack and its runtime will have."""
-        return {**self.runtime, **{pin.name: pin.version for pin in self.pins if pin.version}}
+        return {**self.runtime, **{pin.name: pin.version for pin in self.packages if pin.version}}
 
     @property
     def routed(self) -> dict[str, IndexName]:
         """The index of each pin that does not come from the default one."""
-        return {pin.name: pin.index for pin in self.pins if pin.index}
+        return {pin.name: pin.index for pin in self.packages if pin.index}
 
-    def pinning(self, needed: Collection[str]) -> "Recipe":
-        """The same, with the spares of these names pinned."""
-        taken = tuple(pin for pin in self.spares if pin.name in needed)
-        left = tuple(pin for pin in self.spares if pin.name not in needed)
-        return dataclasses.replace(self, pins=self.pins + taken, spares=left)
+    def pinning(self, needed: Collection[str]) -> "Pins":
+        """The same, with the constraints of these names pinned."""
+        taken = tuple(pin for pin in self.constraints if pin.name in needed)
+        left = tuple(pin for pin in self.constraints if pin.name not in needed)
+        return dataclasses.replace(self, packages=self.packages + taken, constraints=left)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -160,7 +160,7 @@ class Choice:
     def platforms(self) -> tuple[Platform, ...]:
         return unique(map(platform_of, self.systems))
 
-    def recipe(self, platform: Platform) -> Recipe:
+    def pins(self, platform: Platform) -> Pins:
         stack = self.stack
         requires: tuple[str, ...] = ()
         for release in stack.releases:
@@ -170,11 +170,11 @@ class Choice:
             dataclasses.replace(pin, version=self.versions.get(name, pin.version))
             for name, pin in stack.pins(platform).items()
         ]
-        return Recipe(
-            pins=tuple(pin for pin in members if pin.name not in unasked),
+        return Pins(
+            packages=tuple(pin for pin in members if pin.name not in unasked),
             requires=requires,
             overrides=as_requirements(stack.overrides),
-            spares=tuple(pin for pin in members if pin.name in unasked),
+            constraints=tuple(pin for pin in members if pin.name in unasked),
             platform=platform,
             runtime=stack.runtime(platform),
         )

@@ -56,7 +56,7 @@ def require_free(folder: Path) -> None:
         raise RequestError(f"{folder} is a file", "Name a new folder for the environment.")
     if interpreter_in(folder):
         path = quote(folder, find_shell())
-        hint = f"Mend it with `xpusetup repair {path}`. Or move it away, or name a new folder."
+        hint = f"Repair it with `xpusetup repair {path}`. Or move it away, or name a new folder."
         raise RequestError(f"{folder} is already an environment", hint)
     raise RequestError(f"{folder} is not empty", "Move it away, or name a new or an empty folder.")
 

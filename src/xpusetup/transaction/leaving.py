@@ -21,7 +21,7 @@ def leaving(environment: Environment, plan: Plan) -> Iterator[Path]:
     interpreter = environment.interpreter
     released = _in_environment(_released_files(environment, plan), interpreter)
     files = {normcase(path): path for path in released}
-    whole = {*plan.fittings.remove, *(each.info for each in plan.remove if each.info)}
+    whole = {*plan.managed.remove, *(each.info for each in plan.remove if each.info)}
     # Those of an earlier Python lie in a folder of their own.
     for site in {*interpreter.sites, *(each.info.parent for each in plan.remove if each.info)}:
         start = normcase(f"{site}{os.sep}")

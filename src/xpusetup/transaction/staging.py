@@ -15,7 +15,7 @@ from xpusetup.files import children, created, replace_file
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.outcome import Reporter
-from xpusetup.model.plan import Fittings
+from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.text import matches
 from xpusetup.transaction.trash import remove_tree
 
@@ -51,7 +51,7 @@ def stage_packages(
         # Installed files are hard links into uv's cache, so damage to one is damage to both.
         forget(bad)
         remove_tree(stage)
-    _mend_scripts(stage, interpreter)
+    _correct_scripts(stage, interpreter)
     return spent
 
 
@@ -66,20 +66,20 @@ def leave_to_conda(stage: Path, interpreter: Interpreter, libraries: Sequence[st
             (stage / path.relative_to(interpreter.root)).unlink(missing_ok=True)
 
 
-def write_fittings(fittings: Fittings, root: Path, destination: Path) -> None:
+def write_managed_files(managed: ManagedFiles, root: Path, destination: Path) -> None:
     """Write what belongs under `root` to the same place under `destination`."""
-    for path in (*fittings.files, *fittings.links, *fittings.folders):
+    for path in (*managed.files, *managed.links, *managed.folders):
         placed = long(destination / path.relative_to(root))
         placed.parent.mkdir(parents=True, exist_ok=True)
-        if path in fittings.folders:
+        if path in managed.folders:
             placed.mkdir()
-        elif path in fittings.links:
-            placed.symlink_to(fittings.links[path])
+        elif path in managed.links:
+            placed.symlink_to(managed.links[path])
         elif destination == root and path.exists():
-            replace_file(path, fittings.files[path])
+            replace_file(path, managed.files[path])
         else:
             with created(placed, like=path) as stream:
-                stream.write(fittings.files[path])
+                stream.write(managed.files[path])
 
 
 def write_patches(patches: Mapping[Path, Path], root: Path, stage: Path) -> None:
@@ -122,18 +122,18 @@ def _damaged_packages(stage: Path, interpreter: Interpreter) -> list[str]:
     return [info.name.partition("-")[0] for info in infos if differing[info] - whole]
 
 
-def _mend_scripts(stage: Path, interpreter: Interpreter) -> None:
+def _correct_scripts(stage: Path, interpreter: Interpreter) -> None:
     """For a relocatable venv, uv gives each script the way from the stage to the interpreter."""
     scripts = stage / interpreter.scripts.relative_to(interpreter.root)
-    mended = {}
+    corrected = {}
     for script in (scripts / name for name in children(scripts)):
         if not long(script).is_file() or long(script).stat().st_size >= _LARGEST_SCRIPT:
             continue
         content, replaced = _WAY_TO_PYTHON.subn(_same_folder, long(script).read_bytes(), count=1)
         if replaced:
-            mended[script] = content
-    if mended:
-        rewrite_recorded(_infos(stage, interpreter), mended)
+            corrected[script] = content
+    if corrected:
+        rewrite_recorded(_infos(stage, interpreter), corrected)
 
 
 def _same_folder(way: re.Match[bytes]) -> bytes:

@@ -20,7 +20,7 @@ from xpusetup.transaction.journal import Journal
 from xpusetup.transaction.leaving import leaving
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.recovery import recover
-from xpusetup.transaction.staging import write_fittings, write_patches
+from xpusetup.transaction.staging import write_managed_files, write_patches
 from xpusetup.transaction.trash import Stamp, is_folder, stamps
 
 
@@ -46,7 +46,7 @@ def transact(
         # A name of its own, as the uv of a killed attempt may still be writing to its stage.
         stage = Path(tempfile.mkdtemp(prefix="", dir=folder))
         plan = fill(stage)
-        write_fittings(plan.fittings, root, stage)
+        write_managed_files(plan.managed, root, stage)
         write_patches(plan.patches, root, stage)
         renames = plan_renames(environment, plan, command, stage)
         leaving: dict[str, Stamp] = {}

@@ -17,25 +17,27 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.versions import label, public
 from xpusetup.stacks import frameworks
 
-LABEL = "+lent"
+LABEL = "+provided"
 _SCRIPT = Path(__file__).with_name("builds_script.py")
 _CORE = frameworks.DEFAULT.core
-_LENT = frameworks.DEFAULT.in_role("core", "companion")
+_PROVIDED = frameworks.DEFAULT.in_role("core", "companion")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loan:
+class BuildEnvironment:
     versions: Mapping[str, str] = field(default_factory=dict)  # Of the core and its companions.
-    lender: Interpreter | None = None  # None until some build turns out to need one.
+    provider: Interpreter | None = None  # None until some build turns out to need one.
 
     @classmethod
-    def of(cls, stack: Mapping[str, str | None]) -> "Loan":
-        """A companion with no label is an index's own, which a lent one could be taken for.
+    def of(cls, stack: Mapping[str, str | None]) -> "BuildEnvironment":
+        """A companion with no label is an index's own, which a provided one could be taken for.
 
-        One that the lender lacks is promised all the same: a build then fails only if it imports it.
+        One that the provider lacks is promised all the same: a build then fails only if it imports it.
         """
-        lent = [each.name for each in _LENT if each is _CORE or label(stack.get(each.name) or "")]
-        return cls(versions={name: version for name in lent if (version := stack.get(name))})
+        provided = [
+            each.name for each in _PROVIDED if each is _CORE or label(stack.get(each.name) or "")
+        ]
+        return cls(versions={name: version for name in provided if (version := stack.get(name))})
 
     @property
     def version(self) -> str | None:
@@ -48,22 +50,24 @@ class Loan:
         versions = {_CORE.name: "0", **self.versions}
         return [f"{name}=={public(version)}{LABEL}" for name, version in versions.items()]
 
-    def from_lender(self, lender: Interpreter | None) -> "Loan":
-        return dataclasses.replace(self, lender=lender)
+    def provided_by(self, provider: Interpreter | None) -> "BuildEnvironment":
+        return dataclasses.replace(self, provider=provider)
 
 
-def write_loan(loan: Loan, folder: Path, *, links: Path) -> dict[str, str]:
+def write_build_environment(
+    build: BuildEnvironment, folder: Path, *, links: Path
+) -> dict[str, str]:
     """The variables under which uv's builds find it."""
     folder.mkdir()
     shutil.copyfile(_SCRIPT, folder / "sitecustomize.py")
-    lender = loan.lender
+    provider = build.provider
     settings = {
-        "modules": [each.module for each in _LENT],
-        "sites": [str(site) for site in lender.sites] if lender else [],
-        "dlls": str(lender.root / "Library/bin") if lender else "",
+        "modules": [each.module for each in _PROVIDED],
+        "sites": [str(site) for site in provider.sites] if provider else [],
+        "dlls": str(provider.root / "Library/bin") if provider else "",
     }
-    (folder / "loan.json").write_text(json.dumps(settings), encoding="ascii")
-    for name, version in loan.versions.items():
+    (folder / "build.json").write_text(json.dumps(settings), encoding="ascii")
+    for name, version in build.versions.items():
         _write_wheel(name, f"{public(version)}{LABEL}", links)
     return {"PYTHONPATH": str(folder)}
 
@@ -76,7 +80,7 @@ def _write_wheel(name: str, version: str, links: Path) -> None:
     stem = f"{names.module_of(name)}-{version}"
     info = f"{stem}.dist-info"
     files = {
-        f"xpusetup_lends_{names.module_of(name)}.pth": "import sitecustomize; sitecustomize.declared()\n",
+        f"xpusetup_provides_{names.module_of(name)}.pth": "import sitecustomize; sitecustomize.declared()\n",
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }

@@ -1,4 +1,4 @@
-"""Runs as `sitecustomize` in a build's Python, from 3.8 on: lends it another environment's core."""
+"""Runs as `sitecustomize` in a build's Python, from 3.8 on: gives it another environment's core."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-with open(os.path.join(HERE, "loan.json"), encoding="ascii") as stream:
-    LOAN = json.load(stream)
+with open(os.path.join(HERE, "build.json"), encoding="ascii") as stream:
+    BUILD = json.load(stream)
 
 
-def lend() -> None:
-    """The build's own packages stay in front of the lender's."""
+def provide() -> None:
+    """The build's own packages stay in front of the provider's."""
     with open(os.path.join(HERE, "asked"), "a"):
         pass
-    sys.dont_write_bytecode = True  # The lender is only to be read.
-    sys.path += [site for site in LOAN["sites"] if site not in sys.path]
-    if sys.platform == "win32" and os.path.isdir(LOAN["dlls"]):
-        os.add_dll_directory(LOAN["dlls"])
-        os.environ["PATH"] = LOAN["dlls"] + os.pathsep + os.environ.get("PATH", "")
+    sys.dont_write_bytecode = True  # The provider is only to be read.
+    sys.path += [site for site in BUILD["sites"] if site not in sys.path]
+    if sys.platform == "win32" and os.path.isdir(BUILD["dlls"]):
+        os.add_dll_directory(BUILD["dlls"])
+        os.environ["PATH"] = BUILD["dlls"] + os.pathsep + os.environ.get("PATH", "")
 
 
 def declared() -> None:
     """The build requires the core, so it must not go on as if there were none."""
-    lend()
-    if not LOAN["sites"]:
+    provide()
+    if not BUILD["sites"]:
         os._exit(1)
 
 
@@ -41,7 +41,7 @@ def setup_imports_it() -> bool:
         with open("setup.py", encoding="latin-1") as script:
             return bool(
                 re.search(
-                    rf"(?m)^\s*(import|from)\b.*\b({'|'.join(LOAN['modules'])})\b", script.read()
+                    rf"(?m)^\s*(import|from)\b.*\b({'|'.join(BUILD['modules'])})\b", script.read()
                 )
             )
     except OSError:
@@ -53,19 +53,19 @@ class LastResort:
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if path or not (name in LOAN["modules"] or setup_imports_it()):
+        if path or not (name in BUILD["modules"] or setup_imports_it()):
             return None
-        lend()
+        provide()
         return PathFinder.find_spec(name)
 
     @staticmethod
     def find_distributions(context: Any = None) -> Iterable[object]:
-        if getattr(context, "name", None) not in LOAN["modules"]:
+        if getattr(context, "name", None) not in BUILD["modules"]:
             return ()
         from importlib import metadata
 
-        lend()
-        search = metadata.DistributionFinder.Context(name=context.name, path=LOAN["sites"])
+        provide()
+        search = metadata.DistributionFinder.Context(name=context.name, path=BUILD["sites"])
         return metadata.MetadataPathFinder.find_distributions(search)
 
 

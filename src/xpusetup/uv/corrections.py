@@ -24,7 +24,7 @@ def before_resolving(job: Job, matrix: Matrix) -> Job:
     new = [name for name in job.asked if name not in installed and name not in job.excludes]
     if not (job.sources.extra or job.sources.links):
         require_an_xpu_build(new, matrix)
-    job = dataclasses.replace(job, recipe=job.recipe.pinning(new))
+    job = dataclasses.replace(job, pins=job.pins.pinning(new))
     return _without_cuda(job, [name for name in new if matrix.is_cuda_only(name)], matrix)
 
 
@@ -35,10 +35,10 @@ def after_resolving(job: Job, packages: Sequence[Package], matrix: Matrix) -> Jo
     require_an_xpu_build(
         [each.name for each in from_an_index if not label(each.version or "")], matrix
     )
-    # A spare's own requirements may be what brought CUDA in, so see to those first.
+    # A constrained package's own requirements may be what brought CUDA in, so see to those first.
     own_builds = {package.name for package in packages if package.direct} - matrix.member_names
-    if spares := {pin.name for pin in job.recipe.spares}.intersection(new) - own_builds:
-        return dataclasses.replace(job, recipe=job.recipe.pinning(spares))
+    if constraints := {pin.name for pin in job.pins.constraints}.intersection(new) - own_builds:
+        return dataclasses.replace(job, pins=job.pins.pinning(constraints))
     if cuda := [name for name in new if matrix.is_cuda_only(name) and name not in job.excludes]:
         return _without_cuda(job, cuda, matrix)
     if more := [

@@ -9,7 +9,7 @@ from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import listing, matches
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
-from xpusetup.uv.builds import Loan
+from xpusetup.uv.builds import BuildEnvironment
 from xpusetup.uv.output import Failure, FailureKind
 
 NETWORK_HINT = (
@@ -151,20 +151,20 @@ def index_changed(detail: str) -> OperationError:
     return OperationError(message, hint)
 
 
-def build_needs_core(failure: Failure | None, loan: Loan) -> OperationError:
+def build_needs_core(failure: Failure | None, build: BuildEnvironment) -> OperationError:
     """`failure` is None if uv reported it straight to the terminal."""
     core = frameworks.DEFAULT.core
     modules = [each for each in (failure.missing_modules if failure else ()) if each != core.module]
-    if not loan.version:
+    if not build.version:
         summary = f"A package is built from source with {core.name}, and this stack has none"
         hint = f"Install it beside a {core.name} stack. `xpusetup add {core.name}` gives one to an environment that has no other."
-    elif failure and failure.refuses_the_loan:
-        summary = f"A package's build requires another {core.name} than {loan.version}"
+    elif failure and failure.refuses_the_core:
+        summary = f"A package's build requires another {core.name} than {build.version}"
         option = frameworks.DEFAULT.release_option
         hint = f"Choose that release with the `{option}` of `create` or `repair`, or take another release of the package."
     elif modules:
         summary = (
-            f"A package's build was given {core.name} {loan.version}, and lacks {listing(modules)}"
+            f"A package's build was given {core.name} {build.version}, and lacks {listing(modules)}"
         )
         hint = f"Add the package that has {listing(modules)} to the environment first."
         if all(map(frameworks.member, modules)):
@@ -172,7 +172,7 @@ def build_needs_core(failure: Failure | None, loan: Loan) -> OperationError:
                 f"Run `xpusetup add {' '.join(modules)}` first. A new environment takes `--with`."
             )
     else:
-        summary = f"A package's build was given {core.name} {loan.version}, and still failed"
+        summary = f"A package's build was given {core.name} {build.version}, and still failed"
         hint = (
             "The build's own words are above. If they ask for CUDA or nvcc, it has no code for Intel "
             "GPUs. If they ask for a compiler, install one, or take a release that has a wheel."

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package, with_hashes
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import listing
 from xpusetup.model.versions import allows
 from xpusetup.requirements.lines import names_the_source
@@ -31,13 +31,13 @@ def trial_of(job: Job, matrix: Matrix) -> Job:
         lines=tuple(with_hashes(line.text, line.hashes) for line in lines if not line.constraint),
         constraints=tuple(with_hashes(line.text, line.hashes) for line in lines if line.constraint),
         sources=job.sources,
-        loan=job.loan,
+        build=job.build,
         core_job=job.core_job,
     ).excluding(sorted({*job.excludes, *unchecked, *stack}))
 
 
 def with_their_hashes(
-    packages: Iterable[Package], lines: Sequence[Line], markers: Mapping[str, str]
+    packages: Iterable[Package], lines: Sequence[RequirementLine], markers: Mapping[str, str]
 ) -> list[Package]:
     found = []
     for package in packages:
@@ -54,7 +54,7 @@ def with_their_hashes(
     return found
 
 
-def is_for(line: Line, package: Package) -> bool:
+def is_for(line: RequirementLine, package: Package) -> bool:
     """An override can put another file in place of the one that a line names."""
     if line.is_for_an_index:
         return line.name == package.name and allows(line.specifier, package.version or "0")
@@ -67,8 +67,8 @@ def are_sha256(hashes: Collection[str]) -> bool:
 
 def require_hashes(job: Job, needed: Sequence[Package], new: Iterable[Package]) -> None:
     """Of all but the stack, and what xpusetup installs for its sake."""
-    requires = map(Line.of, [*job.recipe.requires, "pip"])
-    exempt = {*job.recipe.versions, *(line.name for line in requires)}
+    requires = map(RequirementLine.of, [*job.pins.requires, "pip"])
+    exempt = {*job.pins.versions, *(line.name for line in requires)}
     while more := {each.name for each in needed if exempt.intersection(each.via)} - exempt:
         exempt |= more
     if lacking := [each.name for each in new if not each.hashes and each.name not in exempt]:

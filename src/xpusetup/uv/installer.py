@@ -21,7 +21,7 @@ from xpusetup.model.lock import Entry, IndexFile
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line, Wishes
+from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing, unique
@@ -34,9 +34,9 @@ from xpusetup.stacks.frameworks.interface import Role
 from xpusetup.stacks.matrix.indexes import with_mirrors
 from xpusetup.stacks.matrix.load import load_signatures
 from xpusetup.stacks.neighbours import with_fits
-from xpusetup.stacks.stack import Recipe
-from xpusetup.uv.build_environments import Lenders
-from xpusetup.uv.builds import Loan
+from xpusetup.stacks.stack import Pins
+from xpusetup.uv.build_environments import TemporaryEnvironments
+from xpusetup.uv.builds import BuildEnvironment
 from xpusetup.uv.corrections import after_resolving, before_resolving, require_allowed_forms
 from xpusetup.uv.failures import (
     ConflictError,
@@ -58,7 +58,7 @@ from xpusetup.uv.projects import project_indexes
 from xpusetup.uv.search import Search
 
 T = TypeVar("T")
-_LENT_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
+_BUILD_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
 # Where files lie under a prefix, on Linux and on Windows.
 _SITES = ("lib*/python*/*-packages", "Lib/site-packages")
 _TRIES = 3  # To find again what was resolved.
@@ -78,10 +78,10 @@ class Installer(AbstractContextManager["Installer"]):
         """`prefix` is the environment whose pip settings apply."""
         self.matrix, self.reporter, self.mirrors, self._prefix = matrix, reporter, mirrors, prefix
         self.indexes = with_mirrors(matrix.header.indexes, mirrors)
-        self._tried_out: set[tuple[tuple[Line, ...], Python]] = set()
+        self._tried_out: set[tuple[tuple[RequirementLine, ...], Python]] = set()
         self._announced: set[Package] = set()
         self._folders = ExitStack()
-        self._lenders = Lenders(self._build_lender)
+        self._temporary = TemporaryEnvironments(self._make_temporary)
 
     def __exit__(self, *_: object) -> None:
         self._folders.close()
@@ -110,22 +110,24 @@ class Installer(AbstractContextManager["Installer"]):
         """One with room for an environment, which lasts as long as this installer."""
         return self._folders.enter_context(scratch_folder(downloads.room_for_environments()))
 
-    def job(self, recipe: Recipe, wishes: Wishes) -> Job:
-        asked = [line for line in wishes.others if not line.constraint]
-        sources = self.search.sources(wishes.sources)
-        hashed = [*wishes.hashed, *self.settings.hashed]
+    def job(self, pins: Pins, requirements: Requirements) -> Job:
+        asked = [line for line in requirements.others if not line.constraint]
+        sources = self.search.sources(requirements.sources)
+        hashed = [*requirements.hashed, *self.settings.hashed]
         hashed += asked if sources.policy.require_hashes else []
-        for_builds = [each for each in recipe.pins if frameworks.plays(each.name, *_LENT_ROLES)]
+        for_builds = [each for each in pins.packages if frameworks.plays(each.name, *_BUILD_ROLES)]
         return Job(
-            recipe=with_fits(recipe, self.matrix),
+            pins=with_fits(pins, self.matrix),
             asked=tuple(line.name for line in asked if line.is_for_an_index),
-            loan=Loan.of({**{pin.name: pin.version for pin in recipe.spares}, **recipe.versions}),
+            build=BuildEnvironment.of(
+                {**{pin.name: pin.version for pin in pins.constraints}, **pins.versions}
+            ),
             core_job=Job(
-                recipe=Recipe(pins=tuple(for_builds), overrides=recipe.overrides), sources=sources
+                pins=Pins(packages=tuple(for_builds), overrides=pins.overrides), sources=sources
             ),
             lines=tuple(line.text for line in asked),
-            constraints=tuple(line.text for line in wishes.others if line.constraint),
-            excludes=frameworks.rivals(recipe.versions),
+            constraints=tuple(line.text for line in requirements.others if line.constraint),
+            excludes=frameworks.rivals(pins.versions),
             sources=sources,
             hashed=unique(hashed),
             build_settings={
@@ -154,7 +156,7 @@ class Installer(AbstractContextManager["Installer"]):
                 needed = self._run(attempt, job, python)
             except ConflictError as conflict:
                 name = conflict.failure.subject
-                if job.stack_by_links or name not in job.recipe.routed:
+                if job.stack_by_links or name not in job.pins.routed:
                     raise
                 left_out.append(f"the index that a project's `tool.uv.sources` names for {name}")
                 job = dataclasses.replace(job, stack_by_links=True)
@@ -163,7 +165,7 @@ class Installer(AbstractContextManager["Installer"]):
             if corrected := after_resolving(job, packages, self.matrix):
                 job = corrected
                 continue
-            here = markers(job.recipe.platform, python.version)
+            here = markers(job.pins.platform, python.version)
             hashed = with_their_hashes(needed, job.hashed, here)
             new = tuple(package for package in hashed if not is_installed(package))
             require_allowed_forms(new, job.sources.policy)
@@ -178,14 +180,14 @@ class Installer(AbstractContextManager["Installer"]):
                 own_indexes=project_indexes(needed, known, self.settings.variables),
             )
 
-    def first_job(self, recipe: Recipe, wishes: Wishes, python: Python) -> Job:
+    def first_job(self, pins: Pins, requirements: Requirements, python: Python) -> Job:
         """For an environment that has nothing yet."""
         # A file's `--no-index` is for its own packages, and a new stack needs its runtime.
-        sources = dataclasses.replace(wishes.sources, no_index=False)
-        job = self.job(recipe, dataclasses.replace(wishes, sources=sources))
-        if wishes.sources.no_index and job.lines:
+        sources = dataclasses.replace(requirements.sources, no_index=False)
+        job = self.job(pins, dataclasses.replace(requirements, sources=sources))
+        if requirements.sources.no_index and job.lines:
             job = self._from_links_alone(job, python)
-        if wishes.exact:
+        if requirements.exact:
             return job
         # The lowest release of pip that there is would not even start.
         takes_the_lowest = job.sources.policy.takes_the_lowest
@@ -197,7 +199,7 @@ class Installer(AbstractContextManager["Installer"]):
         links = dataclasses.replace(job.sources, no_index=True)
         alone = dataclasses.replace(
             job.without_stack(self.matrix),
-            recipe=Recipe(platform=job.recipe.platform),
+            pins=Pins(platform=job.pins.platform),
             sources=links,
         )
         found = [each for each in self.resolve(alone, python).packages if each.index]
@@ -227,7 +229,7 @@ class Installer(AbstractContextManager["Installer"]):
         try:
             self._run_resolved(attempt, job, Python.of(interpreter))
         except ShownUvError:
-            refusal = self._refusal(job.files or self._routed_files(job.recipe, interpreter))
+            refusal = self._refusal(job.files or self._routed_files(job.pins, interpreter))
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
         if job.direct:
             _complete_records(job, prefix or interpreter.root)
@@ -279,7 +281,7 @@ class Installer(AbstractContextManager["Installer"]):
 
     def _run(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
         try:
-            return self._lenders.run(attempt, job, python)
+            return self._temporary.run(attempt, job, python)
         except ShownUvError:
             raise
         except UvError as error:
@@ -300,23 +302,25 @@ class Installer(AbstractContextManager["Installer"]):
 
         return self._run(insisting, job, python)
 
-    def _build_lender(self, job: Job, python: Python) -> Interpreter:
+    def _make_temporary(self, job: Job, python: Python) -> Interpreter:
         self.reporter.progress(
             f"A package is built with {frameworks.DEFAULT.name}: fetching that first"
         )
-        folder = self.scratch_folder() / "lender"
+        folder = self.scratch_folder() / "environment"
         self.make_venv(folder, python)
-        lender = query(locate(folder))
-        self.install(job if job.pylock else self.resolve(job, Python.of(lender)).exactly(), lender)
-        return lender
+        provider = query(locate(folder))
+        self.install(
+            job if job.pylock else self.resolve(job, Python.of(provider)).exactly(), provider
+        )
+        return provider
 
     def _error(self, error: UvError, job: Job) -> XpusetupError:
-        failure = read_failure(error.output, job.recipe.routed)
+        failure = read_failure(error.output, job.pins.routed)
         searched = where_it_searched(failure, job.sources, self.settings.pips_extra)
         if failure.kind == "stack-package-absent":
             # uv says the same of an explicit index that wants a password. A request of ours tells.
-            for name in failure.mentioned.intersection(job.recipe.routed):
-                index = job.recipe.routed[name]
+            for name in failure.mentioned.intersection(job.pins.routed):
+                index = job.pins.routed[name]
                 self.search.client.files(self.indexes[index], name)
                 searched = f"{name} comes from {self.indexes[index]}, unless `--index {index}=URL` names another."
         proved: list[Finding] = []
@@ -336,8 +340,8 @@ class Installer(AbstractContextManager["Installer"]):
             pass
         return None
 
-    def _routed_files(self, recipe: Recipe, interpreter: Interpreter) -> Iterator[IndexFile]:
-        for pin in recipe.pins:
+    def _routed_files(self, pins: Pins, interpreter: Interpreter) -> Iterator[IndexFile]:
+        for pin in pins.packages:
             if pin.index:
                 package = Package(name=pin.name, version=pin.version, index=self.indexes[pin.index])
                 yield from self.search.client.wheels(package, interpreter)

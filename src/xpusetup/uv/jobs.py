@@ -10,36 +10,36 @@ from xpusetup.model.inventory import Direct, Distribution
 from xpusetup.model.lock import IndexFile
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package, with_hashes
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.versions import Platform
 from xpusetup.stacks import frameworks
-from xpusetup.stacks.stack import Pin, Recipe
-from xpusetup.uv.builds import Loan
+from xpusetup.stacks.stack import Pin, Pins
+from xpusetup.uv.builds import BuildEnvironment
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    recipe: Recipe = field(default_factory=Recipe)
+    pins: Pins = field(default_factory=Pins)
     lines: tuple[str, ...] = field(default=(), repr=False)
     constraints: tuple[str, ...] = field(default=(), repr=False)
     excludes: tuple[str, ...] = ()
     sources: Sources = field(default_factory=Sources)
     build_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # By package.
     installed: tuple[Distribution, ...] = ()  # These can stay, whether an index has them or not.
-    # Install this lock, in place of the recipe and the lines.
+    # Install this lock, in place of the pins and the lines.
     pylock: str | None = field(default=None, repr=False)
     files: Sequence[IndexFile] = ()  # Those that the lock will fetch.
     direct: Mapping[str, Direct] = field(default_factory=dict)  # Of the packages to install.
     packages: tuple[Package, ...] = ()  # All that it installs, once that is resolved.
     # Those with hashes or, where hashes are required, all the user's.
-    hashed: tuple[Line, ...] = ()
+    hashed: tuple[RequirementLine, ...] = ()
     # Give uv the stack's pages as links, since a project names another index for the stack.
     stack_by_links: bool = False
     asked: tuple[str, ...] = ()  # The packages that the lines want from an index.
     replaced: Mapping[str, str] = field(default_factory=dict)  # Each with what takes its place.
     cuda_left_out: tuple[str, ...] = ()
-    loan: Loan = field(default_factory=Loan)
+    build: BuildEnvironment = field(default_factory=BuildEnvironment)
     core_job: "Job | None" = None  # It installs the core, should a build need one and find none.
 
     def asking(self, *lines: str) -> "Job":
@@ -56,15 +56,15 @@ class Job:
         """The same lines on their own, which shows what the stack holds back."""
         left_out = []
         for name in sorted(matrix.member_names | matrix.runtime_names):
-            is_ordinary = frameworks.is_ordinary(name) and name not in self.recipe.versions
+            is_ordinary = frameworks.is_ordinary(name) and name not in self.pins.versions
             if not is_ordinary and not frameworks.plays(name, "library"):
                 left_out.append(name)
         # A library pins packages that are no part of the stack, and its pins are meant.
-        libraries = tuple(pin for pin in self.recipe.pins if frameworks.plays(pin.name, "library"))
-        recipe = Recipe(
-            pins=libraries, requires=self.recipe.requires, platform=self.recipe.platform
+        libraries = tuple(
+            pin for pin in self.pins.packages if frameworks.plays(pin.name, "library")
         )
-        return dataclasses.replace(self, recipe=recipe).excluding(left_out)
+        pins = Pins(packages=libraries, requires=self.pins.requires, platform=self.pins.platform)
+        return dataclasses.replace(self, pins=pins).excluding(left_out)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +92,7 @@ class Resolution:
             lines=tuple(with_hashes(package.line, package.hashes) for package in packages),
             sources=self.sources,
             asked=tuple(package.name for package in packages),
-            loan=self.job.loan,
+            build=self.job.build,
             core_job=self.job.core_job,
         )
 
@@ -102,14 +102,14 @@ class Resolution:
             return self.job
         chosen = {package.name: package for package in self.packages}
         pins = []
-        for pin in self.job.recipe.pins:
+        for pin in self.job.pins.packages:
             if pin.index and pin.name in chosen:
                 pins.append(Pin(pin.name, chosen[pin.name].version, index=pin.index))
                 if not chosen[pin.name].hashes:  # Only a line can carry those.
                     del chosen[pin.name]
         return dataclasses.replace(
             self.taking(chosen.values()),
-            recipe=Recipe(pins=tuple(pins)),
+            pins=Pins(packages=tuple(pins)),
             packages=self.packages,
             build_settings=self.job.build_settings,
             direct={name: each.direct for name, each in chosen.items() if each.direct},

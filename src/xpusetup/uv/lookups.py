@@ -7,7 +7,7 @@ from typing import TypeVar
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry
 from xpusetup.model.plan import Package
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.sources import Sources
 from xpusetup.model.versions import version
 from xpusetup.uv.failures import error_for, where_it_searched
@@ -49,7 +49,9 @@ class Lookups:
         oldest_first = sorted(found, key=lambda package: version(package.version or ""))
         return {package.name: package.version or "" for package in oldest_first}
 
-    def without_wheel(self, lines: Sequence[Line], sources: Sources, python: Python) -> Line | None:
+    def without_wheel(
+        self, lines: Sequence[RequirementLine], sources: Sources, python: Python
+    ) -> RequirementLine | None:
         """One of the lines for which no index has a wheel."""
         job = Job(lines=tuple(line.text for line in lines), sources=sources)
         try:

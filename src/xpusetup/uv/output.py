@@ -102,7 +102,7 @@ class Failure:
     status: int = 0  # Of that refusal.
     # A package that pins a member's CUDA or ROCm build, and that pin.
     other_build: tuple[str, str] | None = None
-    refuses_the_loan: bool = False  # A build requires a core that the stack does not have.
+    refuses_the_core: bool = False  # A build requires a core that the stack does not have.
     # A package with wheels only for other Pythons, and those.
     wheels_for: tuple[str, tuple[str, ...]] | None = None
     missing_modules: tuple[str, ...] = ()  # Those that a build could not import.
@@ -189,7 +189,7 @@ def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
         kind="unknown",
         said=with_label_explained(said),
         mentioned=mentioned,
-        refuses_the_loan=LABEL in report,
+        refuses_the_core=LABEL in report,
         missing_modules=unique(_NO_MODULE.findall(report)),
         requirements=unique(_requirements_in(report)),
     )

@@ -24,7 +24,7 @@ from xpusetup.model.urls import Url, hashes_in, redact
 from xpusetup.model.variables import expanded, unexpanded
 from xpusetup.model.versions import minor
 from xpusetup.requirements.settings import Settings
-from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.stack import Pins
 from xpusetup.uv.installed import offered
 from xpusetup.uv.jobs import Job, Python
 from xpusetup.uv.output import begins_report, names_in, read_entries, read_pins
@@ -84,7 +84,7 @@ class Uv:
                 pins.write_text("\n".join(prefer), encoding="utf-8")
             packages, others = read_pins(self._compile(workspace, pins, python, flags))
         if job.stack_by_links:
-            packages = [self._with_its_index(package, job.recipe) for package in packages]
+            packages = [self._with_its_index(package, job.pins) for package in packages]
         if others:
             packages += self._direct_packages(job, python, besides=packages, lines=others)
         return packages
@@ -143,7 +143,7 @@ class Uv:
             # `uv build` takes these only from the project that it builds, or from a file.
             constraints = workspace.folder / "build-constraints.txt"
             users_own = job.sources.policy.options.get("build-constraint-dependencies", ())
-            lines = [*job.loan.constraints, *(each for each in users_own if isinstance(each, str))]
+            lines = [*job.build.constraints, *(each for each in users_own if isinstance(each, str))]
             constraints.write_text("\n".join(lines), encoding="utf-8")
             for file in (constraints, *(each.value for each in self.settings.build_constraints)):
                 command += ["--build-constraints", str(file)]
@@ -175,8 +175,8 @@ class Uv:
                 with contextlib.suppress(OSError):  # Windows keeps one that a program has loaded.
                     path.unlink()
 
-    def _with_its_index(self, package: Package, recipe: Recipe) -> Package:
-        index = recipe.routed.get(package.name)
+    def _with_its_index(self, package: Package, pins: Pins) -> Package:
+        index = pins.routed.get(package.name)
         return dataclasses.replace(package, index=self.indexes[index]) if index else package
 
     def _direct_packages(
@@ -189,7 +189,7 @@ class Uv:
         """
         alone = dataclasses.replace(
             job.excluding(package.name for package in besides),
-            recipe=Recipe(),
+            pins=Pins(),
             lines=(*job.lines, *names_in(lines)),
             installed=(),
         )

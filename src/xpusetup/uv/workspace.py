@@ -21,12 +21,12 @@ from xpusetup.requirements.network import all_roots
 from xpusetup.requirements.objections import with_wheels_for_the_stack
 from xpusetup.requirements.settings import Settings
 from xpusetup.stacks import frameworks
-from xpusetup.uv.builds import was_asked_for, write_loan
+from xpusetup.uv.builds import was_asked_for, write_build_environment
 from xpusetup.uv.installed import offered, write_offers
 from xpusetup.uv.jobs import Job
 from xpusetup.uv.output import PROJECT
 
-_LOAN = "loan"
+_BUILD = "build"
 _SETUPTOOLS_SETTINGS = "DIST_EXTRA_CONFIG"
 
 
@@ -40,7 +40,7 @@ class Workspace:
     @property
     def core_was_asked_for(self) -> bool:
         """By one of the builds that uv has run."""
-        return was_asked_for(self.folder / _LOAN)
+        return was_asked_for(self.folder / _BUILD)
 
     @property
     def requirements(self) -> list[str]:
@@ -61,7 +61,7 @@ def workspace_for(
     python: str = "",
 ) -> Iterator[Workspace]:
     """`python` is the version that the job's installed packages are for."""
-    routed = {} if job.stack_by_links else job.recipe.routed
+    routed = {} if job.stack_by_links else job.pins.routed
     # An explicit index is asked only for its own packages, so its 403s never arise. uv also takes
     # the credentials for a lock's files from the indexes that it is told of.
     explicit: list[dict[str, object]] = [
@@ -69,7 +69,7 @@ def workspace_for(
         for name, url in indexes.items()
         if name in routed.values() or job.pylock
     ]
-    lines = [*job.recipe.requires, *job.lines]
+    lines = [*job.pins.requires, *job.lines]
     sources: dict[str, list[dict[str, str]]] = {
         name: [{"index": _private(index)}] for name, index in routed.items()
     }
@@ -84,7 +84,7 @@ def workspace_for(
     # A source applies only to what the project itself requires.
     own_sources = sources.keys() - routed.keys()
     dependencies = [
-        *map(str, job.recipe.pins),
+        *map(str, job.pins.packages),
         *(line.partition(" --")[0] for line in lines if package_in(line) in own_sources),
     ]
     project = {
@@ -102,7 +102,7 @@ def workspace_for(
         if job.installed:
             policy = with_wheels_for_the_stack(job.sources.policy, matrix)
             write_offers(job.installed, python, installed, policy)
-        variables = write_loan(job.loan, folder / _LOAN, links=installed) | logins
+        variables = write_build_environment(job.build, folder / _BUILD, links=installed) | logins
         if settings.build_constraints:
             files = (as_url(Url(each.value)) for each in settings.build_constraints)
             variables["UV_BUILD_CONSTRAINT"] = " ".join(files)
@@ -152,14 +152,14 @@ def _login_variables(label: str, url: Url) -> dict[str, str]:
 def _settings(
     job: Job, installed: Path, of_stack: Mapping[IndexName, Url], explicit: list[dict[str, object]]
 ) -> dict[str, object]:
-    sources, recipe = job.sources, job.recipe
+    sources, pins = job.sources, job.pins
     links = list(map(as_url, sources.links))
     # No project may say where these come from. That setting would silence our own project too.
-    held = [pin.name for pin in (*recipe.pins, *recipe.spares)]
+    held = [pin.name for pin in (*pins.packages, *pins.constraints)]
     if job.stack_by_links:
-        links += [of_stack[index].page(name).reveal() for name, index in recipe.routed.items()]
+        links += [of_stack[index].page(name).reveal() for name, index in pins.routed.items()]
     else:
-        held = [name for name in held if name not in recipe.routed]
+        held = [name for name in held if name not in pins.routed]
     indexes: list[dict[str, object]] = []
     if sources.no_index:  # uv's own `no-index` would switch off the XPU indexes too.
         # This folder has no pages. As a flat index it would hide the links from an `unsafe` strategy.
@@ -172,13 +172,13 @@ def _settings(
         "system-certs": True,
         "preview-features": ["pylock", "index-exclude-newer"],
         "index": [*indexes, *explicit],
-        "find-links": [str(installed), *links] if job.installed or job.loan.version else links,
+        "find-links": [str(installed), *links] if job.installed or job.build.version else links,
         "no-sources-package": held,
         "exclude-dependencies": list(job.excludes),
-        "override-dependencies": list(job.recipe.overrides),
+        "override-dependencies": list(job.pins.overrides),
         "constraint-dependencies": list(job.constraints),
         "build-constraint-dependencies": [
-            *job.loan.constraints,
+            *job.build.constraints,
             *(f"{each.name}!={offered(each)}" for each in job.installed),
         ],
         "no-build-isolation": sources.no_build_isolation,
@@ -190,7 +190,7 @@ def _settings(
 
 def _build_variables(job: Job, matrix: Matrix, folder: Path) -> dict[str, dict[str, str]]:
     """uv files a built wheel under these too, so none that was built with another core is taken."""
-    variables = {name: {"XPUSETUP_BUILT_WITH": job.loan.version or ""} for name in job.asked}
+    variables = {name: {"XPUSETUP_BUILT_WITH": job.build.version or ""} for name in job.asked}
     for row in matrix.packages.package:
         for name in row.names if row.build_variables else ():
             unset = {
@@ -227,7 +227,7 @@ def uv_settings(job: Job, matrix: Matrix) -> dict[str, Any]:
     stack = {
         name
         for name in matrix.member_names | matrix.runtime_names
-        if not frameworks.is_ordinary(name, job.recipe.versions)
+        if not frameworks.is_ordinary(name, job.pins.versions)
     }
     chosen = stack & {*matrix.member_names, *(each.name for each in job.installed)}
     settings: dict[str, Any] = {
@@ -244,6 +244,6 @@ def uv_settings(job: Job, matrix: Matrix) -> dict[str, Any]:
         "no-binary-package": sorted(policy.no_binary - {ALL}),
     }
     if "exclude-newer" in policy.options:  # The XPU indexes give no dates.
-        settings["exclude-newer-package"] = dict.fromkeys(job.recipe.routed, False)
+        settings["exclude-newer-package"] = dict.fromkeys(job.pins.routed, False)
     # A `no-build` that is false would switch off `no-build-package` too.
     return combined(policy.options, {key: value for key, value in settings.items() if value})

@@ -5,8 +5,8 @@ import pytest
 from xpusetup.environment.changes import broken_by
 from xpusetup.model.inventory import CoreCopy, Distribution, Inventory
 from xpusetup.model.plan import FROM_ITS_SOURCE, Change
-from xpusetup.stacks.installed import displaced, installed_recipe
-from xpusetup.stacks.stack import Pin, Recipe
+from xpusetup.stacks.installed import displaced, installed_pins
+from xpusetup.stacks.stack import Pin, Pins
 
 
 def inventory(*distributions, torch=None):
@@ -34,22 +34,22 @@ def test_the_installed_stack_is_held_with_a_spare_for_the_companion_that_it_lack
         installed("torchvision==0.23.0+xpu"),
         torch="2.7.1+xpu",
     )
-    recipe = installed_recipe(before, matrix, misfits=["torchvision"])
-    assert recipe.versions == {
+    pins = installed_pins(before, matrix, misfits=["torchvision"])
+    assert pins.versions == {
         "torch": "2.7.1+xpu",
         "pytorch-triton-xpu": "3.3.1",
         "torchvision": "0.22.1+xpu",
     }
-    assert recipe.spares == (Pin("torchaudio", "2.7.1+xpu", index="pytorch"),)
+    assert pins.constraints == (Pin("torchaudio", "2.7.1+xpu", index="pytorch"),)
 
 
 def test_a_stack_displaces_other_tritons_and_an_extension_that_it_lacks():
-    pins = ["triton==3", "pytorch-triton-xpu==3", "intel-extension-for-pytorch==2", "six==1"]
-    before = inventory(*map(installed, pins))
-    recipe = Recipe(pins=(Pin("torch", "2.15.0+xpu"), Pin("triton-xpu", "3.9.0")))
-    assert list(displaced(recipe, before)) == [
+    present = ["triton==3", "pytorch-triton-xpu==3", "intel-extension-for-pytorch==2", "six==1"]
+    before = inventory(*map(installed, present))
+    pins = Pins(packages=(Pin("torch", "2.15.0+xpu"), Pin("triton-xpu", "3.9.0")))
+    assert list(displaced(pins, before)) == [
         "triton",
         "pytorch-triton-xpu",
         "intel-extension-for-pytorch",
     ]
-    assert displaced(Recipe(pins=(Pin("tensorflow", "2.15.1"),)), before) == {}
+    assert displaced(Pins(packages=(Pin("tensorflow", "2.15.1"),)), before) == {}

@@ -52,9 +52,9 @@ def wishes_of(path, matrix):
 def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, newline):
     write(Path(), {"base/more.txt": "numpy>=1.26\n-r ../app.txt\n", "limits.txt": "pillow<12\n"})
     Path("app.txt").write_text(APPLICATION, encoding=encoding, newline=newline)
-    wishes = wishes_of("app.txt", matrix)
-    assert [str(line.requirement) for line in wishes.stack] == ["torch==2.7.1", "torchvision"]
-    assert [(line.text, line.constraint) for line in wishes.others] == [
+    requirements = wishes_of("app.txt", matrix)
+    assert [str(line.requirement) for line in requirements.stack] == ["torch==2.7.1", "torchvision"]
+    assert [(line.text, line.constraint) for line in requirements.others] == [
         ("numpy>=1.26", False),
         ("pillow<12", True),
         ("nvidia-ml-py", False),
@@ -62,8 +62,8 @@ def test_an_applications_file_is_sorted_however_it_was_saved(matrix, encoding, n
         ("-e ./mine", False),
         ("tool @ git+https://example.invalid/tool.git#subdirectory=x", False),
     ]
-    assert wishes.sources.extra == (Url("https://packages.example.invalid/simple"),)
-    note, *alternatives, of_a_hash = wishes.findings
+    assert requirements.sources.extra == (Url("https://packages.example.invalid/simple"),)
+    note, *alternatives, of_a_hash = requirements.findings
     assert of_a_hash.evidence == ("`TorchVision` (app.txt line 9)",)
     assert {each.id for each in alternatives} == {"cuda-only-package"}
     assert len(note.evidence) == 8
@@ -96,11 +96,11 @@ def test_several_options_share_a_line(matrix):
         "-i https://a.invalid/simple --trusted-host a.invalid --pre\n"
         "mine --config-settings='flags=-O2 -g' --hash=sha256:00\n"
     )
-    wishes = wishes_of("app.txt", matrix)
-    sources = wishes.sources
+    requirements = wishes_of("app.txt", matrix)
+    sources = requirements.sources
     assert (sources.default, sources.insecure) == (Url("https://a.invalid/simple"), ("a.invalid",))
     assert sources.policy.options == {"prerelease": "allow"}
-    assert [(line.text, line.build_settings) for line in wishes.others] == [
+    assert [(line.text, line.build_settings) for line in requirements.others] == [
         ("mine", ("flags=-O2 -g",))
     ]
 
@@ -140,6 +140,6 @@ def test_an_option_may_be_cut_short_as_pip_allows(matrix):
 
 def test_a_missing_folder_of_links_is_named_and_passed_over(matrix):
     Path("app.txt").write_text("-f ./wheels\nsix\n")
-    wishes = wishes_of("app.txt", matrix)
-    assert wishes.sources.links == ()
+    requirements = wishes_of("app.txt", matrix)
+    assert requirements.sources.links == ()
     assert "there is no such folder" in gather((), [Path("app.txt")], matrix.conda).remarks[0]

@@ -49,10 +49,10 @@ def test_each_answer_meets_every_demand_and_a_refusal_means_none_does(
 
     request = Request(packages=tuple(filter(None, [torch and f"torch{torch}", extension])))
     gathered = gather(request.packages, request.files, MATRIX.conda)
-    wishes = triage(request, gathered.lines, gathered.sources, MATRIX, {})
+    requirements = triage(request, gathered.lines, gathered.sources, MATRIX, {})
     target = Target(systems=systems, gpus=tuple(gpus), python=python, glibc=glibc, driver=driver)
     try:
-        choices = list(choose(wishes, target, MATRIX))
+        choices = list(choose(requirements, target, MATRIX))
     except RequestError as refusal:
         choices = []
         assert refusal.message and refusal.hint

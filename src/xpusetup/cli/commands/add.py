@@ -71,7 +71,9 @@ def add(
     with running(as_json=as_json, verbose=verbose) as console:
         matrix = options.matrix(matrix_folder)
         mirrors = options.mirrors(matrix, indexes, pytorch=index_pytorch, intel=index_intel)
-        wishes = read_additions(request, matrix, mirrors, no_build_isolation=no_build_isolation)
+        requirements = read_additions(
+            request, matrix, mirrors, no_build_isolation=no_build_isolation
+        )
         doctor = Doctor(matrix, console, mirrors)
         interpreter, checkout = Finder(console, matrix_folder, app).interpreter(
             env, to_change=not dry_run
@@ -84,7 +86,7 @@ def add(
             require_rebuilt(environment)
             chooser = Chooser(request, doctor.computer, installer, interpreter)
             earlier = read_manifest(environment, matrix)
-            asked = asking_for(wishes, request, earlier, matrix, upgrade=upgrade)
+            asked = asking_for(requirements, request, earlier, matrix, upgrade=upgrade)
             desired = adding(asked, environment, chooser, doctor, upgrade=upgrade, guard=guard)
             resolved = resolve_beside_the_stack(desired, installer, chooser)
             changed = carry_out(resolved, installer, doctor, command="add", dry_run=dry_run)

@@ -138,7 +138,7 @@ def _described(look: DriverLook, plan: DriverPlan) -> Iterator[str]:
 
 def _with_nothing_to_do(look: DriverLook) -> Iterator[str]:
     if serious(look.findings):
-        yield "Nothing that can be installed mends that. The fix is given above."
+        yield "Nothing that can be installed fixes that. The fix is given above."
         return
     if look.planner.machine.only_the_driver_sees_a_gpu:
         yield f"The driver lists the GPU, and the environment does not. `{fixes.DOCTOR}` says why."

@@ -11,12 +11,12 @@ import tomli
 from xpusetup.cli import options
 from xpusetup.cli.console import running
 from xpusetup.engine.chooser import Chooser
-from xpusetup.engine.request import read_wishes
+from xpusetup.engine.request import read_requirements
 from xpusetup.engine.summary import describe
 from xpusetup.files import replace_file, well_formed
 from xpusetup.machine.computer import Computer
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.project.editing import checked
 from xpusetup.project.extra import how_to_use, with_extra
 from xpusetup.project.pyproject import (
@@ -87,11 +87,13 @@ def init(
 def _route(folder: Path, chooser: Chooser, *, extra: str | None, dry_run: bool) -> Outcome:
     request, matrix, indexes = chooser.request, chooser.installer.matrix, chooser.indexes
     project = read_project(folder, indexes, matrix, extra=extra)
-    wishes = read_wishes(request, matrix, chooser.installer.mirrors, _steering(project, request))
+    requirements = read_requirements(
+        request, matrix, chooser.installer.mirrors, _steering(project, request)
+    )
     python = named_python(request.python).version if request.python else None
     target = for_a_team(chooser.target(python=python))
 
-    selection = chooser.stacks(wishes, target)
+    selection = chooser.stacks(requirements, target)
     choice = choice_for(project, selection.choices())
     if not python:
         choice = on_its_python(project, choice)
@@ -124,7 +126,7 @@ def _route(folder: Path, chooser: Chooser, *, extra: str | None, dry_run: bool) 
     return outcome.closing_with(f"Edited {path}. Now run `uv sync`.", *unseen)
 
 
-def _steering(project: Project, request: Request) -> list[Line]:
+def _steering(project: Project, request: Request) -> list[RequirementLine]:
     """An extension's pin goes with its core's, which an option replaces."""
     moving = frameworks.option_lines(request)
     return [

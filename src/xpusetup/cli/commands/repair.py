@@ -38,7 +38,7 @@ def repair(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Mend an environment in place."""
+    """Repair an environment in place."""
     request = Request(
         gpus=tuple(gpus or ()),
         torch=torch,

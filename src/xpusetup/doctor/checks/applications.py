@@ -8,7 +8,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Line
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.tables import Application
 from xpusetup.model.text import count, listing, unique
 from xpusetup.model.versions import allows, minor
@@ -17,7 +17,7 @@ from xpusetup.stacks import frameworks
 _ARCHIVED = ("ipex-not-needed", "project-archived")
 
 
-def of_the_stack(lines: Iterable[Line], matrix: Matrix) -> list[Line]:
+def of_the_stack(lines: Iterable[RequirementLine], matrix: Matrix) -> list[RequirementLine]:
     members = [line for line in lines if line.name in matrix.member_names]
     return [line for line in members if not frameworks.is_ordinary(line.name)]
 

@@ -251,16 +251,16 @@ class _Judge:
             return None
         addon, core = problem.entry_point.package or "", frameworks.DEFAULT.title
         inventory = self.environment.inventory
-        mendable = addon in misfits(inventory, installed_fits(inventory, self.matrix))
+        repairable = addon in misfits(inventory, installed_fits(inventory, self.matrix))
         by_hand = f"Install a release of {addon} that was built for this {core}, or change {core} to suit it."
         return finding(
             "runtime-mismatch",
             "warning",
             f"{addon} was built for another oneAPI runtime than {core}",
             evidence=[f"{_chain(problem)}, which {lack}"],
-            fix=() if mendable else by_hand,
+            fix=() if repairable else by_hand,
             packages=[addon],
-            beyond_repair=not mendable,
+            beyond_repair=not repairable,
         )
 
 

@@ -9,10 +9,10 @@ from xpusetup.model.findings import Finding, Scope, errors
 from xpusetup.model.text import listing, unique
 
 
-def unsettled(findings: Iterable[Finding], result: LiveResult) -> list[Finding]:
+def still_open(findings: Iterable[Finding], result: LiveResult) -> list[Finding]:
     """Less the doubts that really running the framework has answered."""
-    settled = ["libraries-unchecked", *(["runtime-sees-no-gpu"] if result.devices else [])]
-    return [each for each in findings if each.id not in settled]
+    answered = ["libraries-unchecked", *(["runtime-sees-no-gpu"] if result.devices else [])]
+    return [each for each in findings if each.id not in answered]
 
 
 def fails_on_a_gpu(result: LiveResult | None, findings: Sequence[Finding]) -> bool:

@@ -48,15 +48,15 @@ def wrong_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterat
         made_for = {"cuda": "CUDA", "core": f"another {core}", "runtime": "another oneAPI runtime"}
         fails = build.on_import and not build.can_load
         summary = f"{inventory.by_name[build.package]} was built for {made_for[build.made_for]}"
-        mendable = has_a_remedy(build, inventory, fits, matrix)
+        repairable = has_a_remedy(build, inventory, fits, matrix)
         yield finding(
             "package-wrong-build",
             "error" if fails else "warning",
             f"{summary}, and cannot be imported" if fails else summary,
             evidence=[_lack(build)],
-            fix=() if mendable else _by_hand(build.package, matrix),
+            fix=() if repairable else _by_hand(build.package, matrix),
             packages=[build.package],
-            beyond_repair=not mendable,
+            beyond_repair=not repairable,
         )
 
 

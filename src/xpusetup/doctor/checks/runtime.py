@@ -49,7 +49,7 @@ def own_runtime(environment: Environment, machine: Machine, matrix: Matrix) -> I
     ]
     if runtime.refused:
         summary += f": {runtime.refused} does not load"
-        fix = [repair, "That mends a damaged file. If it finds none, go on.", *update]
+        fix = [repair, "That restores a damaged file. If it finds none, go on.", *update]
     else:
         fix = [*update, f"If it stays so, a file may be damaged: `{repair}`"]
     need = own_driver(machine.host)

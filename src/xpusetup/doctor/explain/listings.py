@@ -62,7 +62,7 @@ def line_at(text: str, position: int) -> str:
 class Listing:
     inventory: Inventory
     quotes: dict[str, str]  # The line that shows each package.
-    certain: bool  # False if the text shows two states, or may show wishes rather than facts.
+    certain: bool  # False if the text shows two states, or may show requirements rather than facts.
 
 
 def read_listing(text: str, platform: Platform, matrix: Matrix) -> Listing:
@@ -86,11 +86,11 @@ def read_listing(text: str, platform: Platform, matrix: Matrix) -> Listing:
     )
     for framework in frameworks.ALL:
         inventory = framework.complete_listing(inventory, matrix)
-    may_be_wishes = frozen and not any(mark in lowered for mark in _FREEZE_MARKS)
+    may_be_requirements = frozen and not any(mark in lowered for mark in _FREEZE_MARKS)
     return Listing(
         inventory=inventory,
         quotes={name: line_at(text, position) for name, position in positions.items()},
-        certain=all(map(_agree, seen.values())) and not may_be_wishes,
+        certain=all(map(_agree, seen.values())) and not may_be_requirements,
     )
 
 

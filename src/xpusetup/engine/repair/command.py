@@ -9,7 +9,7 @@ from xpusetup.doctor.faults import (
     faults_among,
     leftovers_removal,
     misfits,
-    needs_fittings,
+    needs_managed_files,
     needs_new_stack,
     package_faults,
     user_site_in_the_way,
@@ -35,8 +35,8 @@ from xpusetup.model.tables import Checkout
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.frameworks.interface import Extension
-from xpusetup.stacks.installed import installed_recipe
-from xpusetup.stacks.stack import Recipe
+from xpusetup.stacks.installed import installed_pins
+from xpusetup.stacks.stack import Pins
 from xpusetup.transaction.managed.hook import hook_for, with_user_site_last
 from xpusetup.uv.jobs import Job, Resolution
 
@@ -116,7 +116,7 @@ def repair_environment(
 
 def _stack(
     desired: DesiredState, now: _Look, chooser: Chooser, *, moving: bool, drop_extension: bool
-) -> Selection | Recipe | None:
+) -> Selection | Pins | None:
     """A new stack, the installed one, or none if no package has to change."""
     environment, faults = desired.environment, desired.faults
     assert environment
@@ -127,7 +127,7 @@ def _stack(
         # With no core of its own, the per-user one shows which stack the environment had.
         evidence = environment if has_own_core(inventory) else now.environment
     elif stranded or package_faults(faults) or "metadata-damaged" in ids_of(faults):
-        return installed_recipe(inventory, chooser.installer.matrix, misfits=misfits(faults))
+        return installed_pins(inventory, chooser.installer.matrix, misfits=misfits(faults))
     else:
         return None
     return new_stack(evidence, desired, chooser, drop_extension=drop_extension)
@@ -140,7 +140,7 @@ def _completed(resolved: Resolved, now: Environment, doctor: Doctor) -> Resolved
     if now.stranded:
         outcome = outcome.also_finding(left_behind(now.stranded, plan, doctor.matrix))
     hook = hook_for(desired.environment, desired.faults, new_stack=bool(resolved.choice))
-    is_at_fault = hook != now.interpreter.hook or needs_fittings(desired.faults)
+    is_at_fault = hook != now.interpreter.hook or needs_managed_files(desired.faults)
     protect = bool(plan or is_at_fault or desired.guard is not None)
     desired = dataclasses.replace(desired, environment=now, hook=hook, protect=protect)
     return dataclasses.replace(resolved, desired=desired, outcome=outcome)

@@ -6,20 +6,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from packaging.requirements import Requirement
 
 from xpusetup.doctor.checks.applications import of_the_stack
-from xpusetup.doctor.faults import framework_to_mend, package_faults
+from xpusetup.doctor.faults import framework_to_repair, package_faults
 from xpusetup.model import fixes, names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, ids_of, with_severity
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix, Release
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import allows, exact_pin, label, minor, public, version
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.frameworks.interface import Role
-from xpusetup.stacks.stack import Choice, Recipe, Stack
+from xpusetup.stacks.stack import Choice, Pins, Stack
 
 
 def has_own_core(inventory: Inventory) -> bool:
@@ -62,15 +62,15 @@ def evident_nightly(environment: Environment) -> str | None:
     return None
 
 
-def members_to_keep(inventory: Inventory, *, drop_extension: bool) -> list[Line]:
-    framework, installed = framework_to_mend(inventory), inventory.by_name
+def members_to_keep(inventory: Inventory, *, drop_extension: bool) -> list[RequirementLine]:
+    framework, installed = framework_to_repair(inventory), inventory.by_name
     roles: list[Role] = ["companion"]
     if framework.extension.name in installed and not drop_extension:
         roles += ["extension", "helper"]
     kept = [framework.anchor.name]
     for role in roles:
         kept += [member.name for member in framework.in_role(role) if member.name in installed]
-    return [Line.of(name, place="installed") for name in unique(kept)]
+    return [RequirementLine.of(name, place="installed") for name in unique(kept)]
 
 
 def evident_choice(selection: Selection, environment: Environment) -> Choice:
@@ -119,24 +119,24 @@ def _agreement(stack: Stack, environment: Environment, matrix: Matrix) -> tuple[
 
 
 def reasons_for_changes(
-    faults: Sequence[Finding], recipe: Recipe, inventory: Inventory, matrix: Matrix
+    faults: Sequence[Finding], pins: Pins, inventory: Inventory, matrix: Matrix
 ) -> dict[str, str]:
     """Why each package would change, should uv change it."""
-    in_stack = recipe.versions.keys() | matrix.runtime_names
-    bystanders = [each.name for each in inventory.own if each.name not in in_stack]
-    reasons = dict.fromkeys(bystanders, "the stack needs another version")
+    in_stack = pins.versions.keys() | matrix.runtime_names
+    others = [each.name for each in inventory.own if each.name not in in_stack]
+    reasons = dict.fromkeys(others, "the stack needs another version")
     for fault in reversed(package_faults(faults)):
         reasons |= dict.fromkeys(fault.packages, fault.id)
     return reasons
 
 
-def objection(recipe: Recipe, environment: Environment, matrix: Matrix) -> RequestError | None:
+def objection(pins: Pins, environment: Environment, matrix: Matrix) -> RequestError | None:
     """The installed packages that want another core than this, and the nearest one that suits."""
     inventory = environment.inventory
-    framework = framework_to_mend(inventory)
+    framework = framework_to_repair(inventory)
     if not framework.release_option:
         return None
-    core = recipe.versions.get(framework.name) or "0"
+    core = pins.versions.get(framework.name) or "0"
     needs = {}
     for each in inventory.own:
         if not matrix.in_stack(each.name) and (
@@ -172,7 +172,7 @@ def _suitable(
     return versions
 
 
-def members_for(environment: Environment, matrix: Matrix) -> list[Line]:
+def members_for(environment: Environment, matrix: Matrix) -> list[RequirementLine]:
     """The parts of the stack that the application needs.
 
     Its pins count only where the environment shows no Intel GPU stack that the user has chosen.
@@ -188,13 +188,13 @@ def has_a_chosen_stack(environment: Environment) -> bool:
     return bool(frameworks.with_xpu_core(environment.inventory) or environment.guard)
 
 
-def other_lines(environment: Environment, matrix: Matrix) -> list[Line]:
+def other_lines(environment: Environment, matrix: Matrix) -> list[RequirementLine]:
     lines = environment.application.lines if environment.application else ()
     members = of_the_stack(lines, matrix)
     return [line for line in lines if line not in members]
 
 
-def lines_to_meet(environment: Environment, matrix: Matrix) -> Iterator[list[Line]]:
+def lines_to_meet(environment: Environment, matrix: Matrix) -> Iterator[list[RequirementLine]]:
     """If some are not met: all of them, then the missing ones, and then those in any version."""
     needs, lines = environment.application, other_lines(environment, matrix)
     missing = [line for line in lines if needs and line in needs.missing]

@@ -4,11 +4,11 @@ import dataclasses
 
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.origins import can_be_anothers, left_as_it_is, trace
-from xpusetup.engine.request import read_wishes
+from xpusetup.engine.request import read_requirements
 from xpusetup.engine.stranded import around_the_stack, later_release, moving_with, same_release
 from xpusetup.model import names
 from xpusetup.model.environment import Stranded
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.requirements.lines import local_path, parse_line
 from xpusetup.uv.installer import Installer
 from xpusetup.uv.jobs import Python
@@ -25,7 +25,7 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
     desired = dataclasses.replace(desired, own_indexes=tuple(traced.elsewhere.values()))
     sources = installer.search.sources(desired.sources)
 
-    def without_wheel(lines: list[Line]) -> list[str]:
+    def without_wheel(lines: list[RequirementLine]) -> list[str]:
         lacking = []
         while lines and (line := installer.lookups.without_wheel(lines, sources, python)):
             lines.remove(line)
@@ -40,7 +40,9 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
     moving = moving_with(without_wheel(compiled), stranded).intersection(lines)
     lines |= {name: later_release(packages[name]) for name in moving}
     limited = [line for line in desired.limits(matrix) if line.name in moving]
-    within_limits = [Line.of(f"{lines[line.name].text},{line.specifier}") for line in limited]
+    within_limits = [
+        RequirementLine.of(f"{lines[line.name].text},{line.specifier}") for line in limited
+    ]
     desired = desired.overruling(without_wheel(within_limits), matrix)
 
     for name, each in packages.items():
@@ -54,9 +56,11 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
     why = dict.fromkeys(coming, f"it was installed for Python {stranded.python}")
     why |= dict.fromkeys(moving, "the old release cannot be had for this Python")
     why |= dict.fromkeys(why.keys() & names.TOOLS, "an older one may not start on this Python")
-    wishes = read_wishes(Request(), installer.matrix, installer.mirrors, list(lines.values()))
+    requirements = read_requirements(
+        Request(), installer.matrix, installer.mirrors, list(lines.values())
+    )
     return dataclasses.replace(
-        desired.requiring(wishes.others),
+        desired.requiring(requirements.others),
         rebuild=True,
         reinstall=why,
         upgrade=moving,

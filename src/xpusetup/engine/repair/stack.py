@@ -14,12 +14,12 @@ from xpusetup.engine.repair.evidence import (
     members_to_keep,
     other_lines,
 )
-from xpusetup.engine.request import read_wishes
+from xpusetup.engine.request import read_requirements
 from xpusetup.engine.resolve import best_trial
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
-from xpusetup.model.request import Line, Request, Wishes
+from xpusetup.model.request import Request, RequirementLine, Requirements
 from xpusetup.model.text import Command
 from xpusetup.requirements.files import Gathered
 from xpusetup.stacks import frameworks
@@ -45,11 +45,11 @@ def new_stack(
     target = chooser.target(need_gpu=lacks_sign_of_a_gpu(inventory, desired.faults))
 
     def stacks_for(request: Request) -> Selection:
-        wishes = chooser.within_limits(
-            read_wishes(request, installer.matrix, installer.mirrors, members)
+        requirements = chooser.within_limits(
+            read_requirements(request, installer.matrix, installer.mirrors, members)
         )
         try:
-            return chooser.stacks(wishes, target)
+            return chooser.stacks(requirements, target)
         except ClashError as clash:
             extension = frameworks.extension_to_drop(inventory)
             can_go = extension and extension.name not in evidence.needed and not drop_extension
@@ -80,25 +80,27 @@ def move_that_helps(desired: DesiredState, chooser: Chooser) -> Command | None:
     environment, installer = desired.environment, chooser.installer
     assert environment
     chooser = dataclasses.replace(chooser, request=Request(exact=True))
-    wishes = read_wishes(
+    requirements = read_requirements(
         chooser.request,
         installer.matrix,
         installer.mirrors,
         members_for(environment, installer.matrix),
     )
     try:
-        selection = chooser.stacks(wishes, chooser.target(need_gpu=False))
+        selection = chooser.stacks(requirements, chooser.target(need_gpu=False))
     except RequestError:
         return None
     choice = _suiting_the_application(selection, desired, chooser)
     return command_to_move(choice.stack, environment) if choice else None
 
 
-def application_wishes(environment: Environment, lines: list[Line], installer: Installer) -> Wishes:
+def application_requirements(
+    environment: Environment, lines: list[RequirementLine], installer: Installer
+) -> Requirements:
     """Some of the application's lines, under the constraints and the indexes of its files."""
     needs = environment.application
     files = Gathered(lines=needs.constraints, sources=needs.sources) if needs else None
-    return read_wishes(Request(), installer.matrix, installer.mirrors, lines, after=files)
+    return read_requirements(Request(), installer.matrix, installer.mirrors, lines, after=files)
 
 
 def _suiting_the_application(
@@ -107,10 +109,12 @@ def _suiting_the_application(
     """A stack that its other requirements accept: `keep` if they do. None if there is none."""
     environment, installer = desired.environment, chooser.installer
     assert environment
-    wishes = application_wishes(environment, other_lines(environment, installer.matrix), installer)
+    requirements = application_requirements(
+        environment, other_lines(environment, installer.matrix), installer
+    )
     alone = DesiredState(
         stack=selection,
-        wishes=dataclasses.replace(wishes, exact=True),
+        requirements=dataclasses.replace(requirements, exact=True),
         environment=environment,
         afresh=True,
         keep=keep,

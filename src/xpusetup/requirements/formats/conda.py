@@ -1,4 +1,4 @@
-"""conda's environment.yml, read as a wish for the same packages from a package index."""
+"""conda's environment.yml, read as a request for the same packages from a package index."""
 
 import re
 from pathlib import Path

@@ -12,7 +12,7 @@ from pathlib import Path
 from xpusetup.model import names, versions
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix, Release
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import unique
 from xpusetup.model.versions import label
@@ -139,8 +139,8 @@ def linked(packages: Collection[str]) -> list[Framework]:
     return [each for each in ALL if each.extension.runtime_link and each.extension.name in packages]
 
 
-def option_lines(request: Request, given: Sequence[Line] = ()) -> list[Line]:
-    lines: list[Line] = []
+def option_lines(request: Request, given: Sequence[RequirementLine] = ()) -> list[RequirementLine]:
+    lines: list[RequirementLine] = []
     for framework in ALL:
         lines += framework.option_lines(request, given)
     return lines

@@ -14,7 +14,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Distribution, Inventory
 from xpusetup.model.machine import Host, Machine
 from xpusetup.model.matrix import Gpu, Matrix, Status
-from xpusetup.model.request import Line, Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.model.tables import IndexName
 from xpusetup.model.versions import Platform, System
 
@@ -137,7 +137,7 @@ class Framework(ABC):
     extension: Extension
     others: tuple[Member, ...]
     checks: Checks
-    stack_faults: frozenset[str]  # The findings that only a new choice of stack can mend.
+    stack_faults: frozenset[str]  # The findings that only a new choice of stack can fix.
     release_option = ""  # The option that picks a release of the core.
     nightly_index: IndexName | None = None
     cpu_index: IndexName | None = None  # For where another framework has the GPU.
@@ -162,7 +162,9 @@ class Framework(ABC):
         return [member for member in self.members if member.role in roles]
 
     @abstractmethod
-    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+    def option_lines(
+        self, request: Request, given: Sequence[RequirementLine]
+    ) -> Iterator[RequirementLine]:
         """The requirements that its options stand for, or that the user's own imply."""
 
     @abstractmethod

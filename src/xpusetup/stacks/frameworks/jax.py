@@ -8,7 +8,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status
-from xpusetup.model.request import Line, Request, asked_for
+from xpusetup.model.request import Request, RequirementLine, asked_for
 from xpusetup.model.text import listing
 from xpusetup.model.versions import System, version
 from xpusetup.stacks.frameworks.interface import (
@@ -71,14 +71,16 @@ class Jax(Framework):
     # The package that has its native part, and the libraries there.
     native = PJRT, ("jax_plugins/xla_oneapi/xla_oneapi_plugin.so",)
 
-    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+    def option_lines(
+        self, request: Request, given: Sequence[RequirementLine]
+    ) -> Iterator[RequirementLine]:
         """Plain `jax` implies nothing, as many programs for torch ask for it."""
         by_extra = [line for line in given if line.name == JAX and "oneapi" in line.extras]
         if request.framework == JAX and OPENXLA not in asked_for(given):
-            yield Line.of(PLUGIN, option=self.extension.option)
+            yield RequirementLine.of(PLUGIN, option=self.extension.option)
         elif by_extra:
             marker = by_extra[0].requirement and by_extra[0].requirement.marker
-            line = Line.of(f"{PLUGIN}; {marker}" if marker else PLUGIN)
+            line = RequirementLine.of(f"{PLUGIN}; {marker}" if marker else PLUGIN)
             yield dataclasses.replace(by_extra[0], requirement=line.requirement)
 
     def gpu_status(
@@ -128,5 +130,7 @@ class JaxOnOpenXla(Jax):
     checks = Checks()
     native = OPENXLA, ("jax_plugins/intel_extension_for_openxla/pjrt_plugin_xpu.so",)
 
-    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+    def option_lines(
+        self, request: Request, given: Sequence[RequirementLine]
+    ) -> Iterator[RequirementLine]:
         return iter(())

@@ -9,7 +9,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status
-from xpusetup.model.request import Line, Request, asked_for
+from xpusetup.model.request import Request, RequirementLine, asked_for
 from xpusetup.model.versions import System, allows, applicable, minor
 from xpusetup.stacks.frameworks.interface import (
     Checks,
@@ -71,13 +71,15 @@ class TensorFlow(Framework):
     checks = Checks(packages=[pairing])
     stack_faults = frozenset(["tensorflow-mismatch", "runtime-missing", "runtime-mismatch"])
 
-    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+    def option_lines(
+        self, request: Request, given: Sequence[RequirementLine]
+    ) -> Iterator[RequirementLine]:
         asked = asked_for(given)
         beside_torch = not {pytorch.TORCH, pytorch.IPEX, *pytorch.COMPANIONS}.isdisjoint(asked)
         chosen = request.framework or request.torch
         implied = TENSORFLOW in asked and not beside_torch and not chosen
         if request.framework == TENSORFLOW or implied:
-            yield Line.of(ITEX, option=self.extension.option)
+            yield RequirementLine.of(ITEX, option=self.extension.option)
 
     def gpu_status(
         self, gpu: Gpu, versions: Mapping[str, str], system: System, matrix: Matrix

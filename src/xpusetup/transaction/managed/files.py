@@ -9,14 +9,14 @@ from xpusetup.model.interpreter import Hook, Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.plan import Change, Fittings
+from xpusetup.model.plan import Change, ManagedFiles
 from xpusetup.model.versions import label
 from xpusetup.stacks import frameworks
-from xpusetup.transaction.managed.guard import declining, guard_fittings, guard_removal, is_declined
-from xpusetup.transaction.managed.hook import hook_fittings, with_preloads
+from xpusetup.transaction.managed.guard import declining, guard_files, guard_removal, is_declined
+from xpusetup.transaction.managed.hook import hook_files, with_preloads
 
 
-def fittings_for(
+def managed_files_for(
     interpreter: Interpreter,
     inventory: Inventory,
     host: Host,
@@ -26,34 +26,36 @@ def fittings_for(
     guard: bool | None,
     keep_guard: bool = False,
     hook: Hook | None = None,
-) -> Fittings:
+) -> ManagedFiles:
     """`guard` is what the user has said this time, if anything. `hook` replaces the present one."""
     versions = versions_after(inventory, changes)
     has_runtime = not matrix.runtime_names.isdisjoint(versions)
     hook = hook or interpreter.hook
-    fittings = hook_fittings(interpreter, with_preloads(hook, versions) if has_runtime else hook)
+    managed = hook_files(interpreter, with_preloads(hook, versions) if has_runtime else hook)
     if has_runtime:
-        fittings |= runtime_links(interpreter, versions)
+        managed |= runtime_links(interpreter, versions)
     if keep_guard:
-        return fittings
+        return managed
     declined = is_declined(interpreter) if guard is None else not guard
-    fittings |= declining(interpreter, declined=declined)
+    managed |= declining(interpreter, declined=declined)
     if declined or not _has_stack(versions):
-        return fittings | guard_removal(interpreter, inventory)
-    return fittings | guard_fittings(
+        return managed | guard_removal(interpreter, inventory)
+    return managed | guard_files(
         interpreter, inventory, matrix, versions=versions, variables=host.variables
     )
 
 
-def runtime_links(interpreter: Interpreter, packages: Collection[str]) -> Fittings:
+def runtime_links(interpreter: Interpreter, packages: Collection[str]) -> ManagedFiles:
     """The links that these packages need to reach the runtime, and do not have yet."""
-    fittings, runtime = Fittings(), interpreter.root / "lib"
+    managed, runtime = ManagedFiles(), interpreter.root / "lib"
     for framework in () if interpreter.windows else frameworks.linked(packages):
         link = interpreter.sites[-1] / framework.extension.runtime_link
         if os.path.realpath(link) != os.path.realpath(runtime):
             step = f"Link the {framework.title} extension to its runtime"
-            fittings |= Fittings(links={link: os.path.relpath(runtime, link.parent)}, steps=(step,))
-    return fittings
+            managed |= ManagedFiles(
+                links={link: os.path.relpath(runtime, link.parent)}, steps=(step,)
+            )
+    return managed
 
 
 def _has_stack(versions: Mapping[str, str]) -> bool:

@@ -13,7 +13,7 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.names import GUARD_URL
-from xpusetup.model.plan import Fittings
+from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, is_valid, label, public
@@ -76,25 +76,25 @@ def is_declined(interpreter: Interpreter) -> bool:
     return (interpreter.state / _DECLINED).is_dir()
 
 
-def declining(interpreter: Interpreter, *, declined: bool) -> Fittings:
+def declining(interpreter: Interpreter, *, declined: bool) -> ManagedFiles:
     """What makes later commands remember whether the guard is wanted."""
     mark = interpreter.state / _DECLINED
     if declined == is_declined(interpreter) or not interpreter.can_be_guarded:
-        return Fittings()
-    return Fittings(folders=(mark,)) if declined else Fittings(remove=(mark,))
+        return ManagedFiles()
+    return ManagedFiles(folders=(mark,)) if declined else ManagedFiles(remove=(mark,))
 
 
-def guard_fittings(
+def guard_files(
     interpreter: Interpreter,
     inventory: Inventory,
     matrix: Matrix,
     *,
     versions: Mapping[str, str],
     variables: Mapping[str, str],
-) -> Fittings:
+) -> ManagedFiles:
     """The guard for an environment that is about to hold these versions."""
     if not interpreter.can_be_guarded:
-        return Fittings()
+        return ManagedFiles()
     lines = list(as_requirements(_pins(versions, interpreter, matrix)))
     lines += _neighbours(versions, matrix)
     files: dict[Path, str] = {}
@@ -123,23 +123,23 @@ def guard_fittings(
     stale = tuple(info for info in _placeholders(inventory) if info / "RECORD" not in files)
     changed = {path: _encoded(text) for path, text in files.items() if peek(path) != text}
     if not changed and not stale:
-        return Fittings()
-    return Fittings(
+        return ManagedFiles()
+    return ManagedFiles(
         files=changed, remove=stale, steps=("Set the guard, so that pip and uv keep the stack",)
     )
 
 
-def guard_removal(interpreter: Interpreter, inventory: Inventory) -> Fittings:
+def guard_removal(interpreter: Interpreter, inventory: Inventory) -> ManagedFiles:
     config = interpreter.root / PIP_CONFIG
     if not guard_url(peek(config)):
-        return Fittings()
+        return ManagedFiles()
     own_files = [interpreter.state / name for name in FILES.values()]
     remove = (*own_files, *_start_up_files(interpreter), *_placeholders(inventory))
     steps = ("Remove the guard",)
     users_own = without_guard(peek(config))
     if users_own.strip():
-        return Fittings(files={config: _encoded(users_own)}, remove=remove, steps=steps)
-    return Fittings(remove=(*remove, config), steps=steps)
+        return ManagedFiles(files={config: _encoded(users_own)}, remove=remove, steps=steps)
+    return ManagedFiles(remove=(*remove, config), steps=steps)
 
 
 def _start_up_files(interpreter: Interpreter) -> tuple[Path, Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.interpreter import Hook, Interpreter
-from xpusetup.model.plan import Fittings
+from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.text import unique
 from xpusetup.stacks import frameworks
 
@@ -59,13 +59,13 @@ def hook_for(environment: Environment, faults: Iterable[Finding], *, new_stack: 
     return dataclasses.replace(interpreter.hook, folders=unique(folders), preload=unique(preload))
 
 
-def hook_fittings(interpreter: Interpreter, hook: Hook) -> Fittings:
+def hook_files(interpreter: Interpreter, hook: Hook) -> ManagedFiles:
     site, root = interpreter.sites[0], interpreter.root
     module, starter = site / f"{_MODULE}.py", site / f"{_MODULE}.pth"
     if hook == interpreter.hook:
-        return Fittings()
+        return ManagedFiles()
     if hook == Hook():
-        return Fittings(
+        return ManagedFiles(
             remove=(module, starter),
             steps=("Remove the start-up file that changed where libraries and packages are found",),
         )
@@ -77,4 +77,4 @@ def hook_fittings(interpreter: Interpreter, hook: Hook) -> Fittings:
     if hook.user_site_last:
         steps.append("Put per-user packages behind the environment's own")
     files = {module: frameworks.HOOK_SCRIPT.read_bytes(), starter: line.encode()}
-    return Fittings(files=files, steps=tuple(steps))
+    return ManagedFiles(files=files, steps=tuple(steps))

@@ -13,7 +13,7 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Distribution, Inventory
 from xpusetup.model.matrix import Gpu, Matrix, Status, SupportRow
-from xpusetup.model.request import Channel, Line, Request
+from xpusetup.model.request import Channel, Request, RequirementLine
 from xpusetup.model.versions import System, minor, public, version
 from xpusetup.stacks.frameworks.interface import Checks, Framework, Habit, Loading
 from xpusetup.stacks.frameworks.pytorch import (
@@ -58,20 +58,22 @@ class PyTorch(Framework):
         "c10*.dll",
     )
 
-    def option_lines(self, request: Request, given: Sequence[Line]) -> Iterator[Line]:
+    def option_lines(
+        self, request: Request, given: Sequence[RequirementLine]
+    ) -> Iterator[RequirementLine]:
         if request.torch:
             option = f"{self.release_option} {request.torch}"
             channel = next(
                 (each for each in get_args(Channel) if each == request.torch.strip().lower()), None
             )
-            line = Line.of(
+            line = RequirementLine.of(
                 TORCH if channel else f"{TORCH}{_specifier(request.torch)}", option=option
             )
             yield dataclasses.replace(line, overrides=True, channel=channel)
         if request.ipex:
-            yield Line.of(IPEX, option=EXTENSION.option)
+            yield RequirementLine.of(IPEX, option=EXTENSION.option)
         if request.framework == TORCH:
-            yield Line.of(TORCH, option="--framework torch")
+            yield RequirementLine.of(TORCH, option="--framework torch")
 
     def cuda_uses(self, tree: ast.AST, lines: Sequence[int]) -> Iterable[tuple[int, Habit]]:
         return cuda_uses(tree, lines)
