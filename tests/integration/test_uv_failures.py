@@ -17,7 +17,7 @@ from support.machines import write
 from support.projects import project, saved, sdist
 from support.shell import SMALL, TINY, XPUSETUP, run, snapshot
 from support.tools import PYTHON, linux, need, program
-from xpusetup.uv import build_environments, installer, output
+from xpusetup.uv import build_environments, installer, investigation, output
 
 pytestmark = linux
 CASES = []
@@ -216,7 +216,7 @@ def test_it_is_named_and_changes_nothing(index, monkeypatch, provoke, kind, stat
         seen.append(output.read_failure(*arguments))
         return seen[-1]
 
-    for module in (installer, build_environments):
+    for module in (installer, investigation, build_environments):
         monkeypatch.setattr(module, "read_failure", spying)
     scene = Scene(index, Env.empty())
     before = snapshot(scene.env)

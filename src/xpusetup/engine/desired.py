@@ -65,7 +65,7 @@ class DesiredState:
         """The packages whose versions are preferred."""
         if self.environment and not self.afresh:
             return self.environment.inventory
-        return Inventory(platform="linux", python="3.0")
+        return Inventory(platform="linux", python="3.0")  # With no package, neither counts.
 
     @property
     def sources(self) -> Sources:

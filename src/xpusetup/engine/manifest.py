@@ -15,7 +15,7 @@ from xpusetup.model.sources import Sources, package_in
 from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, applicable, is_valid, public
-from xpusetup.requirements.lines import location_of, place_of
+from xpusetup.requirements.lines import is_one_place, location_of
 from xpusetup.uv.index.contents import fingerprint
 
 TYPED = "the command line"
@@ -30,7 +30,7 @@ class Origin:
     hashes: tuple[str, ...] = ()  # Its file had one of them.
 
     def is_at(self, index: Url | None) -> bool:
-        return bool(self.index and index and place_of(self.index) == place_of(index))
+        return is_one_place(self.index, index)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.text import listing
 from xpusetup.model.variables import MASK, VARIABLE
 from xpusetup.model.versions import is_valid
+from xpusetup.requirements.lines import is_one_place
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.jobs import Python
 
@@ -133,10 +134,9 @@ def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> 
         if not origin:  # Another release of it is taken as uv takes it.
             is_suspect = is_the_same_release and "RECORD" not in installed.lacks
         else:
-            source = Origin(version="", index=package.index)
-            is_meant = package.name in named and (
-                any(map(source.is_at, given)) or (origin.is_flat and not is_the_same_release)
-            )
+            is_from_a_given_one = any(is_one_place(package.index, each) for each in given)
+            outgrows_its_links = origin.is_flat and not is_the_same_release
+            is_meant = package.name in named and (is_from_a_given_one or outgrows_its_links)
             is_suspect = not (is_meant or origin.is_at(package.index))
         if is_suspect:
             suspects.append(installed)

@@ -19,6 +19,8 @@ from xpusetup.uv.failures import ConflictError, no_xpu_build
 from xpusetup.uv.jobs import Job, Python, Resolution
 from xpusetup.uv.pythons import pick
 
+_FAR_AHEAD = "99999"  # For the newest release where uv cannot name it, so that each is looked into.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
@@ -166,7 +168,7 @@ class Trials:
         key = python.version, lines
         if key not in self._newest:
             self._newest[key] = self.resolver.lookups.newest_anywhere(lines, job.sources, python)
-        newest = self._newest[key] or dict.fromkeys(open_to_choice, _UNKNOWN)
+        newest = self._newest[key] or dict.fromkeys(open_to_choice, _FAR_AHEAD)
         return [
             Downgrade(name=name, taken=taken[name], better=newest[name], installed=False)
             for name in sorted(open_to_choice & newest.keys())
@@ -180,6 +182,3 @@ class Trials:
             alone = job.without_stack(self.resolver.matrix)
             self._without_stack[key] = attempt.resolve(alone).packages
         return self._without_stack[key]
-
-
-_UNKNOWN = "9999"  # Where the look fails, each package may be far behind.

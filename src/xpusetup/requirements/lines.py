@@ -91,6 +91,10 @@ def place_of(url: Url) -> str:
     return str(local_place(url).resolve()) if url.is_local else url.place
 
 
+def is_one_place(first: Url | None, second: Url | None) -> bool:
+    return bool(first and second and place_of(first) == place_of(second))
+
+
 def as_url(location: Url) -> str:
     """Of an index, or of a folder of links."""
     text = location.reveal()

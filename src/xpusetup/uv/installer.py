@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,13 +11,10 @@ from typing import TypeVar
 from packaging.utils import canonicalize_name
 
 from xpusetup.disk import scratch_folder
-from xpusetup.doctor.explain.causes import explain
 from xpusetup.environment.distributions import RECORD_NAME, complete_record
 from xpusetup.environment.interpreter import locate, query
-from xpusetup.model.errors import OperationError, XpusetupError
-from xpusetup.model.findings import Finding, errors
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.lock import Entry, IndexFile
+from xpusetup.model.lock import Entry
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
@@ -32,7 +29,6 @@ from xpusetup.requirements.settings import Settings, read_settings, with_files_r
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.frameworks.interface import Role
 from xpusetup.stacks.matrix.indexes import with_mirrors
-from xpusetup.stacks.matrix.load import load_signatures
 from xpusetup.stacks.neighbours import with_fits
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.build_environments import TemporaryEnvironments
@@ -40,16 +36,14 @@ from xpusetup.uv.builds import BuildEnvironment
 from xpusetup.uv.corrections import after_resolving, before_resolving, require_allowed_forms
 from xpusetup.uv.failures import (
     ConflictError,
-    error_for,
     index_changed,
     no_python,
-    refused_file,
     shown_already,
-    where_it_searched,
 )
 from xpusetup.uv.hashes import require_hashes, trial_of, with_their_hashes
 from xpusetup.uv.index import downloads
 from xpusetup.uv.index.forecast import forecast, is_cached, length_of
+from xpusetup.uv.investigation import explained, refusal_among, routed_files
 from xpusetup.uv.jobs import Job, Python, Resolution
 from xpusetup.uv.lookups import Lookups
 from xpusetup.uv.output import read_failure
@@ -220,7 +214,7 @@ class Installer(AbstractContextManager["Installer"]):
             self._uv.venv(folder.absolute(), python)
         except UvError as error:
             if python.path:
-                raise self._error(error, Job()) from None
+                raise explained(error, Job(), self.search) from None
             raise no_python(python.version, read_failure(error.output)) from None
 
     def install(self, job: Job, interpreter: Interpreter, *, prefix: Path | None = None) -> None:
@@ -229,7 +223,8 @@ class Installer(AbstractContextManager["Installer"]):
         try:
             self._run_resolved(attempt, job, Python.of(interpreter))
         except ShownUvError:
-            refusal = self._refusal(job.files or self._routed_files(job.pins, interpreter))
+            files = job.files or routed_files(job.pins, interpreter, self.search)
+            refusal = refusal_among(files, self.search)
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
         if job.direct:
             _complete_records(job, prefix or interpreter.root)
@@ -270,7 +265,7 @@ class Installer(AbstractContextManager["Installer"]):
         try:
             self._uv.forget(packages)
         except UvError as error:
-            raise self._error(error, Job()) from None
+            raise explained(error, Job(), self.search) from None
 
     def _try_out(self, job: Job, python: Python) -> None:
         if job.hashed and (job.hashed, python) not in self._tried_out:
@@ -285,7 +280,7 @@ class Installer(AbstractContextManager["Installer"]):
         except ShownUvError:
             raise
         except UvError as error:
-            raise self._error(error, job) from None
+            raise explained(error, job, self.search) from None
 
     def _run_resolved(self, attempt: Callable[[Job], T], job: Job, python: Python) -> T:
         """uv looks each pin up once more, and may then reach a server of a mirror that lags."""
@@ -313,38 +308,6 @@ class Installer(AbstractContextManager["Installer"]):
             job if job.pylock else self.resolve(job, Python.of(provider)).exactly(), provider
         )
         return provider
-
-    def _error(self, error: UvError, job: Job) -> XpusetupError:
-        failure = read_failure(error.output, job.pins.routed)
-        searched = where_it_searched(failure, job.sources, self.settings.pips_extra)
-        if failure.kind == "stack-package-absent":
-            # uv says the same of an explicit index that wants a password. A request of ours tells.
-            for name in failure.mentioned.intersection(job.pins.routed):
-                index = job.pins.routed[name]
-                self.search.client.files(self.indexes[index], name)
-                searched = f"{name} comes from {self.indexes[index]}, unless `--index {index}=URL` names another."
-        proved: list[Finding] = []
-        if failure.kind in ("conflict", "build-failed", "stack-package-absent"):
-            # uv's indexes were ours to set, so only what the text proves about them is of use.
-            found = errors(explain(error.output, load_signatures(), self.matrix))
-            proved = [each for each in found if each.id != "index-misconfigured"]
-        return error_for(failure, proved, searched=searched)
-
-    def _refusal(self, files: Iterable[IndexFile]) -> XpusetupError | None:
-        """Of a file that an index lists. Intel has withdrawn some, and there is a way round that."""
-        try:
-            for file in files:
-                if (status := self.search.client.status(file.url)) in (401, 403, 404):
-                    return refused_file(file.name, status)
-        except OperationError:  # uv has said so too.
-            pass
-        return None
-
-    def _routed_files(self, pins: Pins, interpreter: Interpreter) -> Iterator[IndexFile]:
-        for pin in pins.packages:
-            if pin.index:
-                package = Package(name=pin.name, version=pin.version, index=self.indexes[pin.index])
-                yield from self.search.client.wheels(package, interpreter)
 
 
 def _complete_records(job: Job, prefix: Path) -> None:
