@@ -22,10 +22,8 @@ def arguments() -> list[str]:
     """Our own. In `"C:\\my env\\"` the backslash would escape the quote, and swallow what follows."""
     if sys.platform != "win32" or not any('"' in each for each in sys.argv):
         return sys.argv[1:]
-    get_line, split = (
-        ctypes.windll.kernel32.GetCommandLineW,
-        ctypes.windll.shell32.CommandLineToArgvW,
-    )
+    get_line = ctypes.windll.kernel32.GetCommandLineW
+    split = ctypes.windll.shell32.CommandLineToArgvW
     get_line.restype, split.restype = ctypes.c_wchar_p, ctypes.POINTER(ctypes.c_wchar_p)
     line, number = get_line(), ctypes.c_int()
     if with_paths_closed(line) == line:

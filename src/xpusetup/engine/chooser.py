@@ -50,9 +50,7 @@ class Chooser:
     request: Request
     computer: Computer
     installer: Installer
-    interpreter: Interpreter | None = (
-        None  # Of the environment that the stack is for, if it exists.
-    )
+    interpreter: Interpreter | None = None  # Of the environment, if that exists.
 
     @property
     def indexes(self) -> Mapping[IndexName, Url]:

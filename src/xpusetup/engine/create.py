@@ -97,11 +97,9 @@ def build(
     doctor.reporter.warn(with_id(resolved.outcome.findings, "package-downgraded"))
     plan = make_plan(resolved, doctor.matrix)
     applied = then(apply(plan, resolved, installer, doctor, command=command, folder=folder))
-    outcome, path, checkout = (
-        verify(applied, resolved.outcome, doctor),
-        folder.path,
-        folder.checkout,
-    )
+    outcome = verify(applied, resolved.outcome, doctor)
+    path = folder.path
+    checkout = folder.checkout
     if outcome.status:
         return outcome.closing_with(f"Created {path}, but it has the error above.")
 

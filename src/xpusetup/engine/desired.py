@@ -27,9 +27,8 @@ class DesiredState:
     stack: Selection | Pins = field(default_factory=Pins)
     # With their constraints, sources and settings.
     requirements: Requirements = field(default_factory=Requirements)
-    asked: Sequence[
-        RequirementLine
-    ] = ()  # Those of the lines that are the user's, and so are remembered.
+    # Those of the lines that are the user's, and so are remembered.
+    asked: Sequence[RequirementLine] = ()
     manifest: Manifest = field(default_factory=Manifest)  # What was asked before, and still holds.
     own_indexes: Sequence[PackageIndex] = ()  # For packages that have to stay with their origin.
     guard: bool | None = None  # None leaves it as the environment remembers it.
@@ -49,9 +48,8 @@ class DesiredState:
     may_break_dependents: bool = False  # If there is no other way, as uv would.
     stack_may_go_down: bool = False  # So may what is at fault, and neither gets a warning.
     rebuild: bool = False  # What was installed for another Python gives way to new copies.
-    files: ManagedFiles = field(
-        default_factory=ManagedFiles
-    )  # To write or delete, besides the packages'.
+    # To write or delete, besides the packages'.
+    files: ManagedFiles = field(default_factory=ManagedFiles)
     hook: Hook | None = None  # It replaces the present one.
 
     # For a new environment, or for a lock.

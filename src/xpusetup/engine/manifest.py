@@ -35,9 +35,8 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    lines: tuple[
-        RequirementLine, ...
-    ] = ()  # Requirements and constraints. Each has its package's name.
+    # Requirements and constraints. Each has its package's name.
+    lines: tuple[RequirementLine, ...] = ()
     sources: Mapping[Path, Sources] = field(default_factory=dict)  # By the file that names them.
     origins: Mapping[str, Origin] = field(default_factory=dict)
 

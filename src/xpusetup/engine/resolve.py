@@ -65,10 +65,8 @@ def _with_member(
     desired: DesiredState, member: RequirementLine, chooser: Chooser
 ) -> DesiredState | None:
     """uv would take it from the default index, which has other builds."""
-    if member.name in asked_for(
-        desired.requirements.stack
-    ):  # Its marker keeps it out of the stack.
-        return None
+    if member.name in asked_for(desired.requirements.stack):
+        return None  # Its marker keeps it out of the stack.
     requirements = desired.requirements.also(member)
     if not isinstance(desired.stack, Selection):
         assert desired.environment

@@ -102,11 +102,9 @@ def _of_the_stack(found: Why, environment: Environment, chooser: Chooser) -> Why
 def _with_its_newest(
     found: Why, environment: Environment, manifest: Manifest, chooser: Chooser
 ) -> Why:
-    installer, package, python = (
-        chooser.installer,
-        found.package,
-        Python.of(environment.interpreter),
-    )
+    installer = chooser.installer
+    package = found.package
+    python = Python.of(environment.interpreter)
     desired = DesiredState(environment=environment, manifest=manifest)
     origin = manifest.origin_of(package)
     if origin and not origin.is_flat and (index := index_of(package.name, origin, desired.sources)):
@@ -150,10 +148,8 @@ def _deeper_causes(
     """uv is asked for the newest release, and its proof that it cannot is the reason."""
     environment, installer = desired.environment, chooser.installer
     assert environment
-    floor, python = (
-        RequirementLine.of(f"{name}>={public(newest)}"),
-        Python.of(environment.interpreter),
-    )
+    floor = RequirementLine.of(f"{name}>={public(newest)}")
+    python = Python.of(environment.interpreter)
     if not installer.lookups.newest([floor.text], sources, python):
         yield f"{name} {newest} is not for Python {minor(python.version)} on this system"
         return

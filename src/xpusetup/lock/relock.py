@@ -177,10 +177,8 @@ def _oldest_drivers(choice: Choice, matrix: Matrix) -> dict[Platform, VersionTex
 def faults_of(old: Lock, requirements: Requirements, installer: Installer) -> Iterator[str]:
     """What speaks against a lock's packages, although its requirements may be the same."""
     settings = installer.settings
-    sources, hashed = (
-        requirements.sources | settings.sources,
-        (*requirements.hashed, *settings.hashed),
-    )
+    sources = requirements.sources | settings.sources
+    hashed = (*requirements.hashed, *settings.hashed)
     for platform in old.table.platforms:
         entries = share(old, platform).values()
         yield from objections(

@@ -116,9 +116,8 @@ class Needs:
     sources: Sources = field(default_factory=Sources)
     missing: tuple[RequirementLine, ...] = ()
     in_another_version: tuple[RequirementLine, ...] = ()
-    add_ons: Mapping[Path, tuple[RequirementLine, ...]] = field(
-        default_factory=dict
-    )  # What each file misses.
+    # What each file misses.
+    add_ons: Mapping[Path, tuple[RequirementLine, ...]] = field(default_factory=dict)
     of_add_ons: tuple[RequirementLine, ...] = ()  # All that they ask for.
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
 
@@ -148,9 +147,8 @@ class Environment:
     libraries_read: int = 0
     leads_to_no_runtime: bool = False  # Nothing that the stack loads asks for SYCL.
     stranded: Stranded | None = None
-    visual_cpp: tuple[
-        tuple[Path, str], ...
-    ] = ()  # Each copy and its version, the loaded one first.
+    # Each copy and its version, the loaded one first.
+    visual_cpp: tuple[tuple[Path, str], ...] = ()
     guard: Guard | None = None
     project: Mapping[str, Any] = field(default_factory=dict)  # A pyproject.toml beside it.
     unfinished: Unfinished | None = None

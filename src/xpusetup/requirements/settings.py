@@ -62,9 +62,8 @@ class Settings:
     overrides: tuple[Setting, ...] = ()
     excludes: tuple[Setting, ...] = ()
     build_constraints: tuple[Setting, ...] = ()
-    hashed: tuple[
-        RequirementLine, ...
-    ] = ()  # Those of the constraints that have hashes, once they are read.
+    # Those of the constraints that have hashes, once they are read.
+    hashed: tuple[RequirementLine, ...] = ()
 
 
 class _Table(NamedTuple):

@@ -96,11 +96,9 @@ def _create(
     dry_run: bool,
     guard: bool | None,
 ) -> Outcome:
-    matrix, reporter, platform = (
-        doctor.matrix,
-        doctor.reporter,
-        platform_of(doctor.computer.host.system),
-    )
+    matrix = doctor.matrix
+    reporter = doctor.reporter
+    platform = platform_of(doctor.computer.host.system)
     reporter.environment(str(folder), *also_here(environments_in(Path())))
     base = named_python(python or lock.table.python)
     if minor(base.version) != lock.table.python:

@@ -97,11 +97,9 @@ def python(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fin
 
 
 def guard(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
-    needs, interpreter, present = (
-        environment.application,
-        environment.interpreter,
-        environment.guard,
-    )
+    needs = environment.application
+    interpreter = environment.interpreter
+    present = environment.guard
     can_have_one = interpreter.can_be_guarded and frameworks.on_xpu(environment.inventory)
     if needs and can_have_one and not (present and present.holds_uv):
         installers = "uv" if present else "pip or uv"

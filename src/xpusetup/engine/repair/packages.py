@@ -60,11 +60,9 @@ def repairs_around(environment: Environment, pins: Pins, matrix: Matrix) -> Repa
 
 def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
     """With as much of what the application lacks as does not stand in the way of the repair."""
-    environment, installer, matrix = (
-        desired.environment,
-        chooser.installer,
-        chooser.installer.matrix,
-    )
+    environment = desired.environment
+    installer = chooser.installer
+    matrix = chooser.installer.matrix
     assert environment
     stack, inventory = desired.stack, environment.inventory
     pins = stack.best.pins(inventory.platform) if isinstance(stack, Selection) else stack
@@ -77,10 +75,8 @@ def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
     desired = dataclasses.replace(desired, requirements=requirements)
     if environment.stranded:
         desired = rebuilding(desired, environment.stranded, installer)
-    around, reasons = (
-        repairs_around(environment, pins, matrix),
-        reasons_for_changes(desired.faults, pins, inventory, matrix),
-    )
+    around = repairs_around(environment, pins, matrix)
+    reasons = reasons_for_changes(desired.faults, pins, inventory, matrix)
     desired = _without(desired, [*around.reinstall, *around.remove]).requiring(around.lines)
     at_fault = {name: reasons.get(name, "") for name in to_reinstall(desired.faults)}
     desired = dataclasses.replace(
@@ -107,11 +103,9 @@ def _resolve(
     desired: DesiredState, pins: Pins, chooser: Chooser, *, may_overrule: bool
 ) -> Resolved:
     """`may_overrule` lets an earlier request give way, as `add` cannot lift it beside a broken stack."""
-    environment, installer, matrix = (
-        desired.environment,
-        chooser.installer,
-        chooser.installer.matrix,
-    )
+    environment = desired.environment
+    installer = chooser.installer
+    matrix = chooser.installer.matrix
     assert environment
     while True:
         try:

@@ -64,7 +64,6 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
         rebuild=True,
         reinstall=why,
         upgrade=moving,
-        leave=sorted(
-            packages.keys() - lines.keys()
-        ),  # An index's package of its name is another's.
+        # An index's package of its name is another's.
+        leave=sorted(packages.keys() - lines.keys()),
     ).noting(*left_as_it_is(traced.namesakes.values()))

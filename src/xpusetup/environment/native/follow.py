@@ -42,10 +42,8 @@ def follow_libraries(
 ) -> Followed:
     libraries = matrix.libraries
     kind = WindowsLoader if interpreter.windows else LinuxLoader
-    own, elsewhere = (
-        runtime_folders(interpreter, inventory),
-        other_folders(interpreter, host, libraries),
-    )
+    own = runtime_folders(interpreter, inventory)
+    elsewhere = other_folders(interpreter, host, libraries)
     loader = kind(interpreter, host, libraries, own=own, elsewhere=elsewhere)
     has_stack = inventory.core or frameworks.on_xpu(inventory)
     with loader.files:
