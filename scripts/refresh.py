@@ -16,8 +16,9 @@ from pathlib import Path
 
 from refresh_packages import Fits
 
-from xpusetup.cli import options as cli
 from xpusetup.cli.console import Console
+from xpusetup.cli.groups import matrix_in
+from xpusetup.cli.indexes import mirrors_for
 from xpusetup.cli.text import show_error
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.matrix import Release, on_platform
@@ -141,8 +142,8 @@ def main() -> int:
             help="a mirror",
         )
     options = parser.parse_args()
-    matrix = cli.matrix(options.matrix)
-    mirrors = cli.mirrors(matrix, None, pytorch=options.index_pytorch, intel=options.index_intel)
+    matrix = matrix_in(options.matrix)
+    mirrors = mirrors_for(matrix, None, pytorch=options.index_pytorch, intel=options.index_intel)
     installer = Installer(matrix, Console(), mirrors=mirrors)
 
     if options.check:

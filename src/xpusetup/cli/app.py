@@ -11,6 +11,7 @@ from typer import Option
 
 from xpusetup import __version__
 from xpusetup.cli.console import Console
+from xpusetup.cli.groups import for_typer
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.stacks.matrix.load import load_header
 
@@ -79,15 +80,17 @@ def make_app(first_argument: str = "") -> typer.Typer:
     listed = [(name, group) for group, names in _COMMANDS.items() for name in names]
     for name, group in [each for each in listed if each[0] == first_argument] or listed:
         command = getattr(importlib.import_module(f"xpusetup.cli.commands.{name}"), name)
+        is_run = (
+            name == "run"
+        )  # Standard output, and the options after its program, are that program's.
         example = f"xpusetup {name} {_COMMANDS[group][name]}".rstrip()
         app.command(
             name,
             help=f"{command.__doc__}\n\nExample: {example}",
             short_help=f"{command.__doc__}\n{example}",
             rich_help_panel=group,
-            # The options after the program that `run` starts are that program's.
-            context_settings={"allow_interspersed_args": name != "run"},
-        )(command)
+            context_settings={"allow_interspersed_args": not is_run},
+        )(for_typer(command, aside=is_run))
     return app
 
 

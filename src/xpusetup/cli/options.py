@@ -1,24 +1,17 @@
 """The arguments and options that several commands share."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
-from urllib.parse import urlsplit
 
 import typer
 from typer import Argument, Option
 
 from xpusetup.model.errors import RequestError
-from xpusetup.model.matrix import Matrix
-from xpusetup.model.tables import IndexName
 from xpusetup.model.text import listing
-from xpusetup.model.urls import Url
-from xpusetup.model.variables import keep_public
 from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.stacks import frameworks
-from xpusetup.stacks.matrix.indexes import mirrors_beside, variable_for
 from xpusetup.stacks.matrix.load import load_matrix
 
 if TYPE_CHECKING:
@@ -54,54 +47,6 @@ def _systems(values: list[str] | None) -> list[str]:
 
 def as_systems(checked: list[str] | None) -> tuple[System, ...]:
     return cast(tuple[System, ...], tuple(checked or ()))
-
-
-def matrix(folder: Path | None) -> Matrix:
-    loaded = load_matrix(folder)
-    keep_public(loaded.foreign_hosts)
-    return loaded
-
-
-def mirrors(
-    matrix: Matrix, pairs: list[str] | None, *, pytorch: str | None, intel: str | None
-) -> dict[IndexName, Url]:
-    """Those of the options and of the variables, and those that lie beside the main one."""
-    named, known = _named_mirrors(pairs, pytorch=pytorch, intel=intel), matrix.header.indexes
-    for name in named.keys() - known.keys():
-        hint = f"The indexes are {listing(known)}."
-        raise RequestError(f"`--index {name}=...` names no index that xpusetup uses", hint)
-    given = {name: named.get(name) or os.environ.get(variable_for(name)) for name in known}
-    found = {name: _index_url(name, url) for name, url in given.items() if url}
-    if main := found.get(frameworks.MAIN_INDEX):
-        return mirrors_beside(main, frameworks.MAIN_INDEX, known) | found
-    return found
-
-
-def _index_url(name: IndexName, text: str) -> Url:
-    url = Url(text.rstrip("/"))
-    try:
-        parts = urlsplit(url.reveal())
-        valid = parts.scheme in ("http", "https") and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        hint = "Give the index's URL, starting with https:// or http://."
-        raise RequestError(f"The mirror `{url}` for the index `{name}` is not a URL", hint)
-    return url
-
-
-def _named_mirrors(
-    pairs: list[str] | None, *, pytorch: str | None, intel: str | None
-) -> dict[str, str]:
-    """`--index` wins over the two older options, which may have come from variables."""
-    found = {name: url for name, url in {"pytorch": pytorch, "intel": intel}.items() if url}
-    for pair in pairs or ():
-        name, equals, url = pair.partition("=")
-        if not (equals and re.fullmatch(r"[\w-]+", name)):
-            hint = "For an index of your own packages, set UV_INDEX."
-            raise RequestError("`--index` takes NAME=URL, as in `--index pytorch-cpu=URL`", hint)
-        found[name.lower().replace("_", "-")] = url
-    return found
 
 
 def _only_one(pythons: list[str] | None) -> list[str] | None:

@@ -1,9 +1,6 @@
 """`apps`"""
 
-from pathlib import Path
-
-from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.tables import Application
 from xpusetup.model.versions import Platform
@@ -12,20 +9,10 @@ from xpusetup.stacks.matrix.load import load_applications
 _PLATFORMS: tuple[Platform, ...] = ("linux", "windows")
 
 
-def apps(
-    *,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+def apps(*, general: General) -> Outcome:
     """List the applications that xpusetup knows."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        console.finish(_listed(matrix_folder))
-
-
-def _listed(matrix_folder: Path | None) -> Outcome:
     first_rows: dict[str, Application] = {}
-    for row in load_applications(matrix_folder):
+    for row in load_applications(general.matrix_folder):
         first_rows.setdefault(row.slug, row)
     rows = [("Application", "Name", "Intel support", "Environment", "Starts with")]
     rows += [

@@ -7,14 +7,15 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.apps.finder import Finder, ask
+from xpusetup.apps.finder import ask
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.doctor.code import TELLTALE, Reading, code_findings, sources_in, unread_warning
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.many import examine_all
 from xpusetup.doctor.report import report as bug_report
 from xpusetup.environment.search import environments_in
+from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import errors, serious
 from xpusetup.model.outcome import Area, Outcome, Reporter
@@ -53,58 +54,24 @@ def doctor(
     report: Annotated[
         bool, Option("--report", help="Print Markdown for a bug report, without your name.")
     ] = False,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
-    """Say what is wrong and how to fix it. Changes nothing."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        finder, doctor, run = (
-            Finder(console, matrix_folder, app),
-            Doctor(matrix, console),
-            run or compiling,
-        )
-        if everywhere and (code or run or report or app not in (None, "none")):
-            message = "`--code`, `--run`, `--compile`, `--report` and `--app NAME` are for one environment"
-            raise RequestError(message, "Leave out `--all`, and name the environment.")
-        if everywhere:
-            console.finish(
-                examine_all(doctor, path, finder.applications, deep=deep, skip_machine=skip_machine)
-            )
-        console.finish(
-            _examine(
-                path,
-                finder,
-                doctor,
-                code=code,
-                run=run,
-                compiling=compiling,
-                deep=deep,
-                skip_machine=skip_machine,
-                as_report=report,
-            )
-        )
-
-
-def _examine(
-    path: Path | None,
-    finder: Finder,
-    doctor: Doctor,
-    *,
-    code: Path | None,
-    run: bool,
-    compiling: bool,
-    deep: bool,
-    skip_machine: bool,
-    as_report: bool,
+    general: General,
 ) -> Outcome:
+    """Say what is wrong and how to fix it. Changes nothing."""
+    doctor = Doctor(general.matrix, general.console)
+    finder, run = general.finder(app), run or compiling
+    if everywhere and (code or run or report or app not in (None, "none")):
+        message = (
+            "`--code`, `--run`, `--compile`, `--report` and `--app NAME` are for one environment"
+        )
+        raise RequestError(message, "Leave out `--all`, and name the environment.")
+    if everywhere:
+        return examine_all(doctor, path, finder.applications, deep=deep, skip_machine=skip_machine)
     try:
         found = finder.find(path)
         if code and found.guessed and environments_in(code):
             found = finder.find(code)  # The program's own is the better guess.
     except RequestError as error:
-        if path or as_report or not code:
+        if path or report or not code:
             raise
         return _with_code(doctor.reporter, Outcome(), code).closing_with(
             f"No environment was checked. {error.message}."
@@ -115,21 +82,24 @@ def _examine(
             background.submit(lambda: doctor.computer.machine)
         interpreter = ask(found)
         seen = background.submit(doctor.see_machine, interpreter, skip=skip_machine)
-        if not as_report:
+        if not report:
             finder.announce(interpreter, found)
         environment = doctor.observe(interpreter, found.checkout, deep=deep)
     outcome = doctor.examine(environment, run=run, compiling=compiling, seen=seen.result())
     if code:
         outcome = _with_code(doctor.reporter, outcome, code)
-
     findings = outcome.findings or ()
     status = 1 if errors(findings) else 0  # Here an error of the machine or the shell counts too.
-    if as_report:
+    if report:
         text = bug_report(environment, doctor.computer.host, outcome.areas, findings, doctor.matrix)
         about = {"application": found.checkout.application.slug} if found.checkout else {}
         return Outcome(status=status, verbatim=text, data={"report": text, **about})
-    if serious(findings):
-        return dataclasses.replace(outcome, status=status)
+    return _with_verdict(dataclasses.replace(outcome, status=status), environment)
+
+
+def _with_verdict(outcome: Outcome, environment: Environment) -> Outcome:
+    if serious(outcome.findings or ()):
+        return outcome
     if not frameworks.on_xpu(environment.inventory):
         return outcome.closing_with(
             "Nothing is broken, but this environment does not use an Intel GPU."

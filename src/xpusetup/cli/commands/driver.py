@@ -9,7 +9,7 @@ from typer import Option
 
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.drivers import (
     IF_IT_REMAINS,
@@ -44,22 +44,19 @@ def driver(
         ),
     ] = None,
     yes: options.Yes = False,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: General,
+) -> Outcome:
     """Show the GPU's driver, and the steps that install or update it."""
-    with running(as_json=as_json, verbose=verbose, yes=yes) as console:
-        matrix = options.matrix(matrix_folder)
-        interpreter, checkout = _meant(path, Finder(console, matrix_folder, None))
+    matrix = general.matrix
+    interpreter, checkout = _meant(path, general.finder(None))
 
-        def look() -> DriverLook:
-            doctor = Doctor(matrix, console)  # It observes the machine anew.
-            environment = doctor.observe(interpreter, checkout) if interpreter else None
-            return look_at_driver(doctor, environment, matrix_folder)
+    def look() -> DriverLook:
+        doctor = Doctor(matrix, general.console)  # It observes the machine anew.
+        environment = doctor.observe(interpreter, checkout) if interpreter else None
+        return look_at_driver(doctor, environment, general.matrix_folder)
 
-        command = fixes.driver(interpreter) if interpreter and path else fixes.DRIVER
-        console.finish(_set_up(look, console, command, install=install))
+    command = fixes.driver(interpreter) if interpreter and path else fixes.DRIVER
+    return _set_up(look, general.console, command, install=install)
 
 
 def _set_up(

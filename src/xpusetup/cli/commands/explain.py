@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.explain.beside import Look, ranked_by, with_confirmation
 from xpusetup.doctor.explain.causes import Explanation, read
@@ -41,20 +41,11 @@ def explain(
             help="Rank the causes by what is in this environment. Default: the active one, or this folder's.",
         ),
     ] = None,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: General,
+) -> Outcome:
     """Name the cause of a pasted error."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        finder, doctor = Finder(console, matrix_folder), Doctor(matrix, console)
-        console.finish(_explain(words or (), path, finder, doctor))
-
-
-def _explain(words: Sequence[str], path: Path | None, finder: Finder, doctor: Doctor) -> Outcome:
-    """The words name a file, or are the text itself. `path` is an environment to hold it against."""
-    given = " ".join(words)
+    doctor, finder = Doctor(general.matrix, general.console), general.finder()
+    given = " ".join(words or ())  # The name of a file, or the text itself.
     is_a_file = os.path.lexists(given)
     text = given
     if given in ("", "-"):

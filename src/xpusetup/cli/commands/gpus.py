@@ -1,8 +1,6 @@
 """`gpus`"""
 
-from xpusetup.cli import options
-from xpusetup.cli.console import running
-from xpusetup.model.matrix import Matrix
+from xpusetup.cli.groups import General
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import SYSTEM_NAMES, System
 from xpusetup.stacks.known import installable
@@ -11,19 +9,9 @@ from xpusetup.stacks.support import stack_status
 _SYSTEMS: tuple[System, ...] = ("linux", "wsl", "windows")
 
 
-def gpus(
-    *,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+def gpus(*, general: General) -> Outcome:
     """List the GPUs that xpusetup knows."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        console.finish(_listed(matrix))
-
-
-def _listed(matrix: Matrix) -> Outcome:
+    matrix = general.matrix
     newest = installable(matrix)[0]
     rows, data = [("GPU", "Name", *(SYSTEM_NAMES[system] for system in _SYSTEMS))], []
     for gpu in matrix.gpus.gpu:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from xpusetup.apps.checkouts import recognise
 from xpusetup.apps.finder import Finder, ask
-from xpusetup.cli import options
 from xpusetup.cli.console import running
+from xpusetup.cli.groups import matrix_in
 from xpusetup.doctor.doctor import Doctor, Seen
 from xpusetup.doctor.drivers import IF_IT_REMAINS, look_at_driver
 from xpusetup.doctor.next_step import (
@@ -41,7 +41,7 @@ def guide(dispatch: Callable[[list[str]], int], matrix_folder: Path | None) -> N
     offered: set[Step] = set()
     with running() as console:
         while True:
-            doctor = Doctor(options.matrix(matrix_folder), console)
+            doctor = Doctor(matrix_in(matrix_folder), console)
             seen, step = look_around(doctor, matrix_folder, offered)
             if not step:
                 console.finish(seen)

@@ -9,7 +9,8 @@ from typing import Annotated
 import tomli
 
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import StackOptions
+from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.request import read_requirements
 from xpusetup.engine.summary import describe
@@ -29,7 +30,6 @@ from xpusetup.project.pyproject import (
 from xpusetup.project.whole import routed
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.target import for_a_team
-from xpusetup.uv.installer import Installer
 from xpusetup.uv.pythons import named_python
 
 _HERE = Path()
@@ -49,39 +49,15 @@ def init(
         ),
     ] = None,
     dry_run: options.DryRun = False,
-    gpus: options.Gpus = None,
+    stack: StackOptions,
     python: options.Python = None,
-    torch: options.Torch = None,
-    ipex: options.Ipex = False,
     driver: options.Driver = None,
-    allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
-    allow_untested: options.AllowUntested = False,
-    indexes: options.Indexes = None,
-    index_pytorch: options.IndexPytorch = None,
-    index_intel: options.IndexIntel = None,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: WithIndexes,
+) -> Outcome:
     """Route a uv project to the XPU index."""
-    request = Request(
-        gpus=tuple(gpus or ()),
-        python=python,
-        torch=torch,
-        ipex=ipex,
-        driver=driver,
-        allow_unsupported_gpu=allow_unsupported_gpu,
-        allow_untested=allow_untested,
-    )
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        mirrors = options.mirrors(matrix, indexes, pytorch=index_pytorch, intel=index_intel)
-        with Installer(matrix, console, mirrors=mirrors) as installer:
-            console.finish(
-                _route(
-                    folder, Chooser(request, Computer(), installer), extra=extra, dry_run=dry_run
-                )
-            )
+    request = dataclasses.replace(stack.request, python=python, driver=driver)
+    with general.installer() as installer:
+        return _route(folder, Chooser(request, Computer(), installer), extra=extra, dry_run=dry_run)
 
 
 def _route(folder: Path, chooser: Chooser, *, extra: str | None, dry_run: bool) -> Outcome:

@@ -1,18 +1,17 @@
 """`lock`"""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.console import running
-from xpusetup.doctor.doctor import Doctor
+from xpusetup.cli.groups import StackOptions
+from xpusetup.cli.indexes import WithIndexes
 from xpusetup.lock.locking import update_lock
-from xpusetup.model.request import Request
+from xpusetup.model.outcome import Outcome
 from xpusetup.requirements.lines import editable
-from xpusetup.uv.installer import Installer
 
 
 def lock(
@@ -49,57 +48,38 @@ def lock(
         bool, Option("--check", help="Fail if the lock no longer matches its requirements.")
     ] = False,
     dry_run: options.DryRun = False,
-    gpus: options.Gpus = None,
+    stack: StackOptions,
     pythons: options.Pythons = None,
-    torch: options.Torch = None,
-    ipex: options.Ipex = False,
     framework: options.Framework = None,
     packages: options.Packages = None,
     editables: options.Editables = None,
     files: options.Files = None,
     platforms: options.Platforms = None,
     driver: options.Driver = None,
-    allow_unsupported_gpu: options.AllowUnsupportedGpu = False,
-    allow_untested: options.AllowUntested = False,
-    indexes: options.Indexes = None,
-    index_pytorch: options.IndexPytorch = None,
-    index_intel: options.IndexIntel = None,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: WithIndexes,
+) -> Outcome:
     """Write a pylock.toml for Linux and Windows."""
-    request = Request(
-        gpus=tuple(gpus or ()),
+    request = dataclasses.replace(
+        stack.request,
         python=pythons[0] if pythons else None,
-        torch=torch,
-        ipex=ipex,
         framework=framework,
         packages=(*(packages or ()), *map(editable, editables or ())),
         files=tuple(files or ()),
         platforms=options.as_systems(platforms),
         driver=driver,
-        allow_unsupported_gpu=allow_unsupported_gpu,
-        allow_untested=allow_untested,
     )
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        mirrors = options.mirrors(matrix, indexes, pytorch=index_pytorch, intel=index_intel)
-        finder, doctor = Finder(console, matrix_folder), Doctor(matrix, console, mirrors)
-        with Installer(
-            matrix, console, mirrors=mirrors, prefix=finder.pip_prefix(source)
-        ) as installer:
-            outcome = update_lock(
-                request,
-                output,
-                finder,
-                installer,
-                doctor,
-                without=without or (),
-                source=source,
-                upgrade=upgrade,
-                upgrade_packages=upgrade_package or (),
-                check=check,
-                dry_run=dry_run,
-            )
-        console.finish(outcome)
+    doctor, finder = general.doctor(), general.finder()
+    with general.installer(finder.pip_prefix(source)) as installer:
+        return update_lock(
+            request,
+            output,
+            finder,
+            installer,
+            doctor,
+            without=without or (),
+            source=source,
+            upgrade=upgrade,
+            upgrade_packages=upgrade_package or (),
+            check=check,
+            dry_run=dry_run,
+        )

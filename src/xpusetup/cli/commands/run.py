@@ -13,7 +13,8 @@ from xpusetup.apps.checkouts import home
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.apps.needs import needs_of
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.console import Console
+from xpusetup.cli.groups import matrix_in
 from xpusetup.cli.launch import launch
 from xpusetup.doctor.diagnose import at_a_glance
 from xpusetup.doctor.doctor import Doctor
@@ -64,16 +65,16 @@ def run(
     ] = False,
     matrix_folder: options.MatrixFolder = None,
     verbose: options.Verbose = False,
-) -> None:
+    console: Console,
+) -> Outcome:
     """Start an application or a command, without the variables that would break the stack."""
-    with running(verbose=verbose, aside=True) as console:
-        doctor = Doctor(options.matrix(matrix_folder), console)
-        ready = _prepare(
-            env, command or (), Finder(console, matrix_folder, app), doctor, dry_run=dry_run
-        )
-        if dry_run:
-            console.finish(Outcome().closing_with(*ready.as_typed(doctor.computer.host.shell)))
-        console.finish(Outcome(status=launch(ready.command, ready.variables, ready.folder)))
+    doctor = Doctor(matrix_in(matrix_folder), console)
+    ready = _prepare(
+        env, command or (), Finder(console, matrix_folder, app), doctor, dry_run=dry_run
+    )
+    if dry_run:
+        return Outcome().closing_with(*ready.as_typed(doctor.computer.host.shell))
+    return Outcome(status=launch(ready.command, ready.variables, ready.folder))
 
 
 def _prepare(

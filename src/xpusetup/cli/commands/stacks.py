@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.engine.summary import matrix_age
-from xpusetup.model.matrix import HardwareResult, Matrix
+from xpusetup.model.matrix import HardwareResult
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import unique
 from xpusetup.model.versions import SYSTEM_NAMES
@@ -14,21 +14,10 @@ from xpusetup.stacks.gpus import named_gpus
 from xpusetup.stacks.support import Offer, offers_for
 
 
-def stacks(
-    *,
-    gpus: options.Gpus = None,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+def stacks(*, gpu_names: options.Gpus = None, general: General) -> Outcome:
     """List the stacks that xpusetup knows."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix = options.matrix(matrix_folder)
-        console.finish(_listed(matrix, gpus or ()))
-
-
-def _listed(matrix: Matrix, gpu_names: Sequence[str]) -> Outcome:
-    gpus = named_gpus(gpu_names, matrix)
+    matrix = general.matrix
+    gpus = named_gpus(gpu_names or (), matrix)
     offers = list(offers_for(gpus, matrix))
     slugs = [gpu.slug for gpu in gpus]
     results = [each for each in matrix.results.result if not gpus or each.gpu in slugs]

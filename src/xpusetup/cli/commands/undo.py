@@ -7,14 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from xpusetup.apps.finder import Finder
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.groups import General
 from xpusetup.engine.opening import held, recover
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.model import fixes
 from xpusetup.model.errors import RequestError
-from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
 from xpusetup.model.text import size
 from xpusetup.transaction import doubts, journal, trash
@@ -29,19 +27,11 @@ def undo(
     discard: Annotated[bool, Option("--discard", help="Drop the backup instead.")] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: General,
+) -> Outcome:
     """Take back the last repair, add, remove or sync."""
-    with running(as_json=as_json, verbose=verbose, yes=yes) as console:
-        interpreter, _ = Finder(console, matrix_folder, None).interpreter(
-            path, to_change=not dry_run
-        )
-        console.finish(_undo(interpreter, console, discard=discard, dry_run=dry_run))
-
-
-def _undo(interpreter: Interpreter, reporter: Reporter, *, discard: bool, dry_run: bool) -> Outcome:
+    reporter = general.console
+    interpreter, _ = general.finder(None).interpreter(path, to_change=not dry_run)
     if interpreter.guessed:
         message = f"{interpreter.address} serves the whole machine, and was only guessed"
         raise RequestError(message, f"If you mean it: `{fixes.command('undo', interpreter)}`")

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
-from xpusetup.apps.finder import Finder
 from xpusetup.apps.needs import needs_of
 from xpusetup.cli import options
-from xpusetup.cli.console import running
+from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.remove import installed_as
@@ -19,7 +18,6 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Request
 from xpusetup.model.text import Command
 from xpusetup.model.versions import public, version
-from xpusetup.uv.installer import Installer
 
 
 def why(
@@ -27,31 +25,20 @@ def why(
     *,
     env: options.EnvironmentOption = None,
     app: options.App = None,
-    indexes: options.Indexes = None,
-    index_pytorch: options.IndexPytorch = None,
-    index_intel: options.IndexIntel = None,
-    matrix_folder: options.MatrixFolder = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-) -> None:
+    general: WithIndexes,
+) -> Outcome:
     """Say who needs a package, and what holds it below its newest release."""
-    with running(as_json=as_json, verbose=verbose) as console:
-        matrix, computer = options.matrix(matrix_folder), Computer()
-        mirrors = options.mirrors(matrix, indexes, pytorch=index_pytorch, intel=index_intel)
-        interpreter, checkout = Finder(console, matrix_folder, app).interpreter(env)
-        inventory = take_inventory(interpreter, computer.host.variables)
-        needs = needs_of(checkout, inventory, matrix) if checkout else None
-        environment = Environment(interpreter=interpreter, inventory=inventory, application=needs)
-        installed, manifest = installed_as(package, environment), read_manifest(environment, matrix)
-        with Installer(matrix, console, mirrors=mirrors, prefix=interpreter.prefix) as installer:
-            found = find_out(
-                installed,
-                environment,
-                manifest,
-                Chooser(Request(), computer, installer, interpreter),
-            )
-        outcome = Outcome(environment=str(interpreter.address), data=_data(found))
-        console.finish(outcome.closing_with(*_in_words(found)))
+    matrix, computer = general.matrix, Computer()
+    interpreter, checkout = general.finder(app).interpreter(env)
+    inventory = take_inventory(interpreter, computer.host.variables)
+    needs = needs_of(checkout, inventory, matrix) if checkout else None
+    environment = Environment(interpreter=interpreter, inventory=inventory, application=needs)
+    installed, manifest = installed_as(package, environment), read_manifest(environment, matrix)
+    with general.installer(interpreter.prefix) as installer:
+        chooser = Chooser(Request(), computer, installer, interpreter)
+        found = find_out(installed, environment, manifest, chooser)
+    outcome = Outcome(environment=str(interpreter.address), data=_data(found))
+    return outcome.closing_with(*_in_words(found))
 
 
 def _in_words(found: Why) -> Iterator[str]:
