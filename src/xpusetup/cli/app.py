@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from xpusetup import __version__
+from xpusetup.cli import options
 from xpusetup.cli.console import Console
 from xpusetup.cli.groups import for_typer
 from xpusetup.model.errors import RequestError, XpusetupError
@@ -56,7 +56,7 @@ def _show_version(asked: bool) -> None:
 def _root(
     version: Annotated[
         bool,
-        Option(
+        options.flag(
             "--version",
             callback=_show_version,
             is_eager=True,

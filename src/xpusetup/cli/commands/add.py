@@ -3,8 +3,6 @@
 import dataclasses
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.cli import options
 from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
@@ -30,11 +28,11 @@ def add(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     upgrade: Annotated[
-        bool, Option("--upgrade", "-U", help="Upgrade them if they are installed.")
+        bool, options.flag("--upgrade", "-U", help="Upgrade them if they are installed.")
     ] = False,
     no_build_isolation: Annotated[
         bool,
-        Option(
+        options.flag(
             "--no-build-isolation",
             help="Build with the environment's own packages, such as its torch.",
             envvar="UV_NO_BUILD_ISOLATION",

@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.apps.finder import ask
 from xpusetup.cli import options
 from xpusetup.cli.groups import General
@@ -29,7 +27,7 @@ def doctor(
     app: options.App = None,
     everywhere: Annotated[
         bool,
-        Option(
+        options.flag(
             "--all",
             help="One line for each environment under PATH or, with none, "
             "each that conda, Jupyter and this folder know.",
@@ -42,17 +40,18 @@ def doctor(
         ),
     ] = None,
     run: Annotated[
-        bool, Option("--run", help="Also import the framework and test it on the GPU.")
+        bool, options.flag("--run", help="Also import the framework and test it on the GPU.")
     ] = False,
     compiling: Annotated[
-        bool, Option("--compile", help="The same, and test torch.compile too. It takes minutes.")
+        bool,
+        options.flag("--compile", help="The same, and test torch.compile too. It takes minutes."),
     ] = False,
     deep: options.Deep = False,
     skip_machine: Annotated[
-        bool, Option("--skip-machine", help="Leave out the GPU and its driver.")
+        bool, options.flag("--skip-machine", help="Leave out the GPU and its driver.")
     ] = False,
     report: Annotated[
-        bool, Option("--report", help="Print Markdown for a bug report, without your name.")
+        bool, options.flag("--report", help="Print Markdown for a bug report, without your name.")
     ] = False,
     general: General,
 ) -> Outcome:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
 from xpusetup.cli.groups import General
@@ -32,7 +30,8 @@ from xpusetup.model.text import Command, quote_all
 def driver(
     *,
     install: Annotated[
-        bool, Option("--install", help="Run the commands, after asking. They change the system.")
+        bool,
+        options.flag("--install", help="Run the commands, after asking. They change the system."),
     ] = False,
     path: Annotated[
         Path | None,

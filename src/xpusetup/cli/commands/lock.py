@@ -4,8 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.cli import options
 from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
@@ -38,14 +36,14 @@ def lock(
         options.option("--from", metavar="PATH", help="Lock what this environment holds."),
     ] = None,
     upgrade: Annotated[
-        bool, Option("--upgrade", "-U", help="Move every package to its newest release.")
+        bool, options.flag("--upgrade", "-U", help="Move every package to its newest release.")
     ] = False,
     upgrade_package: Annotated[
         list[str] | None,
         options.option("--upgrade-package", "-P", metavar="NAME", help="Move this one."),
     ] = None,
     check: Annotated[
-        bool, Option("--check", help="Fail if the lock no longer matches its requirements.")
+        bool, options.flag("--check", help="Fail if the lock no longer matches its requirements.")
     ] = False,
     dry_run: options.DryRun = False,
     stack: StackOptions,

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.cli import options
 from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
@@ -18,7 +16,7 @@ def repair(
     *,
     app: options.App = None,
     drop_ipex: Annotated[
-        bool, Option("--drop-ipex", help="Move from IPEX to plain torch.")
+        bool, options.flag("--drop-ipex", help="Move from IPEX to plain torch.")
     ] = False,
     deep: options.Deep = False,
     dry_run: options.DryRun = False,

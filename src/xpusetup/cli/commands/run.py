@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.apps.checkouts import home
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.apps.needs import needs_of
@@ -61,7 +59,7 @@ def run(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print the command, and start nothing.")
+        bool, options.flag("--dry-run", help="Print the command, and start nothing.")
     ] = False,
     matrix_folder: options.MatrixFolder = None,
     verbose: options.Verbose = False,

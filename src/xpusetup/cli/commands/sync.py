@@ -4,8 +4,6 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.apps.finder import also_here
 from xpusetup.cli import options
 from xpusetup.cli.indexes import WithIndexes
@@ -38,7 +36,7 @@ def sync(
     *,
     lock: options.LockFile = None,
     check: Annotated[
-        bool, Option("--check", help="Only compare, and fail if they differ.")
+        bool, options.flag("--check", help="Only compare, and fail if they differ.")
     ] = False,
     dry_run: options.DryRun = False,
     guard: options.Guard = None,

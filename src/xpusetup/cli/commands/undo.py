@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from xpusetup.cli import options
 from xpusetup.cli.groups import General
 from xpusetup.engine.opening import held, recover
@@ -24,7 +22,7 @@ from xpusetup.transaction.trash import stamps
 def undo(
     path: options.Environment = None,
     *,
-    discard: Annotated[bool, Option("--discard", help="Drop the backup instead.")] = False,
+    discard: Annotated[bool, options.flag("--discard", help="Drop the backup instead.")] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     general: General,
