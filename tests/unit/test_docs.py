@@ -54,12 +54,10 @@ def test_every_finding_that_is_named_is_in_the_catalog():
 
 
 def test_no_message_uses_a_word_that_only_the_code_explains():
-    inner = (
-        r"(?i)\b(the matrix|journal|transaction|recipe|staging|fittings|inventory|anchor|hook)\b"
-    )
+    inner = r"(?i)\b(the matrix|journal|transaction|staging|inventory|anchor|hook)\b"
     for path in SOURCES:
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-        is_help = path.parent.name == "groups"
+        is_help = path.parent.name == "commands"
         docstrings = [] if is_help else [node.value for node in nodes if isinstance(node, ast.Expr)]
         for node in nodes:
             if isinstance(node, ast.Constant) and " " in str(node.value) and node not in docstrings:

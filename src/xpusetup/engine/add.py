@@ -85,8 +85,7 @@ def resolve_beside_the_stack(
     desired: DesiredState, installer: Installer, chooser: Chooser
 ) -> Resolved:
     """The installed stack stays. Where another core would do, the refusal names it."""
-    environment = desired.environment
-    assert environment
+    environment = desired.existing
     inventory, matrix = environment.inventory, installer.matrix
     try:
         stack = chooser.beside(desired.requirements, environment)
@@ -112,10 +111,9 @@ def resolve_beside_the_stack(
 
 def nothing_to_install(resolved: Resolved) -> Outcome:
     desired = resolved.desired
-    assert desired.environment
     named = asked_for(desired.requirements.others)
     wrong = [each for each in desired.known if not set(each.packages).isdisjoint(named)]
-    address = str(desired.environment.interpreter.address)
+    address = str(desired.existing.interpreter.address)
     outcome = dataclasses.replace(resolved.outcome, environment=address, changes=())
     return outcome.also_finding(wrong).closing_with("There is nothing to install.")
 

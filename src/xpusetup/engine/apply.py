@@ -120,8 +120,7 @@ class _Change:
 
     def in_place(self) -> Applied:
         plan, resolved, installer, doctor = self.plan, self.resolved, self.installer, self.doctor
-        environment, reporter = resolved.desired.environment, doctor.reporter
-        assert environment
+        environment, reporter = resolved.desired.existing, doctor.reporter
         interpreter, root = environment.interpreter, environment.interpreter.root
         job = resolved.resolution.only([package.name for package in plan.install]).exactly()
         applied = Applied(environment=environment, plan=plan)

@@ -63,8 +63,7 @@ class Causes:
 
     def of_holding_back(self) -> Iterator[Finding]:
         """It may be the stack that holds a package back, or uv's liking for what is installed."""
-        older, environment = self.result.held_back, self.desired.environment
-        assert environment
+        older, environment = self.result.held_back, self.desired.existing
         ways_out = {each: self._without(each) for each in older}
         by_the_stack = [each for each in older if not ways_out[each]]
         named = [each for each in by_the_stack if each.name in self.job.asked]

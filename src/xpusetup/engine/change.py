@@ -35,8 +35,7 @@ def carry_out(
 
     With `confirm`, the user is shown those findings and the plan, and nothing is written unasked.
     """
-    environment, reporter = resolved.desired.environment, doctor.reporter
-    assert environment
+    environment, reporter = resolved.desired.existing, doctor.reporter
     plan = make_plan(resolved, doctor.matrix)
     whole = with_managed_files(plan, resolved, doctor)
     if not whole:

@@ -7,7 +7,7 @@ from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.matrix import Release
+from xpusetup.model.matrix import Matrix, Release
 from xpusetup.model.request import Request, Requirements, Target, asked_for
 from xpusetup.model.sources import package_in
 from xpusetup.model.tables import IndexName
@@ -53,11 +53,15 @@ class Chooser:
     interpreter: Interpreter | None = None  # Of the environment, if that exists.
 
     @property
+    def matrix(self) -> Matrix:
+        return self.installer.matrix
+
+    @property
     def indexes(self) -> Mapping[IndexName, Url]:
         return self.installer.indexes
 
     def target(self, *, python: str | None = None, need_gpu: bool = True) -> Target:
-        request, host, matrix = self.request, self.computer.host, self.installer.matrix
+        request, host, matrix = self.request, self.computer.host, self.matrix
         # Under WSL2 finding the adapters starts PowerShell, which a named GPU can spare.
         adapters = self.computer.adapters if needs_adapters(request, host) else ()
         python = self.interpreter.version if self.interpreter else python
@@ -68,7 +72,7 @@ class Chooser:
     ) -> Requirements:
         """With what the user's settings say of the stack's packages. An override counts as a limit."""
         policy = requirements.sources.policy | self.installer.settings.sources.policy
-        matrix = self.installer.matrix
+        matrix = self.matrix
         lines = [
             parse_line(text, place=place, constraint=True)
             for text, place in policy.limits.items()
@@ -77,7 +81,7 @@ class Chooser:
         return requirements.also(*steering(lines, asked_for(requirements.stack), matrix))
 
     def stacks(self, requirements: Requirements, target: Target) -> Selection:
-        matrix, untested = self.installer.matrix, list[Release]()
+        matrix, untested = self.matrix, list[Release]()
         if (wanted := nightly_wanted(requirements)) is not None:
             untested = [self._nightly(wanted, target)]
             requirements = requirements.at_release(untested[0].version)
@@ -100,7 +104,7 @@ class Chooser:
 
     def beside(self, requirements: Requirements, environment: Environment) -> Selection | Pins:
         """The installed stack, that one with more members, or those that could be its first."""
-        inventory, matrix = environment.inventory, self.installer.matrix
+        inventory, matrix = environment.inventory, self.matrix
         pins = without_ordinary(installed_pins(inventory, matrix))
         members = members_asked(requirements, inventory, matrix)
         if not frameworks.on_xpu(inventory):
@@ -112,7 +116,7 @@ class Chooser:
         return selection.only(selection.best)
 
     def _nightly(self, wanted: str, target: Target) -> Release:
-        framework, matrix = frameworks.DEFAULT, self.installer.matrix
+        framework, matrix = frameworks.DEFAULT, self.matrix
         self.installer.reporter.progress("Looking for the nightly on its index")
         likely = matrix.products[framework.name].newest.python
         pythons = [minor(each) for each in pythons_by_preference(likely, target, matrix)]
@@ -132,7 +136,7 @@ class Chooser:
 
     def _untested_releases(self, wanted: str) -> list[Release]:
         self.installer.reporter.progress("Reading the release from the index")
-        client, matrix = self.installer.search.client, self.installer.matrix
+        client, matrix = self.installer.search.client, self.matrix
         releases = list(unknown_releases(client, self.indexes, matrix, wanted=wanted))
         if not releases:
             build = f"XPU build of {frameworks.DEFAULT.name}{wanted}"

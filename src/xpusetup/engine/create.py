@@ -35,7 +35,7 @@ def creating(
     chooser: Chooser, folder: Path, checkout: Checkout | None, *, dry_run: bool
 ) -> DesiredState:
     """The stacks for this GPU, and the requirements of the request and of the application."""
-    request, installer, matrix = chooser.request, chooser.installer, chooser.installer.matrix
+    request, installer, matrix = chooser.request, chooser.installer, chooser.matrix
     named = named_python(request.python) if request.python else None
     own = requirements_of(checkout, matrix) if checkout else Gathered()
     asked = asking_for(

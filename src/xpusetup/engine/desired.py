@@ -1,7 +1,7 @@
 """What a command wants. The rest of the engine does not know which command that is."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -58,6 +58,12 @@ class DesiredState:
     prefer: Mapping[Platform, Sequence[str]] = field(default_factory=dict)  # Pins.
     keep: str | None = None  # The title of a stack that is taken if it resolves at all.
 
+    @property
+    def existing(self) -> Environment:
+        """For the code that only a change in place reaches."""
+        assert self.environment
+        return self.environment
+
     @cached_property
     def installed(self) -> Inventory:
         """The packages whose versions are preferred."""
@@ -88,11 +94,11 @@ class DesiredState:
         )
         return dataclasses.replace(self, requirements=requirements)
 
-    def requiring(self, lines: Sequence[RequirementLine]) -> "DesiredState":
-        requirements = dataclasses.replace(
-            self.requirements, others=(*self.requirements.others, *lines)
+    def requiring(self, lines: Iterable[RequirementLine]) -> "DesiredState":
+        others = (*self.requirements.others, *lines)
+        return dataclasses.replace(
+            self, requirements=dataclasses.replace(self.requirements, others=others)
         )
-        return dataclasses.replace(self, requirements=requirements)
 
     def overruling(self, packages: Collection[str], matrix: Matrix) -> "DesiredState":
         """Without the limits on these packages, and with a warning that says so."""

@@ -96,13 +96,8 @@ def _stack_that_avoids(
     if was_free or not environment:
         return ()
     floors = [*no_older(resolution.packages, asked_for(requirements.others)), downgrade.floor]
-    requirements = dataclasses.replace(
-        requirements, others=(*requirements.others, *map(RequirementLine.of, floors))
-    )
     try:
-        stack = any_stack(
-            dataclasses.replace(desired, requirements=requirements), resolver, chooser
-        )
+        stack = any_stack(desired.requiring(map(RequirementLine.of, floors)), resolver, chooser)
     except XpusetupError:  # None would, or there is no telling.
         return ()
     command = command_to_move(stack, environment)

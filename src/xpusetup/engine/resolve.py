@@ -69,8 +69,7 @@ def _with_member(
         return None  # Its marker keeps it out of the stack.
     requirements = desired.requirements.also(member)
     if not isinstance(desired.stack, Selection):
-        assert desired.environment
-        stack = chooser.beside(requirements, desired.environment)
+        stack = chooser.beside(requirements, desired.existing)
     elif desired.environment or frameworks.plays(member.name, "extension"):
         stack = desired.stack.also(member)
     else:

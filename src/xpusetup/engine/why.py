@@ -50,7 +50,7 @@ class Why:
 def why(
     package: Distribution, environment: Environment, manifest: Manifest, chooser: Chooser
 ) -> Why:
-    matrix, name, origin = chooser.installer.matrix, package.name, manifest.origin_of(package)
+    matrix, name, origin = chooser.matrix, package.name, manifest.origin_of(package)
     source = package.direct.url if package.direct else origin and origin.index
     found = Why(
         package=package,
@@ -86,7 +86,7 @@ def _dependents(name: str, inventory: Inventory, manifest: Manifest) -> Iterator
 
 
 def _of_the_stack(found: Why, environment: Environment, chooser: Chooser) -> Why:
-    framework, matrix = frameworks.main(environment.inventory), chooser.installer.matrix
+    framework, matrix = frameworks.main(environment.inventory), chooser.matrix
     core = environment.inventory.version(framework.name) or ""
     held = f"It is a part of the Intel GPU stack of {framework.name} {core}, which moves as a whole"
     found = dataclasses.replace(found, held_back_by=(held,))
@@ -131,7 +131,7 @@ def _plain_causes(
 ) -> Iterator[str]:
     """Those that name the package itself, and so take no resolution."""
     name = found.package.name
-    for line in desired.limits(chooser.installer.matrix):
+    for line in desired.limits(chooser.matrix):
         if line.name == name and not allows(line.specifier, newest):
             yield f"{line} was asked for"
     for each in found.dependents:
@@ -146,8 +146,7 @@ def _deeper_causes(
     name: str, newest: str, desired: DesiredState, sources: Sources, chooser: Chooser
 ) -> Iterator[str]:
     """uv is asked for the newest release, and its proof that it cannot is the reason."""
-    environment, installer = desired.environment, chooser.installer
-    assert environment
+    environment, installer = desired.existing, chooser.installer
     floor = RequirementLine.of(f"{name}>={public(newest)}")
     python = Python.of(environment.interpreter)
     if not installer.lookups.newest([floor.text], sources, python):

@@ -12,12 +12,21 @@ from packaging.utils import parse_wheel_filename
 from xpusetup.files import children, created, file_sha256, peek, replace_file
 from xpusetup.lock.document import read_lock, share, write_lock
 from xpusetup.model.errors import OperationError, RequestError
-from xpusetup.model.lock import Entry, IndexFile, Lock, LockedFile, LockTable, filename, files_of
+from xpusetup.model.lock import (
+    Entry,
+    IndexFile,
+    Lock,
+    LockedFile,
+    LockTable,
+    best_wheel,
+    filename,
+    files_of,
+)
 from xpusetup.model.machine import Host
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import SYSTEM_NAMES, Platform, System, platform_of
-from xpusetup.model.wheels import fits, rank
+from xpusetup.model.wheels import fits
 from xpusetup.uv.installer import Installer
 
 PIP_COMMAND = "pip install --no-index --no-deps --find-links . -r requirements.txt"
@@ -34,7 +43,7 @@ def bundle_entries(lock: Lock, platform: Platform) -> tuple[list[Entry], list[En
     """The packages that have a wheel, each with the one that suits most machines, and the others."""
     entries, unbuilt = [], []
     for entry in share(lock, platform).values():
-        best = _best_wheel(entry, platform, lock.table.python)
+        best = best_wheel(entry, platform, lock.table.python)
         if not best:
             unbuilt.append(entry)
             continue
@@ -60,14 +69,6 @@ def wheel_of(entry: Entry) -> LockedFile:
     """Of one of a bundle's entries."""
     (wheel,) = files_of(entry)
     return wheel
-
-
-def _best_wheel(entry: Entry, platform: Platform, python: str) -> LockedFile | None:
-    ranked = []
-    for file in files_of(entry):
-        if (place := rank(filename(file), platform, python)) is not None:
-            ranked.append((place, file))
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
 def require_bundle_folder(folder: Path, source: Lock) -> None:

@@ -38,6 +38,7 @@ from xpusetup.requirements.lines import local_place, place_of
 from xpusetup.uv.failures import hash_mismatch, index_changed
 from xpusetup.uv.index import downloads
 from xpusetup.uv.index.client import Client
+from xpusetup.uv.index.contents import path_on_disk
 from xpusetup.uv.installer import Installer
 from xpusetup.uv.jobs import Python, Resolution
 
@@ -226,7 +227,7 @@ def with_allowed_files(entry: Entry, package: Package, platform: Platform, pytho
         raise RequestError(message, "Give it a `sha256` hash.")
 
     def has_one(file: LockedFile | None) -> bool:
-        path = file and _local_path(file)
+        path = file and path_on_disk(file)
         digest = file_sha256(path) if path else file and file.hashes.get("sha256")
         return f"sha256:{digest}" in package.hashes
 
@@ -254,7 +255,7 @@ def portable(entry: Entry, folder: Path) -> Entry:
     """Without credentials and absolute paths, and with a SHA-256 for every file."""
 
     def stored(file: F) -> F:
-        if path := _local_path(file):
+        if path := path_on_disk(file):
             hashes = {"sha256": file_sha256(path)}
             return dataclasses.replace(
                 file, url=None, path=relative_to(path, folder), hashes=hashes
@@ -275,12 +276,6 @@ def portable(entry: Entry, folder: Path) -> Entry:
     if directory:
         directory = dataclasses.replace(directory, path=relative_to(Path(directory.path), folder))
     return dataclasses.replace(with_files_edited(entry, stored), vcs=vcs, directory=directory)
-
-
-def _local_path(file: LockedFile) -> Path | None:
-    if file.url:
-        return path_of(file.url) if file.url.startswith("file:") else None
-    return Path(file.path or "")
 
 
 def _public_url(url: str, entry: Entry) -> str:

@@ -10,14 +10,13 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.inventory import Distribution, Inventory
-from xpusetup.model.lock import Entry, filename, files_of
+from xpusetup.model.lock import Entry, best_wheel, files_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import Request
 from xpusetup.model.sources import PackageIndex, Sources
 from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import applicable, exact_pin, minor
-from xpusetup.model.wheels import rank
 from xpusetup.requirements.files import gather
 from xpusetup.requirements.lines import parse_line
 from xpusetup.stacks import frameworks
@@ -112,10 +111,6 @@ def _require_all(origins: Collection[PackageIndex], entries: Sequence[Entry]) ->
 
 def _line(entry: Entry, index: Url, inventory: Inventory) -> str:
     """Its login is for the resolution. A lock stores none."""
-    ranks = [rank(filename(each), inventory.platform, inventory.python) for each in files_of(entry)]
-    ranked = sorted(
-        zip(ranks, files_of(entry), strict=True), key=lambda pair: (pair[0] is None, pair[0])
-    )
-    file = ranked[0][1]
+    file = best_wheel(entry, inventory.platform, inventory.python) or files_of(entry)[0]
     url = Url(file.url or Path(file.path or "").as_uri())
     return f"{entry.name} @ {url.with_login_of(index).reveal()}"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from dataclasses import dataclass
 from pathlib import Path
 
 from xpusetup.apps.checkouts import recognise
@@ -13,6 +13,7 @@ from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.request import read_requirements
 from xpusetup.engine.resolve import resolve
+from xpusetup.engine.resolver import Resolved
 from xpusetup.lock import requests
 from xpusetup.lock.document import lock_changes, merge, read_lock, require_lock_name, write_lock
 from xpusetup.lock.drift import signatures
@@ -32,9 +33,9 @@ from xpusetup.lock.relock import (
     table_for,
 )
 from xpusetup.lock.warnings import lock_against_application
-from xpusetup.model.lock import Lock
+from xpusetup.model.lock import Entry, Lock
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Request
+from xpusetup.model.request import Request, Requirements
 from xpusetup.model.text import count, listing, unique
 from xpusetup.requirements.pythons import project_python
 from xpusetup.stacks import frameworks
@@ -44,56 +45,111 @@ from xpusetup.uv.installer import Installer
 from xpusetup.uv.pythons import named_python
 
 
+@dataclass(frozen=True, kw_only=True)
+class LockOptions:
+    without: Sequence[str] = ()
+    source: Path | None = None  # The environment to lock.
+    upgrade: bool = False
+    upgrade_packages: Sequence[str] = ()
+    check: bool = False
+    dry_run: bool = False
+
+
 def update_lock(
     given: Request,
     path: Path | None,
+    options: LockOptions,
     finder: Finder,
     installer: Installer,
     doctor: Doctor,
-    *,
-    without: Sequence[str],
-    source: Path | None,
-    upgrade: bool,
-    upgrade_packages: Sequence[str],
-    check: bool,
-    dry_run: bool,
 ) -> Outcome:
-    matrix = installer.matrix
+    matrix, check = installer.matrix, options.check
     is_named, path = bool(path), path or finder.lock(to_write=True)
-    if not (check or path.exists() or source or given.packages or given.files):
+    if not (check or path.exists() or options.source or given.packages or given.files):
         project = finder.project()
-        given, path = (
-            _for_the_project(given, project, finder),
-            path if is_named else project / LOCK,
-        )
+        given = _for_the_project(given, project, finder)
+        path = path if is_named else project / LOCK
     require_lock_name(path)
     folder = path.absolute().parent
     old = read_lock(path) if check or path.exists() else None
-    environment = doctor.observe(*finder.interpreter(source)) if source else None
-    if environment:
-        findings = doctor.examine(environment, seen=Seen()).findings or ()
-        earlier = request_for(environment, findings, matrix)
-    else:
-        earlier = requests.from_here(old.table.request, folder) if old else Request()
-    request = requests.extended(reduce(partial(requests.without, old=old), without, earlier), given)
-    if environment:
-        request = from_their_origins(request, given, environment, installer)
-    requirements = read_requirements(request, installer.matrix, installer.mirrors)
+    request = _whole_request(given, old, options, finder, installer, doctor)
+    requirements = read_requirements(request, matrix, installer.mirrors)
     python = named_python(request.python).version if request.python else None
     recorded = requests.record(request, requirements, folder, python=python, old=old, matrix=matrix)
 
-    upgrading = upgrade or upgrade_packages
     faults = list(faults_of(old, requirements, installer)) if old else []
-    is_stale = bool(faults or not (old and is_current(old, recorded)))
-    if old and check and (is_stale or not needs_resolving(installer)):
+    if old and not _needs_a_resolution(old, recorded, faults, options, installer):
         return _compared(old, recorded, faults)
-    lacks_a_login = old and logins_of(old.entries, old) != old.table.logins
-    if old and not (is_stale or upgrading or lacks_a_login or needs_resolving(installer)):
-        return _compared(old, recorded, ())
+    afresh = options.upgrade or bool(options.source)
+    kept = kept_of(old, matrix, upgrading=options.upgrade_packages, afresh=afresh)
     chooser = Chooser(request, doctor.computer, installer)
-    requirements = chooser.within_limits(requirements)
-    afresh = upgrade or bool(source)
-    kept = kept_of(old, matrix, upgrading=upgrade_packages, afresh=afresh)
+    desired = _desired(requirements, old, kept, chooser, folder, python=python)
+    resolved = resolve(desired, installer, chooser)
+    choice = resolved.choice
+    assert choice
+    keeps_its_files = old and not faults and files_stay(old.table, choice, recorded)
+    entries = _entries(resolved, kept if keeps_its_files else Kept(), installer, folder)
+    changes = lock_changes(old.entries, entries) if old else None
+    if old and check:
+        return _compared(
+            old, recorded, [f"Your settings would change {each.name}" for each in changes or ()]
+        )
+
+    recorded = dataclasses.replace(recorded, projects=signatures(entries, folder))
+    new = Lock(path, table_for(resolved, recorded, entries, old, installer), entries)
+    if not options.dry_run:
+        write_lock(new)
+    locked = [each.name for each in entries]
+    warnings = lock_against_application(path, locked, choice.python, finder.known, doctor)
+    outcome = dataclasses.replace(resolved.outcome, changes=changes, data={"lock": str(path)})
+    return outcome.also_finding(warnings).closing_with(
+        *_closing(new, choice, dry_run=options.dry_run)
+    )
+
+
+def _whole_request(
+    given: Request,
+    old: Lock | None,
+    options: LockOptions,
+    finder: Finder,
+    installer: Installer,
+    doctor: Doctor,
+) -> Request:
+    """This run's options, on top of what the old lock records or the environment holds."""
+    environment = doctor.observe(*finder.interpreter(options.source)) if options.source else None
+    request = Request()
+    if environment:
+        findings = doctor.examine(environment, seen=Seen()).findings or ()
+        request = request_for(environment, findings, installer.matrix)
+    elif old:
+        request = requests.from_here(old.table.request, old.path.absolute().parent)
+    for name in options.without:
+        request = requests.without(request, name, old=old)
+    request = requests.extended(request, given)
+    return from_their_origins(request, given, environment, installer) if environment else request
+
+
+def _needs_a_resolution(
+    old: Lock, recorded: Recorded, faults: Sequence[str], options: LockOptions, installer: Installer
+) -> bool:
+    is_stale = bool(faults) or not is_current(old, recorded)
+    if options.check:
+        return not is_stale and needs_resolving(installer)
+    upgrading = options.upgrade or bool(options.upgrade_packages)
+    lacks_a_login = logins_of(old.entries, old) != old.table.logins
+    return is_stale or upgrading or lacks_a_login or needs_resolving(installer)
+
+
+def _desired(
+    requirements: Requirements,
+    old: Lock | None,
+    kept: Kept,
+    chooser: Chooser,
+    folder: Path,
+    *,
+    python: str | None,
+) -> DesiredState:
+    request, requirements = chooser.request, chooser.within_limits(requirements)
     if old:
         requirements = requests.at_commits(requirements, kept.entries, old, folder)
     if old and kept.core and requirements.channel and same_channel(old, request):
@@ -102,58 +158,22 @@ def update_lock(
     if not target.python:
         target = project_python(request.files, folder, requirements.pythons).applied_to(target)
     stacks = chooser.stacks(requirements, for_a_team(target))
-    desired = DesiredState(
+    return DesiredState(
         stack=stacks, requirements=stacks.requirements, prefer=kept.pins, keep=kept.stack
     )
-    resolved = resolve(desired, installer, chooser)
-    choice, planned = resolved.choice, resolved.outcome
-    assert choice and planned.stack
 
-    keeps_its_files = old and not faults and files_stay(old.table, choice, recorded)
-    known = kept if keeps_its_files else Kept()
-    entries = merge(
-        {
-            platform: lock_entries(
-                installer,
-                resolution,
-                platform,
-                choice.python,
-                known=known.shares.get(platform, {}),
-                folder=folder,
-            )
-            for platform, resolution in resolved.resolutions.items()
-        }
-    )
-    if old and check:
-        moved = lock_changes(old.entries, entries)
-        return _compared(
-            old, recorded, [f"Your settings would change {each.name}" for each in moved]
+
+def _entries(
+    resolved: Resolved, kept: Kept, installer: Installer, folder: Path
+) -> tuple[Entry, ...]:
+    assert resolved.choice
+    shares, python = {}, resolved.choice.python
+    for platform, resolution in resolved.resolutions.items():
+        known = kept.shares.get(platform, {})
+        shares[platform] = lock_entries(
+            installer, resolution, platform, python, known=known, folder=folder
         )
-    recorded = dataclasses.replace(recorded, projects=signatures(entries, folder))
-    indexes = [*(old.table.indexes.items() if old else ())]
-    indexes += [(name, url.public) for name, url in installer.indexes.items()]
-    table = table_for(choice, planned.stack, recorded, entries, matrix, indexes=indexes)
-    table = dataclasses.replace(
-        table,
-        logins=logins_of(entries, old),
-        build_settings={
-            name: settings
-            for each in resolved.resolutions.values()
-            for name, settings in each.job.build_settings.items()
-        },
-        only_binary=tuple(sorted(requirements.sources.policy.only_binary)),
-        no_binary=tuple(sorted(requirements.sources.policy.no_binary)),
-    )
-    new = Lock(path, table, entries)
-    if not dry_run:
-        write_lock(new)
-    locked = [each.name for each in entries]
-    planned = planned.also_finding(
-        lock_against_application(path, locked, choice.python, finder.known, doctor)
-    )
-    changes = lock_changes(old.entries, entries) if old else None
-    outcome = dataclasses.replace(planned, changes=changes, data={"lock": str(path)})
-    return outcome.closing_with(*_closing(new, choice, dry_run=dry_run))
+    return merge(shares)
 
 
 def _for_the_project(request: Request, folder: Path, finder: Finder) -> Request:

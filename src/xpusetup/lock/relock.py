@@ -9,15 +9,15 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from xpusetup.engine.resolver import Resolved
 from xpusetup.files import file_sha256
 from xpusetup.lock.document import fingerprint, render, share
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import LOCK_SCHEMA, Entry, Lock, LockTable, filename, files_of
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.outcome import StackSummary
 from xpusetup.model.request import Request, Requirements
 from xpusetup.model.sources import VERSION_OPTIONS, Sources, package_in
-from xpusetup.model.tables import IndexName, VersionText
+from xpusetup.model.tables import VersionText
 from xpusetup.model.text import unique
 from xpusetup.model.urls import without_secrets
 from xpusetup.model.variables import logins_for, unexpanded
@@ -135,15 +135,20 @@ def files_stay(old: LockTable, choice: Choice, recorded: Recorded) -> bool:
 
 
 def table_for(
-    choice: Choice,
-    summary: StackSummary,
+    resolved: Resolved,
     recorded: Recorded,
     entries: Sequence[Entry],
-    matrix: Matrix,
-    *,
-    indexes: Iterable[tuple[IndexName, str]],
+    old: Lock | None,
+    installer: Installer,
 ) -> LockTable:
-    """`indexes` are all that the entries can have come from. A later one of a name wins."""
+    choice, summary, matrix = resolved.choice, resolved.outcome.stack, installer.matrix
+    assert choice and summary
+    policy = resolved.desired.requirements.sources.policy
+    indexes = [*(old.table.indexes.items() if old else ())]  # Kept entries came from these.
+    indexes += [(name, url.public) for name, url in installer.indexes.items()]
+    build_settings: dict[str, tuple[str, ...]] = {}
+    for resolution in resolved.resolutions.values():
+        build_settings |= resolution.job.build_settings
     used = {entry.index for entry in entries}
     return LockTable(
         schema=LOCK_SCHEMA,
@@ -160,6 +165,10 @@ def table_for(
         fingerprint=fingerprint(entries),
         indexes={name: url for name, url in indexes if url in used},
         projects=recorded.projects,
+        logins=logins_of(entries, old),
+        build_settings=build_settings,
+        only_binary=tuple(sorted(policy.only_binary)),
+        no_binary=tuple(sorted(policy.no_binary)),
     )
 
 

@@ -15,6 +15,7 @@ from xpusetup.model.sources import Policy, Sources
 from xpusetup.model.tables import IndexName, VersionText
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import Platform
+from xpusetup.model.wheels import rank
 
 LOCK_SCHEMA = 1
 _HERE = Path()
@@ -48,6 +49,15 @@ def filename(file: LockedFile) -> str:
 def name_in(*, url: str | None, path: str | None) -> str:
     location = unquote(urlsplit(url).path) if url else path or ""
     return location.rpartition("/")[2]
+
+
+def best_wheel(entry: Entry, platform: Platform, python: str) -> LockedFile | None:
+    """The one that suits most such machines."""
+    ranked = []
+    for file in files_of(entry):
+        if (place := rank(filename(file), platform, python)) is not None:
+            ranked.append((place, file))
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
 def version_of(entry: Entry) -> str | None:

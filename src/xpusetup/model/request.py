@@ -93,7 +93,7 @@ class RequirementLine:
         return f"{shown} ({self.place})" if self.place else shown
 
     def __repr__(self) -> str:
-        return f"Line({self})"
+        return f"RequirementLine({self})"
 
 
 def asked_for(lines: Iterable[RequirementLine]) -> list[str]:

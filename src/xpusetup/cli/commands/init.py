@@ -61,7 +61,7 @@ def init(
 
 
 def _route(folder: Path, chooser: Chooser, *, extra: str | None, dry_run: bool) -> Outcome:
-    request, matrix, indexes = chooser.request, chooser.installer.matrix, chooser.indexes
+    request, matrix, indexes = chooser.request, chooser.matrix, chooser.indexes
     project = read_project(folder, indexes, matrix, extra=extra)
     requirements = read_requirements(
         request, matrix, chooser.installer.mirrors, _steering(project, request)

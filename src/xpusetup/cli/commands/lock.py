@@ -7,7 +7,7 @@ from typing import Annotated
 from xpusetup.cli import options
 from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
-from xpusetup.lock.locking import update_lock
+from xpusetup.lock.locking import LockOptions, update_lock
 from xpusetup.model.outcome import Outcome
 from xpusetup.requirements.lines import editable
 
@@ -66,18 +66,14 @@ def lock(
         platforms=options.as_systems(platforms),
         driver=driver,
     )
+    how = LockOptions(
+        without=without or (),
+        source=source,
+        upgrade=upgrade,
+        upgrade_packages=upgrade_package or (),
+        check=check,
+        dry_run=dry_run,
+    )
     doctor, finder = general.doctor(), general.finder()
     with general.installer(finder.pip_prefix(source)) as installer:
-        return update_lock(
-            request,
-            output,
-            finder,
-            installer,
-            doctor,
-            without=without or (),
-            source=source,
-            upgrade=upgrade,
-            upgrade_packages=upgrade_package or (),
-            check=check,
-            dry_run=dry_run,
-        )
+        return update_lock(request, output, how, finder, installer, doctor)

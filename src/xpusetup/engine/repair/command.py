@@ -118,8 +118,7 @@ def _stack(
     desired: DesiredState, now: _Look, chooser: Chooser, *, moving: bool, drop_extension: bool
 ) -> Selection | Pins | None:
     """A new stack, the installed one, or none if no package has to change."""
-    environment, faults = desired.environment, desired.faults
-    assert environment
+    environment, faults = desired.existing, desired.faults
     inventory, stranded = environment.inventory, environment.stranded
     if stranded and has_lost_its_stack(stranded):
         evidence = dataclasses.replace(environment, inventory=stranded.inventory)
@@ -127,7 +126,7 @@ def _stack(
         # With no core of its own, the per-user one shows which stack the environment had.
         evidence = environment if has_own_core(inventory) else now.environment
     elif stranded or package_faults(faults) or "metadata-damaged" in ids_of(faults):
-        return installed_pins(inventory, chooser.installer.matrix, misfits=misfits(faults))
+        return installed_pins(inventory, chooser.matrix, misfits=misfits(faults))
     else:
         return None
     return new_stack(evidence, desired, chooser, drop_extension=drop_extension)
@@ -136,10 +135,9 @@ def _stack(
 def _completed(resolved: Resolved, now: Environment, doctor: Doctor) -> Resolved:
     """With the hook, and for the environment as it is now. One that needs no repair gets no guard unasked."""
     desired, outcome, plan = resolved.desired, resolved.outcome, make_plan(resolved, doctor.matrix)
-    assert desired.environment
     if now.stranded:
         outcome = outcome.also_finding(left_behind(now.stranded, plan, doctor.matrix))
-    hook = hook_for(desired.environment, desired.faults, new_stack=bool(resolved.choice))
+    hook = hook_for(desired.existing, desired.faults, new_stack=bool(resolved.choice))
     is_at_fault = hook != now.interpreter.hook or needs_managed_files(desired.faults)
     protect = bool(plan or is_at_fault or desired.guard is not None)
     desired = dataclasses.replace(desired, environment=now, hook=hook, protect=protect)

@@ -60,10 +60,9 @@ def repairs_around(environment: Environment, pins: Pins, matrix: Matrix) -> Repa
 
 def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
     """With as much of what the application lacks as does not stand in the way of the repair."""
-    environment = desired.environment
+    environment = desired.existing
     installer = chooser.installer
-    matrix = chooser.installer.matrix
-    assert environment
+    matrix = chooser.matrix
     stack, inventory = desired.stack, environment.inventory
     pins = stack.best.pins(inventory.platform) if isinstance(stack, Selection) else stack
     # Whatever is installed anew has to come from where the application takes it.
@@ -103,10 +102,9 @@ def _resolve(
     desired: DesiredState, pins: Pins, chooser: Chooser, *, may_overrule: bool
 ) -> Resolved:
     """`may_overrule` lets an earlier request give way, as `add` cannot lift it beside a broken stack."""
-    environment = desired.environment
+    environment = desired.existing
     installer = chooser.installer
-    matrix = chooser.installer.matrix
-    assert environment
+    matrix = chooser.matrix
     while True:
         try:
             return resolve(desired, installer, chooser)
@@ -162,8 +160,8 @@ def _without(desired: DesiredState, packages: Collection[str]) -> DesiredState:
 
 
 def _not_met(desired: DesiredState, error: XpusetupError, chooser: Chooser) -> Finding:
-    assert desired.environment and desired.environment.checkout
-    summary = f"Not all the requirements of {desired.environment.checkout.title} can be met"
+    assert desired.existing.checkout
+    summary = f"Not all the requirements of {desired.existing.checkout.title} can be met"
     command = move_that_helps(desired, chooser)
     fix = ["They fit another stack:", command] if command else [error.hint]
     evidence = error.message.splitlines()

@@ -16,8 +16,7 @@ from xpusetup.uv.jobs import Python
 
 def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) -> DesiredState:
     """Each keeps its release, unless that has no wheel for this Python."""
-    assert desired.environment
-    matrix, python = installer.matrix, Python.of(desired.environment.interpreter)
+    matrix, python = installer.matrix, Python.of(desired.existing.interpreter)
     packages = {each.name: each for each in around_the_stack(stranded, matrix)}
     in_doubt = [each for each in packages.values() if can_be_anothers(each, matrix)]
     traced = trace(in_doubt, desired.manifest, desired.sources, Python(stranded.python), installer)

@@ -77,8 +77,7 @@ def new_stack(
 
 def move_that_helps(desired: DesiredState, chooser: Chooser) -> Command | None:
     """To a stack that the application's requirements accept."""
-    environment, installer = desired.environment, chooser.installer
-    assert environment
+    environment, installer = desired.existing, chooser.installer
     chooser = dataclasses.replace(chooser, request=Request(exact=True))
     requirements = read_requirements(
         chooser.request,
@@ -107,8 +106,7 @@ def _suiting_the_application(
     selection: Selection, desired: DesiredState, chooser: Chooser, *, keep: str | None = None
 ) -> Choice | None:
     """A stack that its other requirements accept: `keep` if they do. None if there is none."""
-    environment, installer = desired.environment, chooser.installer
-    assert environment
+    environment, installer = desired.existing, chooser.installer
     requirements = application_requirements(
         environment, other_lines(environment, installer.matrix), installer
     )

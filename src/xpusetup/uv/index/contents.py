@@ -49,6 +49,12 @@ def wheels_of(entry: Entry) -> list[LockedFile]:
     return [file for file in files_of(entry) if filename(file).endswith(".whl")]
 
 
+def path_on_disk(file: LockedFile) -> Path | None:
+    if file.url:
+        return path_of(file.url) if file.url.startswith("file:") else None
+    return Path(file.path or "")
+
+
 def _own_files(installed: Distribution) -> dict[str, str]:
     """The hash of each file in site-packages that came out of the wheel as it is."""
     if not installed.info:
@@ -77,14 +83,14 @@ def _in_wheel(file: LockedFile, client: Client) -> set[str]:
 
 
 def _record_of(file: LockedFile, client: Client) -> str:
-    if not _path_of(file):
+    if not path_on_disk(file):
         remote = IndexFile(filename(file), Url(file.url or ""))
         try:
             with remote_wheel(remote.name, partial(client.range, remote)) as wheel:
                 return own_file(wheel, "RECORD")
         except NoRangesError:
             pass
-    with zipfile.ZipFile(_path_of(file) or io.BytesIO(_content(file, client))) as wheel:
+    with zipfile.ZipFile(path_on_disk(file) or io.BytesIO(_content(file, client))) as wheel:
         return own_file(wheel, "RECORD")
 
 
@@ -107,11 +113,5 @@ def _modules(file: LockedFile, client: Client) -> Iterator[bytes]:
 
 
 def _content(file: LockedFile, client: Client) -> bytes:
-    path = _path_of(file)
+    path = path_on_disk(file)
     return path.read_bytes() if path else client.content(Url(file.url or ""))
-
-
-def _path_of(file: LockedFile) -> Path | None:
-    if file.url:
-        return path_of(file.url) if file.url.startswith("file:") else None
-    return Path(file.path or "")

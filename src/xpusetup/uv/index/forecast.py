@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
@@ -14,9 +14,7 @@ from xpusetup.model.lock import IndexFile
 from xpusetup.model.outcome import Reporter
 from xpusetup.model.plan import Package
 from xpusetup.model.text import size
-
-if TYPE_CHECKING:
-    from xpusetup.uv.index.client import Client
+from xpusetup.uv.index.client import Client
 
 T = TypeVar("T")
 _LARGE = 100_000_000
@@ -32,7 +30,7 @@ def is_cached(package: Package, uv_cache: Path) -> bool:
 
 def length_of(
     packages: Iterable[Package],
-    client: "Client",
+    client: Client,
     interpreter: Interpreter,
     *,
     locked: Sequence[IndexFile],
