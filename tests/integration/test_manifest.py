@@ -9,7 +9,7 @@ import pytest
 from standin import Wheel, catalog
 from support.in_process import Env, xpusetup
 from support.machines import write
-from support.projects import project, saved
+from support.projects import project, saved, sdist
 from support.shell import SMALL, TINY, killed, snapshot
 from support.tools import linux
 
@@ -168,3 +168,22 @@ def test_one_that_cannot_be_read_is_named(env, content, said):
 def test_a_plain_add_takes_at_most_two_resolutions(env, requirement):
     env.add("vision<4.11", "array<2")
     assert env.add(requirement, "--verbose").err.count("uv pip compile") <= 2
+
+
+def test_a_repair_builds_with_the_settings_that_were_asked_for(env, private):
+    private(sdist("theirs"))
+    add_file(env, "r.txt", "theirs --config-settings=mode=fast\n")
+    Path("r.txt").unlink()
+    (next(env.site.glob("theirs-*.dist-info")) / "METADATA").unlink()
+    (env.site / "settings.json").unlink()
+    assert env.repair().changes.keys() == {"theirs"}
+    assert json.loads((env.site / "settings.json").read_text()) == {"mode": "fast"}
+
+
+def test_a_projects_override_holds_until_its_package_is_named(env):
+    settings = '[tool.uv]\noverride-dependencies = ["array==1.25"]\n'
+    add_file(
+        env, "app/pyproject.toml", f'[project]\nname = "app"\ndependencies = ["array"]\n{settings}'
+    )
+    assert env.add("modern").changes == {"modern": (None, "1")}
+    assert env.add("array>=2").changes == {"array": ("1.25", "2.1")}
