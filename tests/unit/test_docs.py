@@ -15,6 +15,7 @@ PAGES = [
     ROOT / "CONTRIBUTING.md",
     *sorted((ROOT / "docs").glob("*.md")),
 ]
+FOR_DEVELOPERS = ["architecture.md", "performance.md", "testing.md"]
 SOURCES = sorted((ROOT / "src").rglob("*.py"))
 
 
@@ -44,6 +45,14 @@ def test_every_link_leads_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_every_module_and_folder_that_is_named_exists():
+    pages = [ROOT / "CONTRIBUTING.md", *(ROOT / "docs" / each for each in FOR_DEVELOPERS)]
+    named = re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", text_of(pages))
+    assert len(named) > 50
+    tops = [ROOT, ROOT / "src/xpusetup", ROOT / "tests"]
+    assert [name for name in named if not any((top / name).exists() for top in tops)] == []
 
 
 def test_every_finding_that_is_named_is_in_the_catalog():
