@@ -86,6 +86,13 @@ def test_a_path_replaces_the_earlier_request_too(env, source):
     assert env.add(source()).changes == {"array": ("1.26", "3")}
 
 
+def test_a_line_for_another_machine_lifts_nothing(env):
+    env.add("array<2")
+    add_file(env, "r.txt", "array>=2; sys_platform == 'darwin'\n")
+    env.add("array; python_version < '3'")
+    assert env.add("vision").changes == {"vision": (None, "4.10")}
+
+
 def test_ones_own_project_is_not_swapped_for_an_indexs_release(env):
     env.add("-e", project("array", "1.0"))
     assert "array==1.0" in env.add("modern", status=2).json["error"]["hint"]
@@ -95,6 +102,7 @@ def test_what_an_extra_needs_holds(env, private):
     private(Wheel("tool", requires=['array<2; extra == "fast"']))
     env.add("tool[fast]")
     assert env.add("vision").changes == {"vision": (None, "4.10")}
+    assert "`array<2` (for tool[fast], the command line)" in env.add("modern", status=2).out
 
 
 def test_a_request_that_installs_nothing_is_remembered_and_costs_no_backup(env):
@@ -102,7 +110,9 @@ def test_a_request_that_installs_nothing_is_remembered_and_costs_no_backup(env):
     env.add("six")
     assert env.add("array<2").changes == {}
     assert env.add("vision", "--dry-run").changes == {"vision": (None, "4.10")}
-    assert env.undo().changes == {"six": ("1.17.0", None)}
+    undone = env.undo()
+    assert undone.changes == {"six": ("1.17.0", None)}
+    assert undone.json["steps"][-1].startswith("Forget what was asked for after it")
 
 
 def test_undo_a_dry_run_and_a_kill_leave_it_as_it_was(env):
@@ -138,6 +148,9 @@ def test_an_add_ons_limit_holds_in_an_environment_of_pips_and_leaves_with_it():
     env = Env.empty(path=".venv")
     env.install("array==1.26")
     assert env.add("vision", "--app", "comfyui").changes == {"vision": (None, "4.10")}
+    assert env.add("-U", "array", "--app", "comfyui").changes == {}
+    overruled = env.add("array>=2", "--app", "comfyui", "--dry-run").finding("package-broken")
+    assert overruled["evidence"] == [f"`array<2` ({node} line 1)"]
     shutil.rmtree("custom_nodes/old")
     assert env.add("-U", "vision", "--app", "comfyui").changes["array"] == ("1.26", "2.1")
 
@@ -162,6 +175,15 @@ def test_one_that_cannot_be_read_is_named(env, content, said):
     (env.path / MANIFEST).write_bytes(content)
     assert said in env.add("six", status=2).json["error"]["message"]
     assert env.doctor().ids() == []
+
+
+def test_an_edited_one_may_have_a_byte_order_mark_and_no_bad_url(env):
+    env.add("array<2")
+    text = (env.path / MANIFEST).read_text()
+    (env.path / MANIFEST).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert env.add("vision").changes == {"vision": (None, "4.10")}
+    (env.path / MANIFEST).write_text(text.replace("://", "://["))
+    assert "is damaged" in env.add("six", status=2).json["error"]["message"]
 
 
 @pytest.mark.parametrize("requirement", ["six", "array"])

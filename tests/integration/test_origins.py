@@ -1,5 +1,7 @@
 """A package is never replaced by another of its name, as a private one by a public one."""
 
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,7 +33,7 @@ def company(company_server, private):
     """Its index has `ours`, and so has one that uv is told of, which stands for the public one."""
     private(release("public"), release("public", "9"))
     company_server.wheels["private"] = {}
-    company_server.password = None
+    company_server.password, company_server.locked_files = None, False
     company_server.publish("private", [release("company")])
     return company_server
 
@@ -135,6 +137,110 @@ def test_a_new_python_gets_no_namesake_even_for_a_package_that_needs_it(company,
     assert "company" in (env.path / "lib/python3.9/site-packages/ours.py").read_text()
 
 
+@pytest.mark.parametrize("lost", [["METADATA", "RECORD"], ["METADATA", "RECORD", "../ours.py"]])
+def test_with_no_record_the_files_that_are_left_are_compared(company, private, lost):
+    private(Wheel("user", requires=["ours"]))
+    by_uv(env := Env.empty(), company)
+    for name in lost:
+        (env.site / "ours-1.0.dist-info" / name).unlink()
+    is_left = "../ours.py" not in lost
+    assert (UNKNOWN in env.add("user").ids()) == is_left
+    assert whose(env) == ("company" if is_left else "public")
+
+
+def test_an_exact_pin_takes_the_indexs_all_the_same(company):
+    by_uv(env := Env.empty(), company)
+    lose_metadata(env)
+    assert UNKNOWN not in env.add("ours==1.0").ids()
+    assert whose(env) == "public"
+
+
+def test_the_fix_for_a_wheel_that_has_lost_its_metadata_ends_the_finding(company):
+    by_its_path(env := Env.empty(), company)
+    lose_metadata(env)
+    command = env.doctor().finding("metadata-damaged")["fix"].splitlines()[0]
+    xpusetup(*shlex.split(command)[1:])
+    assert (whose(env), "metadata-damaged" in env.doctor().ids()) == ("company", False)
+
+
+@pytest.fixture
+def public_is_the_default(company, private, index, monkeypatch):
+    private(Wheel("user", requires=["ours>=2"]))
+    monkeypatch.delenv("UV_INDEX")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url("private"))
+
+
+def by_uv_in_a_release_of_its_own(env, company):
+    company.publish("private", [release("company", "1.5")])
+    by_uv(env, company)
+
+
+def by_uv_from_a_wheel(env, company):
+    env.install(saved(release("company")))
+
+
+def by_links_that_are_gone(env, company):
+    by_links(env, company)
+    env.add("ours")
+    shutil.rmtree("wheels")
+
+
+def with_a_login_that_is_gone(env, company):
+    company.password = "me:s3cr3t"
+    env.add("ours", env={"UV_INDEX": company.url("private").replace("://", "://me:s3cr3t@")})
+
+
+@pytest.mark.usefixtures("public_is_the_default")
+@pytest.mark.parametrize(
+    "install", [by_uv, by_uv_in_a_release_of_its_own, by_uv_from_a_wheel, by_links_that_are_gone]
+)
+def test_a_dependent_does_not_move_it_to_a_namesakes_release(company, install):
+    install(env := Env.empty(), company)
+    assert env.add("user", status=2).ids() == [UNKNOWN]
+    assert whose(env) == "company"
+    assert env.add("user", "ours==9").changes.keys() == {"user", "ours"}
+
+
+@pytest.mark.usefixtures("public_is_the_default")
+def test_one_that_pip_took_from_the_default_index_moves_as_a_dependent_needs():
+    (env := Env.empty()).install("ours==1.0")
+    added = env.add("user")
+    assert (added.changes["ours"], UNKNOWN in added.ids()) == (("1.0", "9"), False)
+
+
+@pytest.mark.usefixtures("public_is_the_default")
+def test_uvs_cache_serves_a_move_that_cannot_be_compared_offline():
+    Env.empty(path="other").add("user")
+    (env := Env.empty()).install("ours==1.0")
+    assert env.add("user", env={"UV_OFFLINE": "1"}).changes["ours"] == ("1.0", "9")
+
+
+@pytest.mark.parametrize("install", [by_links, by_links_that_are_gone, with_a_login_that_is_gone])
+def test_an_upgrade_does_not_leave_the_origin_for_a_namesake(company, install):
+    install(env := Env.empty(), company)
+    upgraded = env.add("-U", "ours")
+    assert (upgraded.changes, UNKNOWN in upgraded.ids()) == ({}, install is not by_links)
+    assert xpusetup("why", "ours", "--env", env, "--json").json["newest"] != "9"
+
+
+def by_a_url_with_a_login(env, company):
+    company.password, company.locked_files = "me:s3cr3t", True
+    url = company.file_url("private", release("company").filename)
+    env.add(url.replace("://", "://me:s3cr3t@"))
+
+
+@pytest.mark.parametrize(
+    "install", [by_links_that_are_gone, with_a_login_that_is_gone, by_a_url_with_a_login]
+)
+def test_an_origin_out_of_reach_does_not_stop_the_move_to_a_new_python(company, install):
+    install(env := Env.empty(), company)
+    env.add("six")
+    as_if_made_with_3_9(env)
+    repaired = env.repair()
+    assert repaired.changes.keys() == {"six"}
+    assert "ours 1.0" in repaired.finding("requirement-left-out")["evidence"][0]
+
+
 @pytest.mark.parametrize("install", [by_a_file, by_a_file_that_is_gone, by_a_variable])
 @pytest.mark.parametrize("request_", [["-U", "ours"], ["ours>1"], ["user"]])
 def test_a_newer_release_comes_from_its_origin(company, private, install, request_):
@@ -177,10 +283,17 @@ def test_a_lock_of_an_environment_holds_its_own_file(company, install):
     install(env := Env.create(), company)
     lock_from(env)
     xpusetup("sync", "--check", env)
+    xpusetup("sync", env)
+    assert xpusetup("why", "ours", "--env", env, "--json").json["origin"]
     xpusetup("lock", "--check")
     xpusetup("lock", "--upgrade")
     xpusetup("sync", "other")
     assert whose(Env("other")) == "company"
+
+
+def test_no_lock_is_written_for_a_release_that_no_index_has(company):
+    by_uv_in_a_release_of_its_own(env := Env.create(), company)
+    assert lock_from(env, status=2).ids() == [UNKNOWN]
 
 
 def test_no_lock_is_written_for_one_of_unknown_origin(company):
@@ -189,6 +302,7 @@ def test_no_lock_is_written_for_one_of_unknown_origin(company):
     assert not Path("pylock.toml").exists()
     lock_from(env, "--without", "ours", "--dry-run")
     lock_from(env, "--with", "ours==1.0", "--dry-run")
+    lock_from(env, "--with", saved(release("company")), "--dry-run")
     write(Path(), {"index.txt": f"--extra-index-url {company.url('private')}\n"})
     lock_from(env, "-r", "index.txt")
     assert (

@@ -64,6 +64,11 @@ def test_the_stack_moves_as_a_whole(why):
     assert said.endswith("  xpusetup repair env --torch latest\n")
 
 
+def test_the_guards_placeholder_gets_no_advice(why):
+    said = why("triton").out
+    assert "It is empty" in said and "xpusetup add" not in said
+
+
 def test_it_does_without_a_network_and_refuses_what_is_not_installed(env, why):
     env.add("old")
     answer = why("array", "--json", env={"UV_OFFLINE": "1", "UV_NO_CACHE": "1"}).json

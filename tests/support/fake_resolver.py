@@ -1,6 +1,7 @@
 """A `Resolver` over an index in memory, so that a test of the engine starts no uv."""
 
 import contextlib
+import dataclasses
 import itertools
 
 from packaging.requirements import Requirement
@@ -73,6 +74,13 @@ class FakeResolver:
             versions = allowed.get(needed.name, self.releases.get(needed.name, ()))
             allowed[needed.name] = list(needed.specifier.filter(versions))
         return {name: max(versions, key=Version) for name, versions in allowed.items() if versions}
+
+    def available(self, packages, sources, python):
+        found = (each for each in packages if each.version in self.releases.get(each.name, ()))
+        return [dataclasses.replace(each, index=INDEX) for each in found]
+
+    def with_the_same_files(self, installed, sources, python):
+        return list(installed)
 
     def without_wheel(self, lines, sources, python):
         return None

@@ -65,7 +65,8 @@ class Attempt:
             provided = job.build.provided_by(desired.environment.interpreter)
             job = dataclasses.replace(job, build=provided)
         job = job.asking(*(index.package for index in desired.own_indexes))
-        return job.excluding([*self._leaving(pins), *desired.leave])
+        damaged = desired.left_alone.keys() - self._staying.keys()  # uv would install these anew.
+        return job.excluding([*self._leaving(pins), *desired.leave, *sorted(damaged)])
 
     def best(self, job: Job) -> Resolution:
         """uv would sooner take an installed package down than an older release of a new one."""
@@ -100,7 +101,7 @@ class Attempt:
 
     def downgrades(self, resolution: Resolution) -> list[Downgrade]:
         packages, pins = resolution.packages, resolution.job.pins
-        if self.desired.stack_may_go_down:
+        if self.desired.is_a_repair:
             stack = {
                 pin.name for pin in pins.packages if not pin.within
             } | self.matrix.runtime_names

@@ -73,7 +73,7 @@ def described(plan: Plan, outcome: Outcome, environment: Environment, matrix: Ma
         environment=str(environment.interpreter.address),
         changes=tuple(with_conda_notes(plan, conda_packages, matrix)),
         steps=plan.managed.steps,
-    ).also_finding(broken_warning(plan, environment.inventory))
+    ).also_finding(broken_warning(plan, environment))
 
 
 def verify(applied: Applied, planned: Outcome, doctor: Doctor) -> Outcome:

@@ -15,10 +15,12 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import PackageIndex, Sources
-from xpusetup.model.versions import Platform
+from xpusetup.model.versions import Platform, public
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.jobs import Python
+
+_UNTRACED = "as installed, since an index's may be other code"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +45,12 @@ class DesiredState:
     reasons: Mapping[str, str] = field(default_factory=dict)  # For others, should they change.
     upgrade: Collection[str] = ()
     leave: Collection[str] = ()  # These are not installed, whatever needs them.
+    # No source is known to have these installed packages, so they stay. Each has the evidence.
+    untraced: Mapping[str, str] = field(default_factory=dict)
     lifted: Collection[str] = ()  # What the manifest asks of these does not hold.
     afresh: bool = False  # Resolve as if nothing were installed.
     may_break_dependents: bool = False  # If there is no other way, as uv would.
-    stack_may_go_down: bool = False  # So may what is at fault, and neither gets a warning.
+    is_a_repair: bool = False  # Then the stack and what is at fault may go down without a warning.
     rebuild: bool = False  # What was installed for another Python gives way to new copies.
     # To write or delete, besides the packages'.
     files: ManagedFiles = field(default_factory=ManagedFiles)
@@ -77,16 +81,23 @@ class DesiredState:
         return self.requirements.sources | own | self.manifest.all_sources
 
     def limits(self, matrix: Matrix) -> list[RequirementLine]:
-        """What the manifest asks of the packages that this change may touch."""
+        """What the manifest asks of the packages that this change may touch, and those that stay."""
         if not self.environment:
             return []
         inventory, stranded = self.environment.inventory, self.environment.stranded
         if stranded:
             distributions = (*inventory.distributions, *stranded.packages)
             inventory = dataclasses.replace(inventory, distributions=distributions)
-        return [
-            each for each in self.manifest.limits(inventory, matrix) if each.name not in self.lifted
+        staying = [
+            RequirementLine.of(f"{name}=={public(inventory.versions[name])}", place=_UNTRACED)
+            for name in self.untraced
         ]
+        limits = [*self.manifest.limits(inventory, matrix), *staying]
+        return [each for each in limits if each.name not in self.lifted]
+
+    @property
+    def left_alone(self) -> dict[str, str]:
+        return {name: why for name, why in self.untraced.items() if name not in self.lifted}
 
     def noting(self, *findings: Finding) -> "DesiredState":
         requirements = dataclasses.replace(

@@ -39,6 +39,9 @@ class Manifest:
     lines: tuple[RequirementLine, ...] = ()
     sources: Mapping[Path, Sources] = field(default_factory=dict)  # By the file that names them.
     origins: Mapping[str, Origin] = field(default_factory=dict)
+    # These two are of the environment as it is now, and are not stored.
+    markers: Mapping[str, str] = field(default_factory=dict)
+    of_the_application: frozenset[Path | None] = frozenset()  # Its files, and its add-ons'.
 
     @property
     def all_sources(self) -> Sources:
@@ -69,7 +72,8 @@ class Manifest:
                 installed = inventory.version(name)
                 holds = allows(specifier, installed) if installed else line.constraint
                 if specifier and holds and not matrix.in_stack(name):
-                    limit = RequirementLine.of(f"{name}{specifier}", place=line.place)
+                    place = line.place if name == line.name else f"for {line.text}, {line.place}"
+                    limit = RequirementLine.of(f"{name}{specifier}", place=place)
                     hashes = line.hashes if line.is_for_an_index and name == line.name else ()
                     yield dataclasses.replace(limit, constraint=True, hashes=hashes)
 
@@ -80,16 +84,18 @@ class Manifest:
 
         A file replaces what it said before. A package that is typed, or that is to be upgraded,
         replaces the earlier requirements for it. All else stays unless a line contradicts it, so
-        that one add-on's `numpy` does not lift another's `numpy<2`.
+        that one file's `numpy` does not lift another's `numpy<2`. So do an application's lines.
         """
 
         def gives_way(old: RequirementLine) -> bool:
             for new in by_name.get(old.name, ()):
                 is_explicit = (upgrade or not new.file) and not new.constraint
-                if _contradicts(new, old) or (is_explicit and not old.constraint):
+                is_the_users = not (old.constraint or old.file in self.of_the_application)
+                if _contradicts(new, old) or (is_explicit and is_the_users):
                     return True
             return old.file in files
 
+        lines = [line for line in lines if line.applies(self.markers)]
         by_name: dict[str, list[RequirementLine]] = {}
         for line in lines:
             by_name.setdefault(line.name, []).append(line)
@@ -132,7 +138,9 @@ class Manifest:
             for file, each in self.sources.items()
             if file in files or not is_an_add_ons(file)
         }
-        manifest = dataclasses.replace(self, lines=tuple(others), sources=sources)
+        manifest = dataclasses.replace(
+            self, lines=tuple(others), sources=sources, of_the_application=frozenset(files)
+        )
         return manifest.with_lines(line for line in now if line.name)
 
 

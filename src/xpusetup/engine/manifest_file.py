@@ -1,11 +1,13 @@
 """The manifest as an environment stores it. docs/formats.md has the format, which holds no secret."""
 
+import codecs
 import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from packaging.requirements import Requirement
@@ -85,16 +87,17 @@ def read_manifest(environment: Environment, matrix: Matrix) -> Manifest:
     """An environment that has none gets one from its application's files."""
     root = environment.interpreter.root
     path = root / names.MANIFEST
-    hint = "Delete it. xpusetup then no longer knows what was asked of this environment."
+    hint = "Correct it. Or delete it, and xpusetup forgets what was asked of this environment, and where its packages came from."
     manifest = Manifest()
     try:
         with contextlib.suppress(FileNotFoundError):
-            data = path.read_bytes()
+            data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
             if msgspec.json.decode(data, type=_Header).schema > SCHEMA:
                 raise RequestError(f"{path} was written by a newer xpusetup", "Upgrade xpusetup.")
             manifest = _Reader(root, msgspec.json.decode(data, type=_Document), matrix).manifest()
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise RequestError(f"{path} is damaged: {error}", hint) from None
+    manifest = dataclasses.replace(manifest, markers=environment.inventory.markers)
     needs = environment.application
     return manifest.with_application(needs) if needs else manifest
 
@@ -200,6 +203,7 @@ class _Reader:
         return absolute(self.root / stored)
 
     def _url(self, stored: str) -> Url:
+        urlsplit(stored)  # It raises for one that is malformed.
         return Url(with_login(restored(stored, os.environ), self.document.logins, os.environ))
 
     def _line(self, stored: _Line, *, constraint: bool) -> RequirementLine:

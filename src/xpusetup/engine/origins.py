@@ -1,146 +1,86 @@
 """Keep a package from being replaced by another of its name, as a private one by a public one."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.installed import repairable
-from xpusetup.engine.manifest import Manifest, Origin
 from xpusetup.engine.resolver import Resolved, Resolver
+from xpusetup.engine.tracing import can_be_anothers, left_as_it_is, trace
 from xpusetup.engine.trials import Trial
-from xpusetup.model import names
-from xpusetup.model.catalog import finding
-from xpusetup.model.errors import XpusetupError
-from xpusetup.model.findings import Finding
+from xpusetup.model.errors import OperationError, XpusetupError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
 from xpusetup.model.request import asked_for
-from xpusetup.model.sources import PackageIndex, Sources
-from xpusetup.model.text import listing
-from xpusetup.model.variables import MASK, VARIABLE
-from xpusetup.model.versions import is_valid
+from xpusetup.model.sources import Sources
+from xpusetup.model.urls import Url
 from xpusetup.requirements.lines import is_one_place
 from xpusetup.uv.failures import ConflictError
-from xpusetup.uv.jobs import Python
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traced:
-    """Where some installed packages can be had again. One that is in none of these cannot."""
-
-    here: dict[str, Package] = field(default_factory=dict)  # The sources in use have its files.
-    elsewhere: dict[str, PackageIndex] = field(default_factory=dict)  # They lack them: its origin.
-    # Its origin is unknown, and the sources have other files under its name and version.
-    namesakes: dict[str, Package] = field(default_factory=dict)
-
-
-def trace(
-    installed: Collection[Distribution],
-    manifest: Manifest,
-    sources: Sources,
-    python: Python,
-    resolver: Resolver,
-) -> Traced:
-    """`python` is the one that they were installed for."""
-    sources, lookups = resolver.search.sources(sources), resolver.lookups
-    valid = [each for each in installed if is_valid(each.version)]
-    releases = [Package(name=each.name, version=each.version) for each in valid]
-    offered = {each.name: each for each in lookups.available(releases, sources, python)}
-    origins = {each.name: origin for each in valid if (origin := manifest.origin_of(each))}
-    same = {name for name in offered.keys() & origins if origins[name].is_at(offered[name].index)}
-    in_doubt = [each for each in valid if each.name in offered.keys() - same]
-    same |= {entry.name for entry in lookups.with_the_same_files(in_doubt, sources, python)}
-    indexes = {name: index_of(name, origin, sources) for name, origin in origins.items()}
-    elsewhere = {name: index for name, index in indexes.items() if index and name not in same}
-    return Traced(
-        here={name: offered[name] for name in same},
-        elsewhere=elsewhere,
-        namesakes={
-            name: offered[name] for name in sorted(offered.keys() - same - elsewhere.keys())
-        },
-    )
-
-
-def index_of(package: str, origin: Origin, sources: Sources) -> PackageIndex | None:
-    """With the login that the sources have for it. None if a secret in its path is not at hand."""
-    url = next(filter(origin.is_at, sources.locations), origin.index)
-    if not url or MASK in url.address or VARIABLE.search(url.address):
-        return None
-    return PackageIndex(package=package, url=url, format="flat" if origin.is_flat else "simple")
-
-
-def can_be_anothers(installed: Distribution, matrix: Matrix) -> bool:
-    """The stack, what has to fit it, and pip's tools are ours to choose. conda has its own indexes."""
-    name = installed.name
-    has_to_fit = any(fit.package == name for fit in matrix.packages.fit)
-    is_ours = matrix.in_stack(name) or has_to_fit or name in names.TOOLS or installed.placeholder
-    return not (is_ours or installed.direct or installed.conda)
-
-
-def unknown_origin(namesakes: Iterable[Package], *, outcome: str, fix: str) -> Iterator[Finding]:
-    if packages := list(namesakes):
-        yield finding(
-            "origin-unknown",
-            "warning",
-            f"It is not known where {listing(each.name for each in packages)} came from, so {outcome}",
-            evidence=[
-                f"{each.name} {each.version} of {each.index} has other files than the installed one"
-                for each in packages
-            ],
-            fix=fix,
-        )
-
-
-def left_as_it_is(namesakes: Iterable[Package]) -> Iterator[Finding]:
-    fix = (
-        "Give `xpusetup add` its wheel, or a requirements file with its index. "
-        "If you want that index's, delete the package's dist-info folder and add it by name."
-    )
-    return unknown_origin(namesakes, outcome="it is left as it is", fix=fix)
+from xpusetup.uv.jobs import Python, Resolution
 
 
 def for_upgrades(desired: DesiredState, resolver: Resolver) -> DesiredState:
     """A newer release is looked for where the package came from, unless the request names a source."""
     if not desired.upgrade or desired.requirements.sources.locations:
         return desired
-    away = _away(desired, desired.upgrade, resolver)
-    from_an_index = [each for each, origin in away if not origin.is_flat]
-    return _with_their_origins(desired, from_an_index, resolver) or desired
+    return (
+        _with_their_origins(desired, _away(desired, desired.upgrade, resolver), resolver) or desired
+    )
 
 
 def after_a_conflict(
     desired: DesiredState, conflict: ConflictError, resolver: Resolver
 ) -> DesiredState | None:
-    """The release that is needed may be where the installed one came from."""
-    away = _away(desired, conflict.failure.mentioned, resolver)
-    return _with_their_origins(desired, [each for each, _ in away], resolver)
+    """The release that is needed may be where the installed one came from.
+
+    A repair does not give up for a package that cannot be traced. Its plan says so, and it asks.
+    """
+    mentioned = conflict.failure.mentioned
+    in_the_way = {line.name for line in desired.limits(resolver.matrix)} & desired.untraced.keys()
+    if desired.is_a_repair and in_the_way & mentioned:
+        return desired.overruling(in_the_way & mentioned, resolver.matrix)
+    return _with_their_origins(desired, _away(desired, mentioned, resolver), resolver)
 
 
 def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> DesiredState | None:
     """None if no installed package would be replaced by another of its name."""
-    named, given = asked_for(desired.asked), desired.requirements.sources.locations
-    packages = {
-        package.name: package
-        for result in trial.results.values()
-        for package in result.resolution.packages
-        if not package.direct
-    }
-    suspects = []
-    for installed in _open(desired, packages, resolver.matrix):
-        package, origin = packages[installed.name], desired.manifest.origin_of(installed)
-        is_the_same_release = package.version == installed.version
-        if not origin:  # Another release of it is taken as uv takes it.
-            is_suspect = is_the_same_release and "RECORD" not in installed.lacks
-        else:
-            is_from_a_given_one = any(is_one_place(package.index, each) for each in given)
-            outgrows_its_links = origin.is_flat and not is_the_same_release
-            is_meant = package.name in named and (is_from_a_given_one or outgrows_its_links)
-            is_suspect = not (is_meant or origin.is_at(package.index))
-        if is_suspect:
-            suspects.append(installed)
-    return _with_their_origins(desired, suspects, resolver)
+    suspects, moving = [], []
+    for result in trial.results.values():
+        packages = {each.name: each for each in result.resolution.packages if not each.direct}
+        for installed in _open(desired, packages, resolver.matrix):
+            package = packages[installed.name]
+            if desired.manifest.origin_of(installed) or package.version == installed.version:
+                suspects += [installed] if _is_suspect(installed, package, desired) else []
+            elif _moves_unasked(installed, package, desired, result.resolution):
+                moving.append(installed)
+    if amended := _with_their_origins(desired, suspects, resolver):
+        return amended
+    try:
+        return _with_their_origins(desired, moving, resolver)
+    except OperationError:  # uv has its cache, and ways to log in that we lack.
+        return None
+
+
+def _is_suspect(installed: Distribution, package: Package, desired: DesiredState) -> bool:
+    """Unless the package comes from where the installed one did, or from where the user says."""
+    origin, given = desired.manifest.origin_of(installed), desired.requirements.sources.locations
+    is_meant = package.name in asked_for(desired.asked) and _is_from(given, package)
+    return not (is_meant or (origin and origin.is_at(package.index)))
+
+
+def _moves_unasked(
+    installed: Distribution, package: Package, desired: DesiredState, resolution: Resolution
+) -> bool:
+    """To the default index, where anybody can publish. The user has chosen each of the others."""
+    chosen = dataclasses.replace(resolution.sources, default=None).locations
+    copies = [each for each in desired.installed.own if each.name == installed.name]
+    is_meant = package.name in asked_for(desired.asked) or _is_from(chosen, package)
+    return len(copies) == 1 and not is_meant
+
+
+def _is_from(places: Iterable[Url], package: Package) -> bool:
+    return any(is_one_place(package.index, each) for each in places)
 
 
 def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
@@ -151,7 +91,7 @@ def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
         return resolved
     ((platform, resolution),) = resolved.resolutions.items()
     changing = {*resolution.remove, *(package.name for package in resolution.packages)}
-    lost = [each for each in lost if each.name not in changing]
+    lost = [each for each in lost if each.name not in {*changing, *desired.untraced}]
     python = Python.of(desired.environment.interpreter)
     try:
         traced = trace(lost, desired.manifest, desired.sources, python, resolver)
@@ -162,7 +102,9 @@ def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
             if each.name in traced.elsewhere
         ]
         sources = resolution.sources | Sources(by_package=indexes)
-        restored = [*traced.here.values(), *resolver.lookups.available(away, sources, python)]
+        wanted = [each for name, each in traced.namesakes.items() if name in _pinned(desired)]
+        from_afar = resolver.lookups.available(away, sources, python)
+        restored = [*traced.here.values(), *from_afar, *wanted]
     except XpusetupError:  # The rest of the change may need no network, and the check names these.
         return resolved
     resolution = dataclasses.replace(
@@ -171,7 +113,8 @@ def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
         own_indexes=(*resolution.own_indexes, *indexes),
         reasons={**resolution.reasons, **{each.name: "metadata-damaged" for each in restored}},
     )
-    outcome = resolved.outcome.also_finding(left_as_it_is(traced.namesakes.values()))
+    left = {name: why for name, why in traced.untraced.items() if name not in resolution.reasons}
+    outcome = resolved.outcome.also_finding(left_as_it_is(left))
     return dataclasses.replace(resolved, resolutions={platform: resolution}, outcome=outcome)
 
 
@@ -180,6 +123,7 @@ def _open(desired: DesiredState, packages: Collection[str], matrix: Matrix) -> l
     decided = {
         *desired.leave,
         *desired.reinstall,
+        *desired.untraced,
         *(each.package for each in desired.sources.by_package),
     }
     decided |= {line.name for line in desired.requirements.others if not line.is_for_an_index}
@@ -189,14 +133,21 @@ def _open(desired: DesiredState, packages: Collection[str], matrix: Matrix) -> l
 
 def _away(
     desired: DesiredState, packages: Collection[str], resolver: Resolver
-) -> Iterator[tuple[Distribution, Origin]]:
-    """Those of them that came from an index which is not searched now."""
+) -> list[Distribution]:
+    """Those of them that came from a place which is not searched now."""
+    away = []
     for installed in _open(desired, packages, resolver.matrix):
         origin = desired.manifest.origin_of(installed)
         if origin and not any(
             map(origin.is_at, resolver.search.sources(desired.sources).locations)
         ):
-            yield installed, origin
+            away.append(installed)
+    return away
+
+
+def _pinned(desired: DesiredState) -> set[str]:
+    """Typing NAME==VERSION is the way to ask for an index's package, whatever is installed."""
+    return {line.name for line in desired.asked if line.is_pinned and not line.file}
 
 
 def _with_their_origins(
@@ -207,10 +158,11 @@ def _with_their_origins(
         return None
     python = Python.of(desired.environment.interpreter)
     traced = trace(installed, desired.manifest, desired.sources, python, resolver)
-    if not (traced.elsewhere or traced.namesakes):
+    untraced = {name: why for name, why in traced.untraced.items() if name not in _pinned(desired)}
+    if not (traced.elsewhere or untraced):
         return None
     return dataclasses.replace(
         desired,
         own_indexes=(*desired.own_indexes, *traced.elsewhere.values()),
-        leave=(*desired.leave, *traced.namesakes),
-    ).noting(*left_as_it_is(traced.namesakes.values()))
+        untraced={**desired.untraced, **untraced},
+    )

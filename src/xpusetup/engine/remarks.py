@@ -9,6 +9,7 @@ from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.downgrades import Downgrade, held_back_warning, no_older
 from xpusetup.engine.resolver import Resolver
+from xpusetup.engine.tracing import left_as_it_is
 from xpusetup.engine.trials import Trial, Trials
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, finding
@@ -35,6 +36,7 @@ def remarks(
     is_new = not desired.installed.distributions
     if is_new:
         yield from held_back_warning(trial.held_back)
+    yield from left_as_it_is(desired.left_alone)
     left_out = resolver.search.left_out(desired.requirements.sources)
     yield from _substitutions(resolutions, left_out, resolver.matrix)
     for result in trial.results.values():
@@ -69,7 +71,10 @@ def with_hints(conflict: ConflictError, desired: DesiredState, matrix: Matrix) -
     pinned = [str(pin) for pin in pins if conflict.concerns([pin.name])]
     if pinned and frameworks.on_xpu(desired.environment.inventory):
         conflict.hint += f" The stack holds {listing(pinned)}."
-    if limits := [line for line in desired.limits(matrix) if conflict.concerns([line.name])]:
+    untraced = {name: why for name, why in desired.left_alone.items() if conflict.concerns([name])}
+    conflict.findings += tuple(left_as_it_is(untraced))
+    limits = [line for line in desired.limits(matrix) if line.name not in untraced]
+    if limits := [line for line in limits if conflict.concerns([line.name])]:
         conflict.hint += (
             f" The environment keeps to {listing(map(str, limits))}. To lift that, name the package "
             "too, with the version that you want."

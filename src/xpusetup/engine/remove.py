@@ -10,6 +10,7 @@ from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.stranded import require_rebuilt
 from xpusetup.environment.changes import leftover_warnings
 from xpusetup.environment.files import owned_files, shared_files
 from xpusetup.model import fixes
@@ -61,8 +62,9 @@ def installed_as(typed: str, environment: Environment) -> Distribution:
     if (elsewhere := inventory.by_name.get(name)) and elsewhere.info:
         message = f"{elsewhere} is not in {address}, which only sees it in {elsewhere.info.parent}"
         raise RequestError(message, "Remove it with the Python that it was installed for.")
+    require_rebuilt(environment)
     near = difflib.get_close_matches(name, own, 1)
-    hint = f"Did you mean `{near[0]}`?" if near else "Give a package's name, with no version."
+    hint = f"Did you mean `{near[0]}`?" if near else "Give an installed package's name alone."
     raise RequestError(f"`{typed}` is not installed in {address}", hint)
 
 

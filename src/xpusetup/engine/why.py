@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest import Manifest
-from xpusetup.engine.origins import index_of
 from xpusetup.engine.resolve import best_trial
+from xpusetup.engine.tracing import can_be_anothers, trace
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
@@ -55,14 +55,26 @@ def why(
     found = Why(
         package=package,
         origin="conda" if package.conda else str(source) if source else None,
-        asked=tuple(line for line in manifest.lines if line.name == name),
+        asked=tuple(
+            line
+            for line in manifest.lines
+            if line.name == name and line.applies(environment.inventory.markers)
+        ),
         dependents=unique(_dependents(name, environment.inventory, manifest)),
     )
+    if package.placeholder:
+        held = "It is empty. The guard keeps it there, so that no other package overwrites the stack's files"
+        return dataclasses.replace(found, origin="xpusetup", held_back_by=(held,))
     inventory = environment.inventory
     is_of_the_stack = matrix.in_stack(name) and not frameworks.is_ordinary(name, inventory.by_name)
     if is_of_the_stack and frameworks.on_xpu(inventory):
         return _of_the_stack(found, environment, chooser)
-    return found if package.direct else _with_its_newest(found, environment, manifest, chooser)
+    if package.direct:
+        return found
+    try:
+        return _with_its_newest(found, environment, manifest, chooser)
+    except XpusetupError:  # The indexes are out of reach.
+        return found
 
 
 def _dependents(name: str, inventory: Inventory, manifest: Manifest) -> Iterator[Dependent]:
@@ -106,11 +118,11 @@ def _with_its_newest(
     package = found.package
     python = Python.of(environment.interpreter)
     desired = DesiredState(environment=environment, manifest=manifest)
-    origin = manifest.origin_of(package)
-    if origin and not origin.is_flat and (index := index_of(package.name, origin, desired.sources)):
-        in_use = installer.search.sources(desired.sources)
-        if in_use.default and not any(map(origin.is_at, in_use.locations)):
-            desired = dataclasses.replace(desired, own_indexes=[index])
+    if can_be_anothers(package, installer.matrix):
+        traced = trace([package], manifest, desired.sources, python, installer)
+        if traced.untraced:  # An index's newest release of that name may be other code.
+            return dataclasses.replace(found, held_back_by=tuple(traced.untraced.values()))
+        desired = dataclasses.replace(desired, own_indexes=list(traced.elsewhere.values()))
     sources = installer.search.sources(desired.sources)
     # The user's own constraints are among the things that can hold it back.
     free = dataclasses.replace(

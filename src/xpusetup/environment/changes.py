@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from packaging.requirements import Requirement
 
 from xpusetup.model.catalog import CATALOG, finding
+from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
@@ -88,7 +89,8 @@ def dependents_at_risk(
     return at_risk
 
 
-def broken_warning(plan: Plan, inventory: Inventory) -> Iterator[Finding]:
+def broken_warning(plan: Plan, environment: Environment) -> Iterator[Finding]:
+    inventory, needs = environment.inventory, environment.application
     installs = [change for change in plan.changes if change.new]
     leaving = {each.name for each in plan.remove}
     broken = [
@@ -100,6 +102,18 @@ def broken_warning(plan: Plan, inventory: Inventory) -> Iterator[Finding]:
         summary = "This leaves an installed package without the version that it needs"
         fix = f"{CATALOG['package-broken'].remedy}."
         yield finding("package-broken", "warning", summary, evidence=broken, fix=fix)
+    moved = {change.name: change for change in installs if change.new != FROM_ITS_SOURCE}
+    unmet = [
+        line
+        for line in ((*needs.lines, *needs.of_add_ons) if needs else ())
+        if line.requirement and line.applies(inventory.markers) and (change := moved.get(line.name))
+        if _meets(change.old, line.requirement) and not _meets(change.new, line.requirement)
+        if not frameworks.member(line.name)
+    ]
+    if needs and unmet:
+        summary = f"This leaves {needs.checkout.title}, or an add-on of it, without the version that it asks for"
+        fix = "Check that it still works. `xpusetup undo` goes back."
+        yield finding("package-broken", "warning", summary, evidence=map(str, unmet), fix=fix)
 
 
 def _meets(versions: str | None, needed: Requirement) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from xpusetup.engine.manifest_file import read_manifest
-from xpusetup.engine.origins import can_be_anothers, trace, unknown_origin
+from xpusetup.engine.tracing import can_be_anothers, trace, unknown_origin
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, errors
@@ -21,7 +21,7 @@ from xpusetup.requirements.files import gather
 from xpusetup.requirements.lines import parse_line
 from xpusetup.stacks import frameworks
 from xpusetup.uv.installer import Installer
-from xpusetup.uv.jobs import Python
+from xpusetup.uv.jobs import Job, Python
 
 
 def request_for(environment: Environment, findings: Sequence[Finding], matrix: Matrix) -> Request:
@@ -75,29 +75,40 @@ def from_their_origins(
         if each.name in pinned
         for name in inventory.requirements(each)
     }
-    locked = (pinned | needed) - {parse_line(text).name for text in given.packages}
-    installed = [
-        each for each in inventory.own if each.name in locked and can_be_anothers(each, matrix)
-    ]
     manifest, python = read_manifest(environment, matrix), Python.of(environment.interpreter)
-    sources = gather((), request.files, matrix.conda).sources
-    traced = trace(installed, manifest, sources, python, installer)
-    if traced.namesakes:
+    files = gather((), request.files, matrix.conda)
+    typed = [parse_line(text) for text in given.packages]
+    chosen = {line.name for line in typed} | {
+        line.name for line in files.lines if not line.is_for_an_index
+    }
+    if paths := tuple(line.text for line in (*typed, *files.lines) if not line.name):
+        job = Job(lines=paths, sources=installer.search.sources(files.sources))
+        chosen.update(installer.lookups.names(job, python))
+    installed = [
+        each
+        for each in inventory.own
+        if each.name in (pinned | needed) - chosen
+        and can_be_anothers(each, matrix)
+        and not each.direct
+    ]
+    traced = trace(installed, manifest, files.sources, python, installer)
+    if traced.untraced:
         hint = (
             "Add `-r FILE` with its index, or `--with` and its wheel. "
             "`--with NAME==VERSION` takes the index's all the same, and `--without NAME` none."
         )
-        found = unknown_origin(traced.namesakes.values(), outcome="it cannot be locked", fix=hint)
-        message = f"The lock would hold another {listing(traced.namesakes)} than the installed one"
+        found = unknown_origin(traced.untraced, outcome="it cannot be locked", fix=hint)
+        message = f"The lock could hold another {listing(traced.untraced)} than the installed one"
         raise RequestError(message, hint, findings=list(found))
-
     away = [each for each in installed if each.name in traced.elsewhere]
     origins = installer.search.sources(Sources(by_package=tuple(traced.elsewhere.values())))
     entries = installer.lookups.with_the_same_files(away, origins, python)
     _require_all(traced.elsewhere.values(), entries)
-    files = {each.name: _line(each, traced.elsewhere[each.name].url, inventory) for each in entries}
-    others = [text for text in request.packages if parse_line(text).name not in files]
-    return dataclasses.replace(request, packages=(*others, *files.values()))
+    wheels = {
+        each.name: _line(each, traced.elsewhere[each.name].url, inventory) for each in entries
+    }
+    others = [text for text in request.packages if parse_line(text).name not in wheels]
+    return dataclasses.replace(request, packages=(*others, *wheels.values()))
 
 
 def _require_all(origins: Collection[PackageIndex], entries: Sequence[Entry]) -> None:

@@ -1,5 +1,6 @@
 """Whether the installed packages that have a lock's versions also have its files."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,9 @@ def compare_files(
     verdicts = _verdicts(lock, [entries[each.name] for each in in_doubt], in_doubt, installer)
     for each in in_doubt:
         locked, origin = package_of(entries[each.name], lock), manifest.origin_of(each)
-        if verdicts.get(each.name):
+        if verdicts.get(each.name) and origin and not locked.index:  # The lock has only its URL.
+            compared.origins[each.name] = dataclasses.replace(origin, hashes=locked.hashes)
+        elif verdicts.get(each.name):
             compared.origins[each.name] = Origin(
                 version=each.version,
                 fingerprint=fingerprint(each),

@@ -532,7 +532,7 @@ CATALOG = {
     "origin-unknown": Cause(
         scope="environment",
         meaning="An installed package cannot be shown to be the one that an index has under its name and version, so it is neither replaced nor locked from there",
-        remedy="Name its wheel, or a requirements file with its index",
+        remedy="Name its wheel, or a requirements file with its index. `xpusetup add NAME==VERSION` takes the index's all the same",
     ),
     "package-held-back": Cause(
         scope="environment",

@@ -17,7 +17,7 @@ class Package:
     """One package of a resolution."""
 
     name: str
-    version: str | None  # None for a local folder.
+    version: str | None  # None for a local folder, and in a lookup of any release.
     direct: Direct | None = None  # None if it comes from an index.
     via: tuple[str, ...] = ()
     index: Url | None = None
@@ -27,7 +27,9 @@ class Package:
     @property
     def line(self) -> str:
         """The requirement that installs exactly it. It holds a URL's secrets."""
-        return self.direct.requirement(self.name) if self.direct else f"{self.name}=={self.version}"
+        if self.direct:
+            return self.direct.requirement(self.name)
+        return f"{self.name}=={self.version}" if self.version else self.name
 
 
 def with_hashes(requirement: str, hashes: Iterable[str]) -> str:

@@ -93,7 +93,7 @@ def test_a_conflict_with_an_earlier_request_names_it():
 @pytest.mark.parametrize("is_a_repair", [False, True])
 def test_each_command_spares_an_installed_package_or_warns(is_a_repair):
     releases = ["app 2.2 lib<2", "lib 1", "lib 2"]
-    desired = state("app", installed=["lib 2"], stack_may_go_down=is_a_repair)
+    desired = state("app", installed=["lib 2"], is_a_repair=is_a_repair)
     result = resolved(desired, FakeResolver(MATRIX, *releases, "app 2.1 lib"))
     assert changes(result) == {"app": (None, "2.1")}
     result = resolved(desired, FakeResolver(MATRIX, *releases))
@@ -109,6 +109,16 @@ def test_a_dependent_moves_with_what_it_needs_or_the_change_is_refused():
     assert changes(result) == {"app": (None, "1"), "lib": ("1", "2"), "user": ("1", "2")}
     with pytest.raises(ConflictError):
         resolved(desired, FakeResolver(MATRIX, *releases))
+
+
+def test_a_release_that_no_index_has_stays_unless_a_repair_needs_another():
+    uv = FakeResolver(MATRIX, "app 1 ours>=2", "ours 9")
+    with pytest.raises(ConflictError) as refusal:
+        resolved(state("app", installed=["ours 1"]), uv)
+    assert ids_of(refusal.value.findings) == {"origin-unknown"}
+    repaired = resolved(state("app", installed=["ours 1"], is_a_repair=True), uv)
+    assert changes(repaired)["ours"] == ("1", "9")
+    assert ids_of(repaired.outcome.findings) == {"requirement-left-out"}
 
 
 @pytest.mark.parametrize("older", [[], ["app 1 torch"]])

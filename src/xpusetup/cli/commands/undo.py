@@ -9,7 +9,7 @@ from xpusetup.cli import options
 from xpusetup.cli.groups import General
 from xpusetup.engine.opening import held, recover
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.model import fixes
+from xpusetup.model import fixes, names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
 from xpusetup.model.text import size
@@ -62,9 +62,10 @@ def undo(
             progress = Progress(interpreter.root, folder / journal.DONE)
             require_reversible(progress, take_inventory(interpreter, os.environ))
         done = progress.journal
-        proposal = dataclasses.replace(
-            outcome, changes=done.reversal, steps=(f"Take back the last `{done.command}`",)
-        )
+        steps = [f"Take back the last `{done.command}`"]
+        if names.MANIFEST in progress.expected and not progress.is_as_placed(names.MANIFEST):
+            steps.append("Forget what was asked for after it, which needed no install")
+        proposal = dataclasses.replace(outcome, changes=done.reversal, steps=tuple(steps))
         if dry_run:
             return proposal.closing_with(NOTHING_CHANGED)
         reporter.confirm(proposal)

@@ -12,12 +12,14 @@ from xpusetup.engine.remove import installed_as
 from xpusetup.engine.why import Why
 from xpusetup.engine.why import why as find_out
 from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.stranded import find_stranded
 from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
+from xpusetup.model.inventory import Distribution
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.request import Request
+from xpusetup.model.request import Request, RequirementLine
 from xpusetup.model.text import Command
-from xpusetup.model.versions import public, version
+from xpusetup.model.versions import allows, public, version
 
 
 def why(
@@ -32,7 +34,10 @@ def why(
     interpreter, checkout = general.finder(app).interpreter(env)
     inventory = take_inventory(interpreter, computer.host.variables)
     needs = needs_of(checkout, inventory, matrix) if checkout else None
-    environment = Environment(interpreter=interpreter, inventory=inventory, application=needs)
+    stranded = find_stranded(interpreter, inventory)
+    environment = Environment(
+        interpreter=interpreter, inventory=inventory, application=needs, stranded=stranded
+    )
     installed, manifest = installed_as(package, environment), read_manifest(environment, matrix)
     with general.installer(interpreter.prefix) as installer:
         chooser = Chooser(Request(), computer, installer, interpreter)
@@ -44,10 +49,9 @@ def why(
 def _in_words(found: Why) -> Iterator[str]:
     package, newest = found.package, found.newest
     yield f"{package}, from {found.origin}" if found.origin else f"{package}, of unknown origin"
-    asked = [f"{line}, as a constraint" if line.constraint else line for line in found.asked]
-    yield from _section("Asked for:", asked)
+    yield from _section("Asked for:", (_asked(line, package) for line in found.asked))
     yield from _section("Needed by:", found.dependents)
-    if not (found.asked or found.dependents):
+    if not (found.asked or found.dependents or found.held_back_by):
         yield from ("", "No installed package needs it, and xpusetup was not asked for it.")
     is_behind = newest and version(public(package.version)) < version(public(newest))
     if found.held_back_by:
@@ -62,6 +66,12 @@ def _in_words(found: Why) -> Iterator[str]:
         )
     if found.upgrade:
         yield from ("To upgrade:", Command(f"  {found.upgrade}"))
+
+
+def _asked(line: RequirementLine, package: Distribution) -> str:
+    kind = ", as a constraint" if line.constraint else ""
+    unmet = "" if allows(line.specifier, package.version) else ", which is not met"
+    return f"{line}{kind}{unmet}"
 
 
 def _section(title: str, items: Iterable[object]) -> list[str]:

@@ -76,19 +76,23 @@ def unreadable(environment: Environment, host: Host, matrix: Matrix) -> Iterator
             continue
         if "METADATA" in each.lacks:
             summary = f"{each} has lost its METADATA, which uv and pip need"
-            repair = fixes.command("repair", environment.interpreter)
-            by_hand = f"Delete {each.info}, and install the package again if you need it."
-            fix = [repair, f"If no index has this version: {by_hand}"]
-            yield finding(
-                "metadata-damaged",
-                "warning",
-                summary,
-                fix=by_hand if "RECORD" in each.lacks else fix,
-            )
+            fix = _for_lost_metadata(each, environment)
+            yield finding("metadata-damaged", "warning", summary, fix=fix)
         elif each.info.suffix == ".dist-info" and not is_valid(each.version):
             summary = f"{each.name} has the version `{each.version}`, which uv and pip cannot read"
             fix = ["Install another release of it, or give it a version of PEP 440."]
             yield finding("version-invalid", "warning", summary, evidence=[str(each.info)], fix=fix)
+
+
+def _for_lost_metadata(damaged: Distribution, environment: Environment) -> list[str]:
+    by_hand = f"Delete {damaged.info}, and install the package again if you need it."
+    if "RECORD" in damaged.lacks:
+        return [by_hand]
+    if not (direct := damaged.direct):
+        return [fixes.command("repair", environment.interpreter), f"If no index has it: {by_hand}"]
+    line = direct.requirement(damaged.name)
+    arguments = line.split(" ", 1) if direct.kind == "editable" else [line]
+    return [fixes.add(arguments, environment.interpreter), f"If that source is gone: {by_hand}"]
 
 
 def damage(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:

@@ -87,7 +87,7 @@ def repair_environment(
         faults=later.faults,
         files=leftovers_removal(environment) | settings_update(environment),
         guard=guard,
-        stack_may_go_down=True,
+        is_a_repair=True,
     )
     stack = _stack(desired, now, chooser, moving=moving, drop_extension=bool(dropped))
     if stack:

@@ -3,22 +3,24 @@
 import dataclasses
 
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.origins import can_be_anothers, left_as_it_is, trace
 from xpusetup.engine.request import read_requirements
 from xpusetup.engine.stranded import around_the_stack, later_release, moving_with, same_release
+from xpusetup.engine.tracing import can_be_anothers, left_as_it_is, trace
 from xpusetup.model import names
 from xpusetup.model.environment import Stranded
 from xpusetup.model.request import Request, RequirementLine
 from xpusetup.requirements.lines import local_path, parse_line
 from xpusetup.uv.installer import Installer
-from xpusetup.uv.jobs import Python
+from xpusetup.uv.jobs import Job, Python
 
 
 def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) -> DesiredState:
     """Each keeps its release, unless that has no wheel for this Python."""
     matrix, python = installer.matrix, Python.of(desired.existing.interpreter)
     packages = {each.name: each for each in around_the_stack(stranded, matrix)}
-    in_doubt = [each for each in packages.values() if can_be_anothers(each, matrix)]
+    in_doubt = [
+        each for each in packages.values() if can_be_anothers(each, matrix) and not each.direct
+    ]
     traced = trace(in_doubt, desired.manifest, desired.sources, Python(stranded.python), installer)
     left = {each.name for each in in_doubt} - traced.here.keys() - traced.elsewhere.keys()
     desired = dataclasses.replace(desired, own_indexes=tuple(traced.elsewhere.values()))
@@ -47,7 +49,14 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
     for name, each in packages.items():
         if each.direct:
             line = parse_line(each.direct.requirement(name), place="installed")
-            if not (path := local_path(line)) or path.exists():
+            if path := local_path(line):
+                can_be_had = path.exists()
+            else:  # Only a wheel can be tried without a build.
+                job = Job(lines=(line.text,), sources=sources)
+                can_be_had = not each.direct.is_a_wheel or bool(
+                    installer.lookups.names(job, python)
+                )
+            if can_be_had:
                 lines[name] = line
     coming = [
         each.name for each in stranded.packages if each.name in lines or each.name not in packages
@@ -65,4 +74,4 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
         upgrade=moving,
         # An index's package of its name is another's.
         leave=sorted(packages.keys() - lines.keys()),
-    ).noting(*left_as_it_is(traced.namesakes.values()))
+    ).noting(*left_as_it_is(traced.untraced))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from xpusetup.environment.files import record_rows, recorded
+from xpusetup.environment.files import has_hash, record_rows, recorded
 from xpusetup.files import path_of, peek
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry, IndexFile, LockedFile, filename, files_of
@@ -29,9 +29,12 @@ def fingerprint(installed: Distribution) -> str:
 def is_installed_from(entry: Entry, installed: Distribution, client: Client) -> bool:
     """By the RECORD of one of the entry's wheels or, if it has none, by its source archive."""
     own = _own_files(installed)
-    if not (own and installed.info):
+    if not installed.info:
         return False
     try:
+        if not own:
+            site = installed.info.parent
+            return any(_agrees_with(site, wheel, client) for wheel in wheels_of(entry))
         if not wheels_of(entry):
             modules = {digest for name, digest in own.items() if name.endswith(".py")}
             return bool(entry.sdist and modules and modules <= _in_sdist(entry.sdist, client))
@@ -75,6 +78,13 @@ def _is_content(name: str) -> bool:
 
 def _platform_of(wheel: LockedFile) -> str:
     return filename(wheel).removesuffix(".whl").rpartition("-")[2].partition(".")[0]
+
+
+def _agrees_with(site: Path, file: LockedFile, client: Client) -> bool:
+    """For a package with no RECORD: each of the wheel's files that is still there has its hash."""
+    rows = record_rows(_record_of(file, client))
+    present = [(site / name, digest) for name, digest, _ in rows if digest and _is_content(name)]
+    return all(has_hash(path, digest) for path, digest in present if path.is_file())
 
 
 def _in_wheel(file: LockedFile, client: Client) -> set[str]:
