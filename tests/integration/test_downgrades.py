@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from standin import Wheel
+from standin import Wheel, catalog
 from support.in_process import Env
+from support.shell import SMALL, TINY
 from support.tools import PYTHON
 
 GPU = ["--gpu", "arc-a770", "--python", PYTHON]
@@ -139,3 +140,11 @@ def test_upgrading_torch_points_to_the_command_that_does(env):
     )
     assert env.repair("--torch", "latest").changes["torch"] == ("2.7.1+xpu", "2.15.0+xpu")
     assert env.add("-U", "torch").ids() == []
+
+
+@pytest.mark.usefixtures("own_cache")
+def test_a_named_package_that_the_stack_itself_keeps_far_behind_is_told(index, publish):
+    publish("hub 1.2", "hub 3.0")
+    index.publish("pytorch", catalog.xpu_release({**TINY, "requires": ["hub<2"]}))
+    created = Env.create(*SMALL, "--with", "hub").created
+    assert created.finding("package-downgraded")["summary"].startswith("hub 1.2 is taken, far")

@@ -82,7 +82,7 @@ def test_a_path_that_fits_the_environment_need_not_fit_the_stage(private):
     assert (env / "Lib/site-packages" / folder / "v2_module.py").exists()
     under(LIMIT_OF_260, "undo", env, "--yes")
     assert snapshot(env, state=False) == before
-    assert not (env / ".xpusetup").exists()
+    assert [each.name for each in (env / ".xpusetup").iterdir()] == ["manifest.json"]
 
 
 def test_a_rename_waits_for_a_virus_scanner(private):
@@ -100,7 +100,9 @@ def test_a_large_backup_is_deleted_after_the_command_has_ended(private):
     uv("pip", "install", "--python", env, "app==1")
     xpusetup("add", "--env", env, "app==2")
     xpusetup("add", "--env", env, "other")
-    wait_for(lambda: [each.name for each in (env / ".xpusetup").iterdir()] == ["2"])
+    wait_for(
+        lambda: {each.name for each in (env / ".xpusetup").iterdir()} == {"2", "manifest.json"}
+    )
 
 
 def test_a_dll_that_another_environment_has_loaded_through_a_hard_link(private):

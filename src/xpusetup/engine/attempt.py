@@ -14,6 +14,7 @@ from xpusetup.model.errors import XpusetupError
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.plan import Package
 from xpusetup.model.request import RequirementLine
+from xpusetup.model.sources import package_in
 from xpusetup.model.versions import Platform, allows
 from xpusetup.requirements.lines import build_settings, local_path
 from xpusetup.stacks import frameworks
@@ -102,9 +103,8 @@ class Attempt:
     def downgrades(self, resolution: Resolution) -> list[Downgrade]:
         packages, pins = resolution.packages, resolution.job.pins
         if self.desired.is_a_repair:
-            stack = {
-                pin.name for pin in pins.packages if not pin.within
-            } | self.matrix.runtime_names
+            stack = {pin.name for pin in pins.packages if not pin.within}
+            stack |= {*self.matrix.runtime_names, *map(package_in, pins.requires)}
             at_fault = {name for fault in self.desired.faults for name in fault.packages}
             packages = tuple(each for each in packages if each.name not in stack | at_fault)
         return downgrades(packages, self.inventory, self.desired.requirements)

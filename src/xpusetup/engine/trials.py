@@ -142,8 +142,10 @@ class Trials:
             *(Package(name=name, version=inventory.version(name)) for name in not_upgraded),
         ]
         behind, held = self._behind(packages, job, attempt.python), []
-        if behind and pins.packages:
-            alone, requirements = self._alone(attempt, job), self.desired.requirements
+        requirements = self.desired.requirements
+        not_its_own = watched(packages, job.pins, requirements)
+        if pins.packages and any(each.name in not_its_own for each in behind):
+            alone = self._alone(attempt, job)
             held = held_back(
                 packages, without_stack=alone, pins=job.pins, requirements=requirements
             )
@@ -154,7 +156,7 @@ class Trials:
     def _behind(self, packages: Sequence[Package], job: Job, python: Python) -> list[Downgrade]:
         """One cheap look, which mostly shows that there is nothing to explain."""
         requirements = self.desired.requirements
-        names = watched(packages, job.pins, requirements)
+        names = watched(packages, job.pins, requirements) | set(job.asked)
         taken = {each.name: each.version or "" for each in packages if not each.direct}
         taken = {name: release for name, release in taken.items() if name in names}
         own = [line for line in requirements.others if line.is_for_an_index and line.name in taken]
