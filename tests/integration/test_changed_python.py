@@ -76,7 +76,7 @@ def test_what_cannot_be_had_moves_up_or_is_named(index, private):
     wanted = {"fast": "2", "front": "2", "picky": "1", "pure": "1", "torch": "2.7.1+xpu"}
     assert versions(env).items() >= wanted.items()
     assert "in-house" not in versions(env)
-    assert result.ids() == ["package-downgraded", "requirement-left-out"]
+    assert result.ids() == ["origin-unknown", "package-downgraded", "requirement-left-out"]
     assert result.finding("package-downgraded")["evidence"] == ["picky needs pure<2"]
     package, file = result.finding("requirement-left-out")["evidence"]
     assert (package.startswith("in-house 1, in "), Path(file).name) == (True, "mine.py")

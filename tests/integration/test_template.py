@@ -10,9 +10,12 @@ from support.tools import linux
 
 @linux
 def test_a_copy_is_what_create_builds_in_its_place(tmp_path, monkeypatch):
+    # Both are short, as uv writes another kind of script where the path is long.
+    (first := tmp_path / "a/w").mkdir(parents=True)
+    (second := tmp_path / "bb/w").mkdir(parents=True)
+    monkeypatch.chdir(first)
     template = Template(Env.create(), tmp_path / "template")
-    (elsewhere := tmp_path.with_name(f"{tmp_path.name}-and-longer") / "work").mkdir(parents=True)
-    monkeypatch.chdir(elsewhere)
+    monkeypatch.chdir(second)
     copy = template.copy()
     copied = snapshot(copy)
     shutil.rmtree(copy)

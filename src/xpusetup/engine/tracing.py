@@ -99,11 +99,10 @@ def _within_reach(
     for each in origins:
         by_place.setdefault(each.url, {})[each.package] = each
     for indexes in by_place.values():
-        packages = [Package(name=name, version=None) for name in indexes]
         own = Sources(by_package=tuple(indexes.values()))
         with contextlib.suppress(XpusetupError):
-            for found in resolver.lookups.available(packages, own | sources, python):
-                yield found.name, indexes[found.name]
+            for name in resolver.lookups.offered(indexes, own | sources, python):
+                yield name, indexes[name]
 
 
 def _why_not(installed: Distribution, origin: Origin | None, namesake: Package | None) -> str:

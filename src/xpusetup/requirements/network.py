@@ -6,6 +6,7 @@ import os
 import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -75,12 +76,13 @@ def is_set(variables: Mapping[str, str], name: str) -> bool:
     return variables.get(name, "").lower() in ("1", "true", "yes", "on")
 
 
-def all_roots(network: Network) -> bytes:
+@cache  # Reading the system's takes longer than most runs of uv.
+def all_roots(added: tuple[Path, ...]) -> bytes:
     """One file for uv, which takes the certificates in SSL_CERT_FILE in place of all others."""
     system = ssl.create_default_context()
     system.load_verify_locations(certifi.where())
     known = [ssl.DER_cert_to_PEM_cert(each).encode() for each in system.get_ca_certs(True)]
-    return b"\n".join([*known, *(path.read_bytes() for path in network.roots)])
+    return b"\n".join([*known, *(path.read_bytes() for path in added)])
 
 
 def _files(names: Iterable[str | None]) -> list[Path]:

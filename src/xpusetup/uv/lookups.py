@@ -1,7 +1,8 @@
 """What the indexes have of single packages. uv neither follows requirements for these, nor builds."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from xpusetup.model.inventory import Distribution
@@ -67,6 +68,12 @@ class Lookups:
     ) -> list[Package]:
         """Those of these releases that can be had, each with its index."""
         return self._of_those_found(self._uv.find, packages, sources, python)
+
+    def offered(self, names: Iterable[str], sources: Sources, python: Python) -> list[str]:
+        """Those of these packages that have some release, for whichever system."""
+        packages = [Package(name=name, version=None) for name in names]
+        find = partial(self._uv.find, universal=True)
+        return [each.name for each in self._of_those_found(find, packages, sources, python)]
 
     def entries(
         self, packages: Collection[Package], sources: Sources, python: Python

@@ -118,7 +118,7 @@ def workspace_for(
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
         if settings.network.pip_adds_roots:
-            (folder / "roots.pem").write_bytes(all_roots(settings.network))
+            (folder / "roots.pem").write_bytes(all_roots(settings.network.roots))
             variables["SSL_CERT_FILE"] = str(folder / "roots.pem")
         options = ["--config-file", str(folder / "settings.toml"), "--project", str(folder)]
         insecure = (*job.sources.insecure, *settings.network.insecure)
