@@ -37,7 +37,8 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128  # uv opens dozens at once, and a dropped one waits a whole second.
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # Tests kill clients on purpose.
+        # Tests kill clients, and let them refuse a certificate, on purpose.
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
