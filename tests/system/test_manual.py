@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from standin import Wheel
 from support.applications import PROGRAM, application
 from support.installing import unpacked
 from support.machines import write
@@ -60,7 +61,8 @@ def test_the_transcript_is_real():
 
 
 @pytest.mark.usefixtures("small_runtime")
-def test_the_readmes_commands(index):
+def test_the_readmes_commands(index, private):
+    private(Wheel("transformers", "5", ["numpy"]))
     desk = Desk("ubuntu-24.04", driver=True)
     write(Path(), {"requirements.txt": "torch==2.7.1+cu128\n", "main.py": PROGRAM})
     write(Path(), {"error.txt": "AssertionError: Torch not compiled with XPU enabled"})
@@ -73,6 +75,7 @@ def test_the_readmes_commands(index):
             env.install("-U", "torch", index=index.url("cpu"))
         shown[name] = typed_at(desk, command, *["y"] * (name in ("repair", "undo")))
     assert json.loads(shown["run"].splitlines()[-1])[1] == ["main.py"]
+    assert "transformers 5 needs numpy" in shown["why"]
     assert "No problems found." in shown["doctor"]
     assert "[torch-wrong-build]" in shown["explain"]
     assert "xpu" not in env.installed["torch"]
