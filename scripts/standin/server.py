@@ -88,9 +88,8 @@ class Index:
         handler = type("Handler", (_Handler,), {"index": self})
         self._servers = [_Server(("127.0.0.1", 0), handler) for _ in range(2)]
         for server in self._servers:
-            if (
-                tls
-            ):  # Each handshake is left to its own thread, or a slow client would stop the rest.
+            # Each handshake is left to its own thread, or a slow client would stop the rest.
+            if tls:
                 server.socket = tls.wrap_socket(
                     server.socket, server_side=True, do_handshake_on_connect=False
                 )

@@ -56,7 +56,7 @@ def _show_version(asked: bool) -> None:
 def _root(
     version: Annotated[
         bool,
-        options.flag(
+        options.option(
             "--version",
             callback=_show_version,
             is_eager=True,
@@ -80,9 +80,8 @@ def make_app(first_argument: str = "") -> typer.Typer:
     listed = [(name, group) for group, names in _COMMANDS.items() for name in names]
     for name, group in [each for each in listed if each[0] == first_argument] or listed:
         command = getattr(importlib.import_module(f"xpusetup.cli.commands.{name}"), name)
-        is_run = (
-            name == "run"
-        )  # Standard output, and the options after its program, are that program's.
+        # Standard output, and the options after its program, are that program's.
+        is_run = name == "run"
         example = f"xpusetup {name} {_COMMANDS[group][name]}".rstrip()
         app.command(
             name,

@@ -29,8 +29,8 @@ _FRAMEWORKS = listing([f"{_DEFAULT} (the default)", *_OTHERS], word="or")
 
 # typer would refuse an unreadable path itself, and without a hint.
 argument = partial(Argument, show_default=False, readable=False)
-option = partial(Option, show_default=False, readable=False)
-flag = partial(option, metavar="")  # typer would show `<bool>`, as if it took a value.
+# With no metavar, it would show `<bool>` beside a flag, as if that took a value.
+option = partial(Option, show_default=False, readable=False, metavar="")
 _choosing = partial(option, rich_help_panel="Choosing a stack")
 _general = partial(option, rich_help_panel="General")
 
@@ -74,10 +74,10 @@ LockFile = Annotated[
     Path | None,
     option("--lock", metavar="FILE", help="The lock to read. Default: this project's pylock.toml."),
 ]
-DryRun = Annotated[bool, flag("--dry-run", help="Show what would be done, and change nothing.")]
+DryRun = Annotated[bool, option("--dry-run", help="Show what would be done, and change nothing.")]
 Guard = Annotated[
     bool | None,
-    flag(
+    option(
         "--guard/--no-guard",
         help="Whether pip and uv must keep the stack. Later commands remember it. Default: they must.",
     ),
@@ -90,8 +90,8 @@ App = Annotated[
         help="The application, where the folder does not show it, or none in spite of it.",
     ),
 ]
-Deep = Annotated[bool, flag("--deep", help="Check the stack's files by hash, not only by size.")]
-Yes = Annotated[bool, flag("--yes", "-y", help="Go ahead without asking.")]
+Deep = Annotated[bool, option("--deep", help="Check the stack's files by hash, not only by size.")]
+Yes = Annotated[bool, option("--yes", "-y", help="Go ahead without asking.")]
 
 Gpus = Annotated[
     list[str] | None,
@@ -120,9 +120,7 @@ Torch = Annotated[
 ]
 Ipex = Annotated[
     bool,
-    _choosing(
-        "--ipex", metavar="", help="Add Intel Extension for PyTorch, with the torch that it needs."
-    ),
+    _choosing("--ipex", help="Add Intel Extension for PyTorch, with the torch that it needs."),
 ]
 Framework = Annotated[
     FrameworkName | None,
@@ -161,15 +159,12 @@ Driver = Annotated[
 ]
 AllowUnsupportedGpu = Annotated[
     bool,
-    _choosing(
-        "--allow-unsupported-gpu", metavar="", help="Go ahead with a GPU that would be refused."
-    ),
+    _choosing("--allow-unsupported-gpu", help="Go ahead with a GPU that would be refused."),
 ]
 AllowUntested = Annotated[
     bool,
     _choosing(
         "--allow-untested",
-        metavar="",
         help="Go ahead with a torch that is newer than xpusetup knows.",
     ),
 ]
@@ -209,5 +204,5 @@ MatrixFolder = Annotated[
         envvar="XPUSETUP_MATRIX",
     ),
 ]
-Json = Annotated[bool, _general("--json", metavar="", help="Print one JSON object.")]
-Verbose = Annotated[bool, _general("--verbose", "-v", metavar="", help="Show each uv command.")]
+Json = Annotated[bool, _general("--json", help="Print one JSON object.")]
+Verbose = Annotated[bool, _general("--verbose", "-v", help="Show each uv command.")]

@@ -28,11 +28,11 @@ def add(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     upgrade: Annotated[
-        bool, options.flag("--upgrade", "-U", help="Upgrade them if they are installed.")
+        bool, options.option("--upgrade", "-U", help="Upgrade them if they are installed.")
     ] = False,
     no_build_isolation: Annotated[
         bool,
-        options.flag(
+        options.option(
             "--no-build-isolation",
             help="Build with the environment's own packages, such as its torch.",
             envvar="UV_NO_BUILD_ISOLATION",

@@ -27,7 +27,7 @@ def doctor(
     app: options.App = None,
     everywhere: Annotated[
         bool,
-        options.flag(
+        options.option(
             "--all",
             help="One line for each environment under PATH or, with none, "
             "each that conda, Jupyter and this folder know.",
@@ -40,18 +40,18 @@ def doctor(
         ),
     ] = None,
     run: Annotated[
-        bool, options.flag("--run", help="Also import the framework and test it on the GPU.")
+        bool, options.option("--run", help="Also import the framework and test it on the GPU.")
     ] = False,
     compiling: Annotated[
         bool,
-        options.flag("--compile", help="The same, and test torch.compile too. It takes minutes."),
+        options.option("--compile", help="The same, and test torch.compile too. It takes minutes."),
     ] = False,
     deep: options.Deep = False,
     skip_machine: Annotated[
-        bool, options.flag("--skip-machine", help="Leave out the GPU and its driver.")
+        bool, options.option("--skip-machine", help="Leave out the GPU and its driver.")
     ] = False,
     report: Annotated[
-        bool, options.flag("--report", help="Print Markdown for a bug report, without your name.")
+        bool, options.option("--report", help="Print Markdown for a bug report, without your name.")
     ] = False,
     general: General,
 ) -> Outcome:

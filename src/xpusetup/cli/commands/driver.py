@@ -31,7 +31,7 @@ def driver(
     *,
     install: Annotated[
         bool,
-        options.flag("--install", help="Run the commands, after asking. They change the system."),
+        options.option("--install", help="Run the commands, after asking. They change the system."),
     ] = False,
     path: Annotated[
         Path | None,

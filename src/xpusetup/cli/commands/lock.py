@@ -36,14 +36,14 @@ def lock(
         options.option("--from", metavar="PATH", help="Lock what this environment holds."),
     ] = None,
     upgrade: Annotated[
-        bool, options.flag("--upgrade", "-U", help="Move every package to its newest release.")
+        bool, options.option("--upgrade", "-U", help="Move every package to its newest release.")
     ] = False,
     upgrade_package: Annotated[
         list[str] | None,
         options.option("--upgrade-package", "-P", metavar="NAME", help="Move this one."),
     ] = None,
     check: Annotated[
-        bool, options.flag("--check", help="Fail if the lock no longer matches its requirements.")
+        bool, options.option("--check", help="Fail if the lock no longer matches its requirements.")
     ] = False,
     dry_run: options.DryRun = False,
     stack: StackOptions,

@@ -16,7 +16,7 @@ def repair(
     *,
     app: options.App = None,
     drop_ipex: Annotated[
-        bool, options.flag("--drop-ipex", help="Move from IPEX to plain torch.")
+        bool, options.option("--drop-ipex", help="Move from IPEX to plain torch.")
     ] = False,
     deep: options.Deep = False,
     dry_run: options.DryRun = False,

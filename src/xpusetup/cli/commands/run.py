@@ -59,7 +59,7 @@ def run(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     dry_run: Annotated[
-        bool, options.flag("--dry-run", help="Print the command, and start nothing.")
+        bool, options.option("--dry-run", help="Print the command, and start nothing.")
     ] = False,
     matrix_folder: options.MatrixFolder = None,
     verbose: options.Verbose = False,

@@ -36,7 +36,7 @@ def sync(
     *,
     lock: options.LockFile = None,
     check: Annotated[
-        bool, options.flag("--check", help="Only compare, and fail if they differ.")
+        bool, options.option("--check", help="Only compare, and fail if they differ.")
     ] = False,
     dry_run: options.DryRun = False,
     guard: options.Guard = None,

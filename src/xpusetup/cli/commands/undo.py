@@ -22,7 +22,7 @@ from xpusetup.transaction.trash import stamps
 def undo(
     path: options.Environment = None,
     *,
-    discard: Annotated[bool, options.flag("--discard", help="Drop the backup instead.")] = False,
+    discard: Annotated[bool, options.option("--discard", help="Drop the backup instead.")] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     general: General,
