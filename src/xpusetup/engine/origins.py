@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.installed import repairable
+from xpusetup.engine.manifest import Origin
 from xpusetup.engine.resolver import Resolved, Resolver
 from xpusetup.engine.tracing import can_be_anothers, left_as_it_is, trace
 from xpusetup.engine.trials import Trial
@@ -24,9 +25,8 @@ def for_upgrades(desired: DesiredState, resolver: Resolver) -> DesiredState:
     """A newer release is looked for where the package came from, unless the request names a source."""
     if not desired.upgrade or desired.requirements.sources.locations:
         return desired
-    return (
-        _with_their_origins(desired, _away(desired, desired.upgrade, resolver), resolver) or desired
-    )
+    away = _away(desired, desired.upgrade, resolver)
+    return _with_their_origins(desired, away, resolver) or desired
 
 
 def after_a_conflict(
@@ -37,9 +37,9 @@ def after_a_conflict(
     A repair does not give up for a package that cannot be traced. Its plan says so, and it asks.
     """
     mentioned = conflict.failure.mentioned
-    in_the_way = {line.name for line in desired.limits(resolver.matrix)} & desired.untraced.keys()
-    if desired.is_a_repair and in_the_way & mentioned:
-        return desired.overruling(in_the_way & mentioned, resolver.matrix)
+    in_the_way = desired.left_alone.keys() & mentioned
+    if desired.is_a_repair and in_the_way:
+        return desired.overruling(in_the_way, resolver.matrix)
     return _with_their_origins(desired, _away(desired, mentioned, resolver), resolver)
 
 
@@ -49,11 +49,12 @@ def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> 
     for result in trial.results.values():
         packages = {each.name: each for each in result.resolution.packages if not each.direct}
         for installed in _open(desired, packages, resolver.matrix):
-            package = packages[installed.name]
-            if desired.manifest.origin_of(installed) or package.version == installed.version:
-                suspects += [installed] if _is_suspect(installed, package, desired) else []
-            elif _moves_unasked(installed, package, desired, result.resolution):
-                moving.append(installed)
+            package, origin = packages[installed.name], desired.manifest.origin_of(installed)
+            if not origin and package.version != installed.version:
+                if _moves_unasked(installed, package, desired, result.resolution):
+                    moving.append(installed)
+            elif _is_suspect(package, origin, desired):
+                suspects.append(installed)
     if amended := _with_their_origins(desired, suspects, resolver):
         return amended
     try:
@@ -62,9 +63,9 @@ def after_resolving(desired: DesiredState, trial: Trial, resolver: Resolver) -> 
         return None
 
 
-def _is_suspect(installed: Distribution, package: Package, desired: DesiredState) -> bool:
+def _is_suspect(package: Package, origin: Origin | None, desired: DesiredState) -> bool:
     """Unless the package comes from where the installed one did, or from where the user says."""
-    origin, given = desired.manifest.origin_of(installed), desired.requirements.sources.locations
+    given = desired.requirements.sources.locations
     is_meant = package.name in asked_for(desired.asked) and _is_from(given, package)
     return not (is_meant or (origin and origin.is_at(package.index)))
 
@@ -90,8 +91,8 @@ def with_metadata_restored(resolved: Resolved, resolver: Resolver) -> Resolved:
     if not (desired.environment and lost):
         return resolved
     ((platform, resolution),) = resolved.resolutions.items()
-    changing = {*resolution.remove, *(package.name for package in resolution.packages)}
-    lost = [each for each in lost if each.name not in {*changing, *desired.untraced}]
+    decided = {*resolution.remove, *(each.name for each in resolution.packages), *desired.untraced}
+    lost = [each for each in lost if each.name not in decided]
     python = Python.of(desired.environment.interpreter)
     try:
         traced = trace(lost, desired.manifest, desired.sources, python, resolver)
@@ -135,12 +136,10 @@ def _away(
     desired: DesiredState, packages: Collection[str], resolver: Resolver
 ) -> list[Distribution]:
     """Those of them that came from a place which is not searched now."""
-    away = []
+    away, searched = [], resolver.search.sources(desired.sources).locations
     for installed in _open(desired, packages, resolver.matrix):
         origin = desired.manifest.origin_of(installed)
-        if origin and not any(
-            map(origin.is_at, resolver.search.sources(desired.sources).locations)
-        ):
+        if origin and not any(map(origin.is_at, searched)):
             away.append(installed)
     return away
 

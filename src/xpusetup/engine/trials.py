@@ -141,10 +141,10 @@ class Trials:
             *resolution.packages,
             *(Package(name=name, version=inventory.version(name)) for name in not_upgraded),
         ]
-        behind, held = self._behind(packages, job, attempt.python), []
-        requirements = self.desired.requirements
-        not_its_own = watched(packages, job.pins, requirements)
-        if pins.packages and any(each.name in not_its_own for each in behind):
+        requirements, held = self.desired.requirements, []
+        around_the_stack = watched(packages, job.pins, requirements)
+        behind = self._behind(packages, {*around_the_stack, *job.asked}, job, attempt.python)
+        if pins.packages and any(each.name in around_the_stack for each in behind):
             alone = self._alone(attempt, job)
             held = held_back(
                 packages, without_stack=alone, pins=job.pins, requirements=requirements
@@ -153,10 +153,11 @@ class Trials:
             attempt=attempt, resolution=resolution, packages=packages, behind=behind, held_back=held
         )
 
-    def _behind(self, packages: Sequence[Package], job: Job, python: Python) -> list[Downgrade]:
+    def _behind(
+        self, packages: Sequence[Package], names: set[str], job: Job, python: Python
+    ) -> list[Downgrade]:
         """One cheap look, which mostly shows that there is nothing to explain."""
         requirements = self.desired.requirements
-        names = watched(packages, job.pins, requirements) | set(job.asked)
         taken = {each.name: each.version or "" for each in packages if not each.direct}
         taken = {name: release for name, release in taken.items() if name in names}
         own = [line for line in requirements.others if line.is_for_an_index and line.name in taken]

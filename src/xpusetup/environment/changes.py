@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from packaging.requirements import Requirement
 
 from xpusetup.model.catalog import CATALOG, finding
-from xpusetup.model.environment import Environment
+from xpusetup.model.environment import Environment, Needs
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import count, listing
 from xpusetup.model.versions import allows, applicable
 from xpusetup.stacks import frameworks
@@ -102,18 +103,25 @@ def broken_warning(plan: Plan, environment: Environment) -> Iterator[Finding]:
         summary = "This leaves an installed package without the version that it needs"
         fix = f"{CATALOG['package-broken'].remedy}."
         yield finding("package-broken", "warning", summary, evidence=broken, fix=fix)
-    moved = {change.name: change for change in installs if change.new != FROM_ITS_SOURCE}
-    unmet = [
-        line
-        for line in ((*needs.lines, *needs.of_add_ons) if needs else ())
-        if line.requirement and line.applies(inventory.markers) and (change := moved.get(line.name))
-        if _meets(change.old, line.requirement) and not _meets(change.new, line.requirement)
-        if not frameworks.member(line.name)
-    ]
-    if needs and unmet:
+    if needs and (unmet := list(_no_longer_met(needs, installs, inventory))):
         summary = f"This leaves {needs.checkout.title}, or an add-on of it, without the version that it asks for"
         fix = "Check that it still works. `xpusetup undo` goes back."
         yield finding("package-broken", "warning", summary, evidence=map(str, unmet), fix=fix)
+
+
+def _no_longer_met(
+    needs: Needs, installs: Iterable[Change], inventory: Inventory
+) -> Iterator[RequirementLine]:
+    """The stack's release may be the user's own choice."""
+    moved = {change.name: change for change in installs if change.new != FROM_ITS_SOURCE}
+    for line in (*needs.lines, *needs.of_add_ons):
+        change, needed = moved.get(line.name), line.requirement
+        if not (change and needed and line.applies(inventory.markers)) or frameworks.member(
+            line.name
+        ):
+            continue
+        if _meets(change.old, needed) and not _meets(change.new, needed):
+            yield line
 
 
 def _meets(versions: str | None, needed: Requirement) -> bool:

@@ -78,19 +78,14 @@ def from_their_origins(
     manifest, python = read_manifest(environment, matrix), Python.of(environment.interpreter)
     files = gather((), request.files, matrix.conda)
     typed = [parse_line(text) for text in given.packages]
-    chosen = {line.name for line in typed} | {
-        line.name for line in files.lines if not line.is_for_an_index
-    }
+    chosen = {line.name for line in typed}
+    chosen.update(line.name for line in files.lines if not line.is_for_an_index)
     if paths := tuple(line.text for line in (*typed, *files.lines) if not line.name):
         job = Job(lines=paths, sources=installer.search.sources(files.sources))
         chosen.update(installer.lookups.names(job, python))
-    installed = [
-        each
-        for each in inventory.own
-        if each.name in (pinned | needed) - chosen
-        and can_be_anothers(each, matrix)
-        and not each.direct
-    ]
+    locked = (pinned | needed) - chosen
+    from_an_index = (each for each in inventory.own if each.name in locked and not each.direct)
+    installed = [each for each in from_an_index if can_be_anothers(each, matrix)]
     traced = trace(installed, manifest, files.sources, python, installer)
     if traced.untraced:
         hint = (

@@ -8,7 +8,9 @@ from xpusetup.engine.stranded import around_the_stack, later_release, moving_wit
 from xpusetup.engine.tracing import can_be_anothers, left_as_it_is, trace
 from xpusetup.model import names
 from xpusetup.model.environment import Stranded
+from xpusetup.model.inventory import Direct
 from xpusetup.model.request import Request, RequirementLine
+from xpusetup.model.sources import Sources
 from xpusetup.requirements.lines import local_path, parse_line
 from xpusetup.uv.installer import Installer
 from xpusetup.uv.jobs import Job, Python
@@ -49,14 +51,7 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
     for name, each in packages.items():
         if each.direct:
             line = parse_line(each.direct.requirement(name), place="installed")
-            if path := local_path(line):
-                can_be_had = path.exists()
-            else:  # Only a wheel can be tried without a build.
-                job = Job(lines=(line.text,), sources=sources)
-                can_be_had = not each.direct.is_a_wheel or bool(
-                    installer.lookups.names(job, python)
-                )
-            if can_be_had:
+            if _can_be_had(line, each.direct, sources, python, installer):
                 lines[name] = line
     coming = [
         each.name for each in stranded.packages if each.name in lines or each.name not in packages
@@ -75,3 +70,13 @@ def rebuilding(desired: DesiredState, stranded: Stranded, installer: Installer) 
         # An index's package of its name is another's.
         leave=sorted(packages.keys() - lines.keys()),
     ).noting(*left_as_it_is(traced.untraced))
+
+
+def _can_be_had(
+    line: RequirementLine, direct: Direct, sources: Sources, python: Python, installer: Installer
+) -> bool:
+    if path := local_path(line):
+        return path.exists()
+    if not direct.is_a_wheel:  # It cannot be tried without a build.
+        return True
+    return bool(installer.lookups.names(Job(lines=(line.text,), sources=sources), python))

@@ -42,7 +42,7 @@ def is_installed_from(entry: Entry, installed: Distribution, client: Client) -> 
         tags = peek(installed.info / "WHEEL")
         # The one that was installed has its platform in WHEEL, so that one is fetched first.
         wheels = sorted(wheels_of(entry), key=lambda wheel: _platform_of(wheel) not in tags)
-        records = (_in_wheel(wheel, client) for wheel in wheels)
+        records = (set(_in_wheel(wheel, client).values()) for wheel in wheels)
         return any(set(own.values()) <= record <= everywhere for record in records)
     except _UNREADABLE:
         return False
@@ -82,14 +82,13 @@ def _platform_of(wheel: LockedFile) -> str:
 
 def _agrees_with(site: Path, file: LockedFile, client: Client) -> bool:
     """For a package with no RECORD: each of the wheel's files that is still there has its hash."""
-    rows = record_rows(_record_of(file, client))
-    present = [(site / name, digest) for name, digest, _ in rows if digest and _is_content(name)]
-    return all(has_hash(path, digest) for path, digest in present if path.is_file())
+    files = {site / name: digest for name, digest in _in_wheel(file, client).items()}
+    return all(has_hash(path, digest) for path, digest in files.items() if path.is_file())
 
 
-def _in_wheel(file: LockedFile, client: Client) -> set[str]:
+def _in_wheel(file: LockedFile, client: Client) -> dict[str, str]:
     rows = record_rows(_record_of(file, client))
-    return {digest for name, digest, _ in rows if digest and _is_content(name)}
+    return {name: digest for name, digest, _ in rows if digest and _is_content(name)}
 
 
 def _record_of(file: LockedFile, client: Client) -> str:
