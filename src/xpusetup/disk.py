@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import platformdirs
 import tenacity
 
 # Windows takes 260 characters in a path, and 12 fewer in that of a folder.
@@ -78,6 +79,11 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+def cache_folder(name: str) -> Path:
+    cache = os.environ.get("XPUSETUP_CACHE_DIR") or platformdirs.user_cache_dir("xpusetup")
+    return Path(cache, name).absolute()
 
 
 @contextlib.contextmanager

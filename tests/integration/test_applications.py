@@ -142,7 +142,7 @@ def test_doctor_gives_the_command_for_a_new_add_on(private):
     assert "No problems" in xpusetup("doctor", "--skip-machine").out
     write(Path("custom_nodes"), {"new/requirements.txt": "torch==1.13\ngood>=1\n"})
     fix = xpusetup("doctor", "--skip-machine", "--json").finding(INCOMPLETE)["fix"]
-    xpusetup(*shlex.split(fix)[1:])
+    xpusetup(*shlex.split(fix)[1:], "--yes")
     assert "No problems" in xpusetup("doctor", "--skip-machine").out
 
 
@@ -267,7 +267,7 @@ def test_repair_takes_a_torch_that_the_pins_accept_or_names_it(index, private):
     xpusetup("remove", "picky", "--app", "none")
     env.repair("--torch", "2.8", "--app", "none")
     Path("requirements.txt").write_text("picky\nsix\n")
-    stuck = env.repair()
+    stuck = env.repair(status=1)
     assert env.installed["torch"] == "2.8.0+xpu"
     command = stuck.finding("requirement-left-out")["fix"].splitlines()[-1]
     xpusetup(*shlex.split(command)[1:], "--yes")

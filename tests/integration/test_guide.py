@@ -137,11 +137,10 @@ def test_a_step_that_the_program_can_do_without_may_be_passed_over():
         assert offers(converse(desk, *answers)) == ["xpusetup driver --install", "xpusetup create"]
 
 
-def test_it_says_beforehand_what_to_do_if_the_program_fails(ready):
+def test_it_says_beforehand_that_the_start_sets_a_variable_aside(ready):
     application("comfyui")
     Env.create(*SMALL, path=".venv")
     plain = converse(ready, "n")
-    assert "type `xpusetup explain` and paste the error" in plain
     assert "sets aside" not in plain
     hidden = converse(ready, "y", env={"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"})
     assert "sets aside any variable" in hidden

@@ -77,7 +77,7 @@ def test_in_the_end_the_index_is_blamed_and_not_the_request(lagging, release):
 def test_in_a_terminal_the_hint_says_what_uv_cannot(lagging, monkeypatch):
     lagging("mine-2", Uv, "install", times=ALWAYS)
     monkeypatch.setattr(console.Console, "is_watched", True)
-    hint = Env.empty().add("mine", status=3).json["error"]["hint"]
+    hint = Env.empty().add("mine", "-v", status=3).json["error"]["hint"]
     assert "a version that it has just chosen, a mirror lags" in hint
 
 

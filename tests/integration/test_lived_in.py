@@ -61,7 +61,7 @@ def test_so_do_add_and_sync_where_it_is_the_only_one(private, index, tiny, comma
 
 
 class TestOverlap:
-    NAMES = ("opencv-python", "opencv-python-headless")
+    NAMES = ("images", "images-headless")
 
     @pytest.fixture(autouse=True)
     def published(self, private):
@@ -69,7 +69,7 @@ class TestOverlap:
 
     def said(self, result):
         found = result.finding("packages-overlap")
-        assert "opencv-python and opencv-python-headless overlap in 1 file" in found["summary"]
+        assert "images and images-headless overlap in 1 file" in found["summary"]
         assert found["severity"] == "warning"
 
     @pytest.mark.parametrize("together", [True, False])

@@ -132,7 +132,7 @@ def test_a_new_python_gets_no_namesake_even_for_a_package_that_needs_it(company,
     by_uv(env := Env.empty(), company)
     env.install("user")
     as_if_made_with_3_9(env)
-    assert UNKNOWN in env.repair().ids()
+    assert {UNKNOWN, "requirement-unmet"} <= set(env.repair(status=1).ids())
     assert not (env.path / f"lib/python{MINOR}/site-packages/ours.py").exists()
     assert "company" in (env.path / "lib/python3.9/site-packages/ours.py").read_text()
 

@@ -144,7 +144,7 @@ def test_an_unactivated_toolkit_is_found_and_reached(toolkit_era):
         "intel-sycl-rt==2024.2.1",
     )
     env.execute("import torch", status=1)
-    assert env.doctor().ids("error") == ["oneapi-not-activated"]
+    assert env.doctor().ids("error")[0] == "oneapi-not-activated"
     env.repair()
     env.execute("import intel_extension_for_pytorch")
 

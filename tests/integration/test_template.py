@@ -8,6 +8,11 @@ from support.template import Template
 from support.tools import linux
 
 
+def without_bytecode(env):
+    """That names the folder in which it was compiled, and Python corrects the name as it loads it."""
+    return {name: each for name, each in snapshot(env).items() if not name.endswith(".pyc")}
+
+
 @linux
 def test_a_copy_is_what_create_builds_in_its_place(tmp_path, monkeypatch):
     # Both are short, as uv writes another kind of script where the path is long.
@@ -17,7 +22,7 @@ def test_a_copy_is_what_create_builds_in_its_place(tmp_path, monkeypatch):
     template = Template(Env.create(), tmp_path / "template")
     monkeypatch.chdir(second)
     copy = template.copy()
-    copied = snapshot(copy)
+    copied = without_bytecode(copy)
     shutil.rmtree(copy)
     built = Env.create()
-    assert (copied, copy.created.json) == (snapshot(built), built.created.json)
+    assert (copied, copy.created.json) == (without_bytecode(built), built.created.json)

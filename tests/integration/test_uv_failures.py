@@ -53,18 +53,18 @@ def a_misspelt_name(scene):
     return scene.add("netwrokx")
 
 
-@case("conflict", 2, "cannot be met together", "Loosen")
+@case("conflict", 2, "cannot be met together", "without its version")
 def a_version_of_networkx_that_does_not_exist(scene):
     return scene.add("networkx==99")
 
 
-@case("conflict", 2, "cannot be met together", "Loosen")
+@case("conflict", 2, "cannot be met together", "without its version")
 def two_packages_that_disagree(scene):
     scene.publish(Wheel("timeout-error", requires=["numpy<2"]), Wheel("dns", requires=["numpy>2"]))
     return scene.add("timeout-error", "dns")
 
 
-@case("conflict", 2, "cannot be met together", "Loosen")
+@case("conflict", 2, "cannot be met together", "without its version")
 def two_files_of_one_package(scene):
     return scene.add(saved(Wheel("mine", "1")), saved(Wheel("mine", "2")))
 

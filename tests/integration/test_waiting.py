@@ -30,7 +30,11 @@ def large(index, small_runtime, monkeypatch):
 
 def test_a_large_download_is_announced_unless_the_cache_has_it(large):
     said = xpusetup("create", "env", *SMALL).err
-    assert said.index("The download is about 2.") < said.index("has room") < said.index("Installed")
+    assert (
+        said.index("The download is about 2.")
+        < said.index("has room")
+        < said.index("Downloaded 2.")
+    )
     assert "download is" not in xpusetup("create", "second", *SMALL).err
 
 

@@ -41,7 +41,7 @@ class Draw:
 
     def _release(self, place, name, version, requires):
         for kind in self.chance.choice([["wheel"], *[["wheel", "source"]] * 3, ["source"]]):
-            code = f"{place} {kind} {version}"
+            code = f"# {place} {kind} {version}"
             if kind == "wheel":
                 uploaded = f"202{version}-06-01T00:00:00Z"
                 file = Wheel(name, version, requires, {f"{name}.py": code}, uploaded=uploaded)

@@ -71,6 +71,12 @@ def has_an_environment(checkout: Checkout) -> bool:
     return any(map(interpreter_in, places(checkout)))
 
 
+def has_a_load_check(checkout: Checkout | None) -> bool:
+    """`--app` can name an application for a folder that does not hold it."""
+    check = checkout and checkout.application.check
+    return bool(checkout and check and (checkout.folder / check.command[0]).is_file())
+
+
 def _is_marked(folder: Path, row: Application) -> bool:
     return all(os.path.exists(folder / mark) for mark in row.marks)  # noqa: PTH110
 

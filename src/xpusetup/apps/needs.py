@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xpusetup.files import absolute
-from xpusetup.model.environment import Needs
+from xpusetup.model.environment import AddOn, Needs
 from xpusetup.model.errors import RequestError
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
@@ -24,6 +24,7 @@ from xpusetup.requirements.lines import (
     starting_from,
 )
 from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import as_served, serving
 
 
 def requirements_of(checkout: Checkout, matrix: Matrix) -> Gathered:
@@ -79,7 +80,7 @@ def read_add_on(file: Path, matrix: Matrix) -> Gathered:
 
 
 def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
-    problems, add_ons, of_add_ons = [], {}, list[RequirementLine]()
+    problems, add_ons = [], []
     try:
         gathered = requirements_of(checkout, matrix)
     except RequestError as error:
@@ -87,9 +88,7 @@ def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
         problems.append(f"{error.message}. {error.hint}")
     for file in add_on_files(checkout):
         try:
-            asked = read_add_on(file, matrix).lines
-            add_ons[file] = tuple(missing(asked, inventory, matrix))
-            of_add_ons += asked
+            add_ons.append(_add_on(file, checkout, inventory, matrix))
         except RequestError as error:
             problems.append(f"{error.message}. {error.hint}")
     applicable = [line for line in gathered.lines if line.applies(inventory.markers)]
@@ -102,9 +101,20 @@ def needs_of(checkout: Checkout, inventory: Inventory, matrix: Matrix) -> Needs:
         sources=gathered.sources,
         missing=tuple(missing(lines, inventory, matrix)),
         in_another_version=tuple(in_another_version(lines, inventory, matrix)),
-        add_ons={file: lacking for file, lacking in add_ons.items() if lacking},
-        of_add_ons=tuple(of_add_ons),
+        add_ons=tuple(add_ons),
         unreadable=tuple(problems),
+    )
+
+
+def _add_on(file: Path, checkout: Checkout, inventory: Inventory, matrix: Matrix) -> AddOn:
+    gathered = read_add_on(file, matrix)
+    return AddOn(
+        file=file,
+        folder=None if file.parent == checkout.folder else file.parent,
+        lines=tuple(gathered.lines),
+        sources=gathered.sources,
+        missing=tuple(missing(gathered.lines, inventory, matrix)),
+        in_another_version=tuple(in_another_version(gathered.lines, inventory, matrix)),
     )
 
 
@@ -112,14 +122,9 @@ def missing(
     lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix
 ) -> Iterator[RequirementLine]:
     """A line that gives only a URL does not tell which package to look for, and is passed over."""
-    present = set(inventory.by_name)
-    for build in matrix.packages.package:
-        if present.intersection(build.names):
-            present.update(build.replaces)
     for line in _that_count(lines, inventory, matrix):
         if line.name:
-            row = matrix.packages.row(line.name)
-            is_missing = present.isdisjoint([line.name, row and row.replacement])
+            is_missing = not serving(line.name, inventory, matrix)
         else:
             is_missing = bool(local_path(line)) and not installed_from([line], inventory)
         if is_missing:
@@ -130,7 +135,8 @@ def in_another_version(
     lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix
 ) -> Iterator[RequirementLine]:
     """The stack's release may be the user's own choice."""
-    for line in _that_count(lines, inventory, matrix):
+    for stated in _that_count(lines, inventory, matrix):
+        line = as_served(stated, inventory, matrix)
         installed = inventory.version(line.name)
         if (
             installed

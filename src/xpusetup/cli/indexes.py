@@ -32,8 +32,8 @@ class WithIndexes(General):
             self.matrix, self.indexes, pytorch=self.index_pytorch, intel=self.index_intel
         )
 
-    def doctor(self) -> Doctor:
-        return Doctor(self.matrix, self.console, self.mirrors)
+    def doctor(self, *, no_verify: bool = False) -> Doctor:
+        return Doctor(self.matrix, self.console, self.mirrors, verifies=not no_verify)
 
     def installer(self, prefix: Path | None = None) -> Installer:
         return Installer(self.matrix, self.console, mirrors=self.mirrors, prefix=prefix)

@@ -1,16 +1,20 @@
 """Hand the terminal and the command line over to another program, with Windows' quotes too."""
 
+import contextlib
 import ctypes
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from xpusetup.disk import scratch_folder
 from xpusetup.model.errors import RequestError
 
+_RECORDER = Path(__file__).with_name("recorder_script.py")
 # A quoted argument that ends in one backslash, as when Tab completes a folder with a space.
 _BEFORE_A_QUOTE = re.compile(r'(?<![^\s=])"([^"]*[^"\\])\\"(?=\s|$)')
 _START_OF_A_PATH = re.compile(r"[A-Za-z]:(\\|$)|\.{0,2}\\")
@@ -57,23 +61,85 @@ def batch_line(command: Sequence[str], cmd: str) -> str:
     return f'"{cmd}" /d /v:off /s /c "{" ".join(map(quoted, command))}"'
 
 
+@contextlib.contextmanager
+def recording(variables: dict[str, str]) -> Iterator[tuple[dict[str, str], Path | None]]:
+    """The variables under which Python copies its standard error to a file, and that file."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = stack.enter_context(scratch_folder())
+            shutil.copy(_RECORDER, folder / "sitecustomize.py")
+            (copy := folder / "stderr").touch()
+        except OSError:  # A read-only container is no reason not to start.
+            yield variables, None
+            return
+        search_path = os.pathsep.join(filter(None, [str(folder), variables.get("PYTHONPATH")]))
+        yield variables | {"PYTHONPATH": search_path}, copy
+
+
 def launch(command: list[str], variables: dict[str, str], folder: Path) -> int:
+    """Its status. Outside Windows that is negative for a signal."""
     try:
-        os.chdir(folder)
-        if sys.platform == "win32":
-            # The console sends Ctrl-C to the child as well, and it is the child's to handle.
-            for each in (signal.SIGINT, signal.SIGBREAK):
-                signal.signal(each, lambda *_: None)
-            if command[0].lower().endswith((".bat", ".cmd")):
-                line = batch_line(command, os.environ.get("COMSPEC", "cmd.exe"))
-                status = subprocess.call(line, env=variables | PERCENT)
-            else:
-                status = subprocess.call(command, env=variables)
-            return status - 2**32 if status >= 2**31 else status
-        # Python ignores these, and exec would keep that.
-        for each in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(each, signal.SIG_DFL)
-        os.execve(command[0], command, variables)
+        with contextlib.chdir(folder):
+            return _call(command, variables)
     except OSError as error:
         hint = "Check that it is a program. After an environment is moved, use `python -m NAME`."
         raise RequestError(f"Cannot start {command[0]}: {error.strerror}", hint) from None
+
+
+def end_as(status: int) -> int:
+    """By the signal that ended the program, so that a shell's loop stops as it would have."""
+    if sys.platform != "win32" and status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):  # SIGKILL has no other action.
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+        return 128 - status  # The first process of a container does not get it.
+    return status
+
+
+if sys.platform == "win32":
+
+    def _call(command: list[str], variables: dict[str, str]) -> int:
+        # The console sends Ctrl-C to the child as well, and it is the child's to handle.
+        for each in (signal.SIGINT, signal.SIGBREAK):
+            signal.signal(each, lambda *_: None)
+        if command[0].lower().endswith((".bat", ".cmd")):
+            line = batch_line(command, os.environ.get("COMSPEC", "cmd.exe"))
+            status = subprocess.call(line, env=variables | PERCENT)
+        else:
+            status = subprocess.call(command, env=variables)
+        return status - 2**32 if status >= 2**31 else status
+
+else:
+    import resource
+
+    _PASSED_ON = {
+        getattr(signal, f"SIG{name}")
+        for name in ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH"]
+    }
+    _PR_SET_PDEATHSIG = 1
+
+    def _call(command: list[str], variables: dict[str, str]) -> int:
+        awaited, system = {*_PASSED_ON, signal.SIGCHLD}, ctypes.CDLL(None)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, the status is lost.
+
+        def in_the_child() -> None:
+            system.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # That one cannot be passed on.
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+        try:
+            child = subprocess.Popen(
+                command, env=variables, close_fds=False, preexec_fn=in_the_child
+            )
+            while child.poll() is None:
+                sent = signal.sigwaitinfo(awaited)
+                # A key or a new size comes from the kernel, and has reached the child as well.
+                is_of_the_terminal = sent.si_code > 0 and sent.si_signo != signal.SIGHUP
+                if sent.si_signo in _PASSED_ON and not is_of_the_terminal:
+                    child.send_signal(sent.si_signo)
+            while signal.sigtimedwait(awaited, 0):  # What came as it ended was meant for it.
+                pass
+            return child.returncode
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -32,6 +32,10 @@ def _keys(outcome: Outcome) -> dict[str, object]:
         result["steps"] = outcome.steps
     if outcome.areas:
         result["areas"] = [vars(area) for area in outcome.areas]
+    if outcome.add_ons is not None:
+        result["add_ons"] = [
+            {"name": name, "loads": loads} for name, loads in outcome.add_ons.items()
+        ]
     if outcome.parts:
         result["environments"] = [_keys(each) for each in outcome.parts]
     return {**result, **outcome.data}

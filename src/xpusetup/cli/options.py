@@ -90,7 +90,11 @@ App = Annotated[
         help="The application, where the folder does not show it, or none in spite of it.",
     ),
 ]
-Deep = Annotated[bool, option("--deep", help="Check the stack's files by hash, not only by size.")]
+Deep = Annotated[bool, option("--deep", help="Check every file of every package by its hash.")]
+NoVerify = Annotated[
+    bool,
+    option("--no-verify", help="Do not import the packages or start the application afterwards."),
+]
 Yes = Annotated[bool, option("--yes", "-y", help="Go ahead without asking.")]
 
 Gpus = Annotated[
@@ -205,4 +209,6 @@ MatrixFolder = Annotated[
     ),
 ]
 Json = Annotated[bool, _general("--json", help="Print one JSON object.")]
-Verbose = Annotated[bool, _general("--verbose", "-v", help="Show each uv command.")]
+Verbose = Annotated[
+    bool, _general("--verbose", "-v", help="Show each uv command, and uv's own lines.")
+]

@@ -7,7 +7,7 @@ from xpusetup.cli.page import Page, safe
 from xpusetup.model import names
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
-from xpusetup.model.outcome import Outcome, PackageSummary, StackSummary
+from xpusetup.model.outcome import Area, Outcome, PackageSummary, StackSummary
 from xpusetup.model.plan import Change
 from xpusetup.model.text import count, listing
 from xpusetup.model.versions import SYSTEM_NAMES
@@ -52,7 +52,15 @@ def show_error(page: Page, error: XpusetupError) -> None:
 def _areas(page: Page, outcome: Outcome) -> None:
     page.gap()
     width = max([10, *(len(area.name) for area in outcome.areas)])
-    for area in outcome.areas:
+    add_ons = [
+        Area(
+            name="Add-on",
+            state="ok" if loads else "warning",
+            text=f"{name} {'loads' if loads else 'does not load'}",
+        )
+        for name, loads in (outcome.add_ons or {}).items()
+    ]
+    for area in (*outcome.areas, *add_ons):
         label, name = f"  {area.state:<8}", f"{area.name:<{width}} "
         page.write(name + area.text, label=label, tone=area.state, indent=len(label + name))
 

@@ -11,9 +11,11 @@ from xpusetup.doctor.checks import (
     libraries,
     neighbours,
     packages,
+    requirements,
     runtime,
     variables,
 )
+from xpusetup.doctor.checks.loading import load_findings
 from xpusetup.doctor.verdict import root_causes
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, finding
@@ -43,6 +45,7 @@ def diagnose(
         layout.CHECKS,
         libraries.CHECKS,
         applications.CHECKS,
+        requirements.CHECKS,
     ):
         found += _run(checks, environment, host, matrix)
     if frameworks.on_xpu(inventory):
@@ -70,7 +73,8 @@ def diagnose(
         found = [each for each in found if each.id not in _ABOUT_THE_DRIVER]
         found = with_severity(found, "gpu-not-found", "note")
     found = applications.without_advice_to_drop(found, environment.needed)
-    return [_with_fix(each, environment.interpreter) for each in found]
+    found = [_with_fix(each, environment.interpreter) for each in found]
+    return [*found, *_run([load_findings], environment, found, matrix)]
 
 
 def diagnose_machine(machine: Machine, core: Pin, matrix: Matrix) -> list[Finding]:

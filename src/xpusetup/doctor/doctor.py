@@ -1,32 +1,44 @@
 """The look that `doctor` takes, and with which the other commands begin and end."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from xpusetup.apps.checkouts import has_a_load_check
 from xpusetup.apps.needs import needs_of
 from xpusetup.doctor.checks.live import fails_on_a_gpu, live_findings, still_open
 from xpusetup.doctor.diagnose import diagnose
 from xpusetup.doctor.explain.causes import explain
+from xpusetup.doctor.launch import Launch, depends_on_the_driver, plan_launch, shadows
 from xpusetup.doctor.overview import overview
-from xpusetup.doctor.verdict import installed_stack, root_causes
+from xpusetup.doctor.remembered import recall
+from xpusetup.doctor.verdict import as_loading_shows, installed_stack, root_causes
 from xpusetup.environment.live import live_test
-from xpusetup.environment.observe import Attempts, observe
+from xpusetup.environment.loading import Loader
+from xpusetup.environment.observe import Attempts, observe, with_damage_shown_by_loading
 from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors, with_severity
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.inventory import Inventory
+from xpusetup.model.loads import Load, failed
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, Reporter
 from xpusetup.model.tables import Checkout, IndexName
+from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import serving
+from xpusetup.stacks.frameworks.interface import Role
 from xpusetup.stacks.matrix.indexes import with_mirrors
 from xpusetup.stacks.matrix.load import load_signatures
-from xpusetup.transaction import doubts, fresh, journal
-from xpusetup.transaction.managed.guard import observe_guard
+from xpusetup.transaction import fresh, journal
+from xpusetup.transaction.managed.guard import holding_uv, observe_guard
+
+_IMPORTED_ROLES: tuple[Role, ...] = ("core", "extension", "companion")
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Doctor:
     reporter: Reporter
     mirrors: Mapping[IndexName, Url] = field(default_factory=dict)  # To name the stack's indexes.
     computer: Computer = field(default_factory=Computer)
+    verifies: bool = True  # Whether the result of a change is loaded.
 
     def observe(
         self, interpreter: Interpreter, checkout: Checkout | None, *, deep: bool = False
@@ -54,25 +67,26 @@ class Doctor:
         unfinished = attempts.read(
             "the record of the last change", lambda: journal.unfinished(interpreter.root)
         )
-        return dataclasses.replace(
+        environment = dataclasses.replace(
             environment,
             unfinished=unfinished or fresh.unfinished_build(interpreter.root),
             failures=(*environment.failures, *attempts.failures),
+            loads=recall(environment),
+            loads_are_remembered=True,
         )
+        return with_damage_shown_by_loading(environment)
 
     def observe_result(
         self,
         interpreter: Interpreter,
         checkout: Checkout | None,
         *,
-        asked: Collection[str] = (),
         deep: bool = False,
     ) -> Environment:
         """What a change has made. The change itself is under way, and was not cut off."""
         host, matrix = self.computer.host, self.matrix
-        doubted = {*asked, *doubts.read(interpreter.root)}
         with self.reporter.working("Checking the environment's files"):
-            environment = observe(interpreter, host, matrix, deep=deep, doubted=doubted)
+            environment = observe(interpreter, host, matrix, deep=deep)
         attempts = Attempts()
         guard = attempts.read("the guard", lambda: observe_guard(interpreter, host.variables))
         application = attempts.read(
@@ -84,11 +98,68 @@ class Doctor:
             environment, guard=guard, application=application, failures=failures
         )
 
-    def remember_doubts(self, result: Environment) -> None:
-        """A package stays in doubt while it is installed, as `undo` can take back what repaired it."""
-        root = result.interpreter.root
-        earlier = doubts.read(root).intersection(result.inventory.by_name)
-        doubts.write(root, earlier.union(each.package for each in result.unmet_imports))
+    def modules_to_load(
+        self, environment: Environment, *, essential: Collection[str], others: Collection[str]
+    ) -> list[Load]:
+        """Of the stack and of these packages. If an essential one fails, that is an error."""
+        inventory, matrix, loads = environment.inventory, self.matrix, list[Load]()
+        stack = [name for name in environment.modules if frameworks.plays(name, *_IMPORTED_ROLES)]
+        stack = [name for name in stack if not frameworks.is_ordinary(name, inventory.by_name)]
+        served = (serving(name, inventory, matrix) for name in essential)
+        essential = [*stack, *(each.name for each in served if each)]
+        for name in unique([*essential, *sorted(others)]):
+            if name in matrix.runtime_names or frameworks.plays(name, "plugin"):
+                continue
+            row, main = matrix.packages.row(name), environment.modules.get(name, ())[:1]
+            load = Load(kind="module", name="", package=name, is_essential=name in essential)
+            loads += [dataclasses.replace(load, name=module) for module in main]
+            further = row.imports if row and main else ()
+            loads += [Load(kind="module", name=module, package=name) for module in further]
+        return loads
+
+    def load(
+        self,
+        environment: Environment,
+        modules: Sequence[Load],
+        checkout: Checkout | None,
+        *,
+        writes_bytecode: bool = False,
+    ) -> Environment:
+        """Import these and start the application side by side, with the variables that `run` gives."""
+        interpreter, inventory = environment.interpreter, environment.inventory
+        variables = self.launch(interpreter, inventory, checkout).variables
+        loader = Loader(interpreter, variables, writes_bytecode)
+        core = frameworks.main(inventory).core
+        first = [each for each in modules if each.package == core.name]
+        if modules and not first and core.name in environment.modules:
+            first = [Load(kind="module", name=core.module, package=core.name)]
+        others = [each for each in modules if each not in first]
+        starts = checkout if checkout and has_a_load_check(checkout) else None
+        step = (
+            f"Starting {starts.title} once, to see that it loads"
+            if starts
+            else "Importing the packages"
+        )
+        with self.reporter.working(step), ThreadPoolExecutor() as background:
+            started = background.submit(loader.application, starts) if starts else None
+            loads = (*loader.imports(first, others), *(started.result() if started else ()))
+        loaded = dataclasses.replace(environment, loads=loads, loads_are_remembered=False)
+        return with_damage_shown_by_loading(loaded)
+
+    def launch(
+        self, interpreter: Interpreter, inventory: Inventory, checkout: Checkout | None
+    ) -> Launch:
+        """The variables for a program in this environment."""
+        host, matrix = self.computer.host, self.matrix
+        is_worth_asking = depends_on_the_driver(inventory, host, matrix)
+        machine = self.machine_for(interpreter) if is_worth_asking else Machine(host)
+        in_the_way = shadows(interpreter, inventory, host.variables, matrix)
+        wanted = checkout.application.variables if checkout else {}
+        launch = plan_launch(
+            interpreter, inventory, machine, matrix, shadows=in_the_way, wanted=wanted
+        )
+        variables = launch.variables | holding_uv(interpreter, host.variables)
+        return dataclasses.replace(launch, variables=variables)
 
     def machine_for(self, interpreter: Interpreter) -> Machine:
         """As that environment's own runtime sees it now."""
@@ -112,6 +183,7 @@ class Doctor:
         run: bool = False,
         compiling: bool = False,
         seen: Seen | None = None,
+        lenient: bool = False,
     ) -> Outcome:
         """The status is that of the commands that change things: the environment's errors count,
         and a live test that fails on a GPU.
@@ -129,6 +201,7 @@ class Doctor:
                 live = live_test(environment, compiling=compiling)
 
         found = self.diagnose(environment, seen.machine)
+        found = as_loading_shows(found, environment.loads, lenient=lenient)
         # Whoever asks for the test, or leaves the machine out, has an Intel GPU in mind.
         if (live or seen.is_skipped) and not frameworks.on_xpu(inventory):
             found = with_severity(found, "torch-wrong-build", "error")
@@ -144,5 +217,13 @@ class Doctor:
             environment=str(environment.interpreter.address),
             packages=tuple(installed_stack(inventory, indexes, matrix)),
             areas=overview(environment, findings, matrix, machine=seen.machine, live=live),
+            add_ons=_add_ons(environment),
             findings=findings,
         )
+
+
+def _add_ons(environment: Environment) -> dict[str, bool] | None:
+    started = [each for each in environment.loads if each.kind == "application"]
+    if not started or environment.loads_are_remembered or failed(started):
+        return None
+    return {each.name: not each.failure for each in environment.loads if each.kind == "add-on"}

@@ -2,13 +2,19 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from xpusetup.model.catalog import CATALOG
+from xpusetup.model.catalog import CATALOG, is_of_loading
 from xpusetup.model.environment import Environment
-from xpusetup.model.findings import Finding, errors, ids_of, with_id
+from xpusetup.model.findings import Finding, errors, ids_of
 from xpusetup.model.inventory import Inventory
+from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import ManagedFiles
+from xpusetup.model.request import RequirementLine
+from xpusetup.model.sources import package_in
+from xpusetup.model.text import unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.frameworks.interface import Framework
+
+_OF_ANY_PACKAGE = ("requirement-unmet", "import-failed", "add-on-failed", "packages-overlap")
 
 
 def faults_among(findings: Iterable[Finding]) -> list[Finding]:
@@ -39,6 +45,17 @@ def to_reinstall(faults: Iterable[Finding]) -> set[str]:
     return set(packages_with(faults, ids))
 
 
+def lacking_modules(findings: Iterable[Finding]) -> list[Finding]:
+    """The failures to load for which the matrix names a package."""
+    return [each for each in faults_among(findings) if is_of_loading(each.id)]
+
+
+def providers_for(faults: Iterable[Finding], matrix: Matrix) -> list[RequirementLine]:
+    names = {name for fault in lacking_modules(faults) for name in fault.packages}
+    texts = unique(each for each in matrix.packages.providers.values() if package_in(each) in names)
+    return [RequirementLine.of(text, place="imported, and not asked for") for text in texts]
+
+
 def misfits(faults: Iterable[Finding]) -> set[str]:
     """The companions whose installed version cannot stay."""
     return set(packages_with(faults, ["companion-mismatch"]))
@@ -51,10 +68,13 @@ def framework_to_repair(inventory: Inventory) -> Framework:
 def needs_new_stack(faults: Sequence[Finding], inventory: Inventory) -> bool:
     if ids_of(faults) & framework_to_repair(inventory).stack_faults:
         return True
-    if with_id(errors(faults), "application-incomplete"):
+    lacking = packages_with(errors(faults), ["application-incomplete"])
+    if any(frameworks.member(name) and not frameworks.is_ordinary(name) for name in lacking):
         return True
     borrowed = inventory.core and inventory.core.origin != "environment"
-    return bool(borrowed and any(each.packages for each in faults))
+    return bool(
+        borrowed and any(each.packages and each.id not in _OF_ANY_PACKAGE for each in faults)
+    )
 
 
 def needs_managed_files(faults: Iterable[Finding]) -> bool:

@@ -116,6 +116,7 @@ class Step:
     optional: bool = field(default=False, compare=False)  # The program can start without it.
     is_last: bool = False
     remarks: tuple[str, ...] = field(default=(), compare=False)
+    reasons: tuple[Finding, ...] = field(default=(), compare=False)  # What it is to end.
 
 
 INSTALL_THE_DRIVER = Step("set up the GPU's driver", ("driver", "--install"))
@@ -157,10 +158,8 @@ def _for_the_driver(situation: Situation, *, optional: bool) -> Iterator[Step]:
 
 
 def _before_starting(place: Place) -> Iterator[str]:
-    """The program takes this process's place, so nothing can be said after it."""
     if errors(place.findings, scope="shell"):
         yield "That command itself sets aside any variable that is named above."
-    yield "If it stops with an error, type `xpusetup explain` and paste the error."
 
 
 def _creating(situation: Situation) -> Iterator[Step]:
@@ -180,7 +179,12 @@ def _creating(situation: Situation) -> Iterator[Step]:
 def _repairing(place: Place, requirements: Path | None) -> Iterator[Step]:
     address, core = str(place.address), frameworks.DEFAULT
     if faults := faults_among(place.findings):
-        yield Step("repair the environment", ("repair", address), optional=not errors(faults))
+        yield Step(
+            "repair the environment",
+            ("repair", address),
+            optional=not errors(faults),
+            reasons=tuple(faults),
+        )
     elif "no-stack" in ids_of(place.findings):
         if requirements:
             adding = ("add", "-r", str(requirements), "--env", address)

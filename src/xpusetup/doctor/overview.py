@@ -9,6 +9,7 @@ from xpusetup.model.catalog import CATALOG, AreaName
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, errors
 from xpusetup.model.inventory import Inventory
+from xpusetup.model.loads import failed
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
@@ -18,6 +19,8 @@ from xpusetup.stacks import frameworks
 from xpusetup.stacks.gpus import device_name, gpu_names, main_adapters
 from xpusetup.stacks.stack import Pin
 from xpusetup.stacks.support import title_of, windows_minimum
+
+_MOST_NAMES = 3
 
 
 def overview(
@@ -34,6 +37,7 @@ def overview(
         _judged("Python", f"{interpreter.version} ({interpreter.kind})", findings),
         _unvouched(packages) if environment.stranded else packages,
         _libraries(environment, findings),
+        *_loading(environment, findings),
         *machine_areas(machine, findings, matrix),
     ]
     if live:
@@ -61,11 +65,27 @@ def stack_in_words(inventory: Inventory) -> str:
 
 def _libraries(environment: Environment, findings: Sequence[Finding]) -> Area:
     if not environment.libraries_read:
-        return _unvouched(_judged("Libraries", "nothing to follow", findings))
-    text = f"{environment.libraries_read} followed"
+        return _unvouched(_judged("Libraries", "none to check", findings))
+    area = _judged("Libraries", "", findings)
+    text = "all that the GPU needs are there" if area.state == "ok" else "see below"
     if sycl := environment.inventory.version(names.SYCL_RUNTIME):
-        text += f", oneAPI {sycl}"
-    return _judged("Libraries", text, findings)
+        text = f"Intel's oneAPI {sycl}: {text}"
+    return dataclasses.replace(area, text=text)
+
+
+def _loading(environment: Environment, findings: Sequence[Finding]) -> Iterator[Area]:
+    loads = environment.loads
+    failing = unique(each.package or each.name for each in failed(loads))
+    if failing:
+        more = len(failing) - _MOST_NAMES
+        shown = [*failing[:_MOST_NAMES], *([f"{more} more"] if more > 0 else [])]
+        area = _judged("Loading", f"failed for {listing(shown)}", findings)
+        yield dataclasses.replace(area, state="error") if area.state == "ok" else area
+    elif loads and not environment.loads_are_remembered:
+        packages = {each.package for each in loads if each.package}
+        started = [f"{each.name} starts" for each in loads if each.kind == "application"]
+        imported = [f"{count(len(packages), 'package')} imported"] if packages else []
+        yield Area(name="Loading", state="ok", text=", ".join([*imported, *started]))
 
 
 def machine_areas(

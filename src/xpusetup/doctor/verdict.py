@@ -1,12 +1,13 @@
 """What a look at an environment comes to: root causes first, and an outcome."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from xpusetup.model import fixes
-from xpusetup.model.catalog import CATALOG
-from xpusetup.model.findings import Finding, errors, ids_of, without_fixes
+from xpusetup.model.catalog import CATALOG, is_of_loading
+from xpusetup.model.findings import Finding, errors, ids_of, serious, with_id, without_fixes
 from xpusetup.model.inventory import Inventory
+from xpusetup.model.loads import Load, failed
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, PackageSummary
 from xpusetup.model.tables import IndexName
@@ -45,12 +46,16 @@ def _rank(found: Finding) -> tuple[int, int]:
 
 
 def _explains(cause: Finding, other: Finding) -> bool:
+    if is_of_loading(other.id):  # Each says what has really failed.
+        return False
     if cause.id == other.id:
         return cause.scope == other.scope and (cause.fix == other.fix or not other.fix)
     if cause.severity != "error":
         return False
-    if other.id == "live-test-failed":
-        return True
+    if other.id == "live-test-failed":  # Another package is no reason for a fault of the GPU.
+        return other.scope == "environment" or not (
+            is_of_loading(cause.id) or cause.id == "requirement-unmet"
+        )
     if other.id == "runtime-sees-no-gpu" and other.scope == "machine":  # No culprit was proved.
         return CATALOG[cause.id].area in ("Libraries", "Driver") or cause.id in _BREAK_THE_RUNTIME
     if other.id == "runtime-sees-no-gpu":
@@ -58,7 +63,7 @@ def _explains(cause: Finding, other: Finding) -> bool:
     same_package = not set(cause.packages).isdisjoint(other.packages)
     if cause.packages and other.id == "files-damaged":
         return same_package
-    if same_package and other.id == "runtime-missing":
+    if same_package and other.id in ("runtime-missing", "requirement-unmet"):
         return True
     return other.id in CATALOG[cause.id].explains
 
@@ -73,6 +78,27 @@ def _with_consequence(cause: Finding, consequence: Finding) -> Finding:
     evidence = tuple(line for line in lines if line != cause.summary)
     packages = cause.packages + consequence.packages
     return dataclasses.replace(cause, evidence=evidence, packages=packages)
+
+
+def as_loading_shows(
+    found: Iterable[Finding], loads: Sequence[Load], *, lenient: bool
+) -> list[Finding]:
+    """An unmet requirement is taken for fatal, unless there is cause to know better.
+
+    `lenient` is for the commands that install what uv would, and fail only for what does not load.
+    """
+    works = not any(each.is_essential for each in failed(loads))
+    starts = any(each.kind == "application" and not each.failure for each in loads)
+
+    def is_harmless(each: Finding) -> bool:
+        if each.id == "application-incomplete" and not any(map(frameworks.member, each.packages)):
+            return starts or (lenient and works)
+        return each.id == "requirement-unmet" and lenient and works
+
+    return [
+        dataclasses.replace(each, severity="warning") if is_harmless(each) else each
+        for each in found
+    ]
 
 
 def installed_stack(
@@ -101,8 +127,14 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
     before, after = planned.findings or (), check.findings or ()
     told = [each.packages for each in before if each.id == _BEFORE]
     checked = [each for each in after if not (each.id == _AFTER and each.packages in told)]
-    # The check knows nothing of what was left out or what a change would break, so those stay.
-    again = ids_of(checked) - {"cuda-only-package", "package-broken"}
+    broken = {name for each in with_id(before, "package-broken") for name in each.packages}
+    checked = [
+        each
+        for each in checked
+        if not (each.id == "requirement-unmet" and broken.issuperset(each.packages))
+    ]
+    # The check knows nothing of what was left out, or of files that only two RECORDs share.
+    again = ids_of(checked) - {"cuda-only-package", "packages-overlap"}
     earlier = [each for each in before if each.id not in again]
     return dataclasses.replace(
         planned,
@@ -110,6 +142,7 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
         environment=check.environment,
         packages=check.packages,
         areas=check.areas,
+        add_ons=check.add_ons,
         findings=root_causes([*earlier, *checked]),
     )
 
@@ -139,18 +172,25 @@ def leaves_a_package_unusable(outcome: Outcome) -> bool:
         "package-wrong-build",
         "application-incomplete",
         "package-broken",
-        "cuda-only-package",
+        "requirement-unmet",
+        "files-damaged",
         "library-missing",
     )
-    findings = outcome.findings or ()
+    findings = serious(outcome.findings or ())
     is_of_imports = any(each.id in of_imports and each.packages for each in findings)
-    return is_of_imports or "application-python" in ids_of(findings)
+    ids = ids_of(findings)
+    return is_of_imports or "application-python" in ids or any(map(is_of_loading, ids))
 
 
 def new_errors(now: Iterable[Finding], *, known: Iterable[Finding]) -> tuple[Finding, ...]:
     """The errors that a change brought into an environment."""
     # conda's libstdc++ was just as old before there was a stack to stumble on it.
-    # A package of the wrong build is reported and stays, as the rest of the change is still wanted.
-    excused = {*ids_of(errors(known)), "libstdcxx-too-old", "package-wrong-build"}
+    # Whether a package of the wrong build, or with an unmet requirement, does harm shows on loading.
+    excused = {
+        *ids_of(errors(known)),
+        "libstdcxx-too-old",
+        "package-wrong-build",
+        "requirement-unmet",
+    }
     new = [each for each in errors(now, scope="environment") if each.id not in excused]
     return tuple(without_fixes(root_causes(new)))

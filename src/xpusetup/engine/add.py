@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.faults import faults_among, packages_with
+from xpusetup.doctor.verdict import as_loading_shows, root_causes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.installed import same_source
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.remarks import any_stack
 from xpusetup.engine.request import read_requirements
@@ -27,6 +29,7 @@ from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, version
 from xpusetup.requirements.lines import installed_from, parse_argument
 from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import serving
 from xpusetup.stacks.choose import override_pins
 from xpusetup.stacks.clash import ClashError
 from xpusetup.stacks.installed import command_to_move, installed_pins
@@ -58,6 +61,7 @@ def adding(
     doctor: Doctor,
     *,
     upgrade: bool = False,
+    reinstall: bool = False,
     guard: bool | None = None,
 ) -> DesiredState:
     """The requirements, in this environment."""
@@ -68,16 +72,28 @@ def adding(
     if any(line.overrides for line in requirements.stack):
         requirements = override_pins(requirements, chooser.target(need_gpu=False), matrix)
     rebuilt = installed_from(requirements.others, inventory) if upgrade else ()
+    builds = (serving(name, inventory, matrix) for name in asked_for(asked.asked))
+    named = {
+        *(each.name for each in builds if each),
+        *installed_from(requirements.others, inventory),
+    }
+    again = named if reinstall else named & to_replace(known)
     desired = dataclasses.replace(
         asked,
         requirements=requirements,
         environment=environment,
         known=known,
-        reinstall=dict.fromkeys([*rebuilt, *to_replace(requirements, known)], ""),
+        reinstall=dict.fromkeys([*rebuilt, *sorted(again)], ""),
         upgrade=asked_for(requirements.others) if upgrade else (),
         may_break_dependents=True,
         guard=guard,
     )
+    # A bare name means the package that is there, and not an index's of that name.
+    bare = [
+        line.name for line in requirements.others if line.is_for_an_index and not line.specifier
+    ]
+    installed = [inventory.by_name[name] for name in again.intersection(bare)]
+    desired = desired.requiring(same_source(each) for each in installed if each.direct)
     return desired.noting(*(stack_stays(requirements, environment, matrix) if upgrade else ()))
 
 
@@ -110,12 +126,26 @@ def resolve_beside_the_stack(
 
 
 def nothing_to_install(resolved: Resolved) -> Outcome:
+    """It names what is wrong with these packages, and any error of the environment."""
     desired = resolved.desired
     named = asked_for(desired.requirements.others)
-    wrong = [each for each in desired.known if not set(each.packages).isdisjoint(named)]
+    known = as_loading_shows(desired.known, desired.existing.loads, lenient=True)
+    remaining = errors(known, scope="environment")
+    wrong = [
+        each
+        for each in known
+        if each in remaining
+        or each.id == "import-failed"
+        or not set(each.packages).isdisjoint(named)
+    ]
     address = str(desired.existing.interpreter.address)
-    outcome = dataclasses.replace(resolved.outcome, environment=address, changes=())
-    return outcome.also_finding(wrong).closing_with("There is nothing to install.")
+    outcome = dataclasses.replace(
+        resolved.outcome, environment=address, changes=(), status=1 if remaining else 0
+    )
+    but = ", but the error above remains" if remaining else ""
+    return outcome.also_finding(root_causes(wrong)).closing_with(
+        f"There is nothing to install{but}."
+    )
 
 
 def require_a_clear_stack(findings: Iterable[Finding], interpreter: Interpreter) -> None:
@@ -154,7 +184,7 @@ def stack_stays(
     yield finding("package-held-back", "note" if is_newest else "warning", summary, fix=fix)
 
 
-def to_replace(requirements: Requirements, findings: Iterable[Finding]) -> set[str]:
-    """Asking for a package that is there in the wrong build is asking for the right one."""
-    wrong = packages_with(faults_among(findings), ["package-wrong-build", "runtime-mismatch"])
-    return wrong.keys() & asked_for(requirements.others)
+def to_replace(findings: Iterable[Finding]) -> set[str]:
+    """Asking for a package that is there in the wrong build, or with files gone, is asking for the right one."""
+    ids = ["package-wrong-build", "runtime-mismatch", "files-damaged"]
+    return set(packages_with(faults_among(findings), ids))

@@ -1,11 +1,15 @@
-"""Install what an application's add-ons require. One that fails costs none of the others."""
+"""Complete a new environment: what its add-ons require, and what is imported and never asked for.
+
+One addition that fails costs none of the others.
+"""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.apps.needs import add_on_files, in_another_version, missing, read_add_on
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.faults import lacking_modules, providers_for
 from xpusetup.engine.add import adding, resolve_beside_the_stack
 from xpusetup.engine.apply import Applied, apply
 from xpusetup.engine.change import described
@@ -20,6 +24,7 @@ from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.plan import Change
 from xpusetup.model.request import Request, RequirementLine
+from xpusetup.model.text import listing
 from xpusetup.model.versions import version
 from xpusetup.requirements.files import Gathered
 from xpusetup.requirements.triage import not_taken_note
@@ -30,7 +35,7 @@ from xpusetup.uv.installer import Installer
 # Of an addition's findings, those that are not about the choice of the stack.
 _OF_THE_MOMENT = (
     *("requirement-left-out", "cuda-only-package", "package-replaced", "package-advice"),
-    *("package-downgraded", "package-held-back", "package-broken"),
+    *("package-downgraded", "package-held-back"),
 )
 
 
@@ -41,7 +46,8 @@ class AddOns:
         self.request = Request(
             gpus=request.gpus, allow_unsupported_gpu=request.allow_unsupported_gpu
         )
-        self.installer, self.doctor, self.matrix = installer, doctor, doctor.matrix
+        self.installer, self.matrix = installer, doctor.matrix
+        self.doctor = dataclasses.replace(doctor, verifies=False)  # It is loaded once, at the end.
 
     def install(self, created: Applied) -> Applied:
         environment, findings = created.environment, list(created.findings)
@@ -52,10 +58,29 @@ class AddOns:
                 continue
             environment, found = self._one(file, gathered, environment)
             findings += [*found, *not_taken_note(gathered.remarks)]
-        root = environment.interpreter.root
-        if backup := journal.last_done(root):  # A new environment has no past to go back to.
-            journal.discard(backup)
-            journal.tidy(root)
+        return dataclasses.replace(created, environment=environment, findings=findings)
+
+    def supply(self, created: Applied, load: Callable[[Environment], Environment]) -> Applied:
+        """Python stops at the first module that is missing, so the next shows only afterwards."""
+        environment, findings, tried = created.environment, list(created.findings), set[str]()
+        while faults := [
+            each
+            for each in lacking_modules(self.doctor.diagnose(environment))
+            if not tried.issuperset(each.packages)
+        ]:
+            lines = providers_for(faults, self.matrix)
+            tried.update(line.name for line in lines)
+            names = listing(line.name for line in lines)
+            self.doctor.reporter.progress(f"Adding {names}")
+            try:
+                result, found = self._add(names, Gathered(lines=lines), environment)
+            except XpusetupError as error:
+                findings.append(_left_out(f"Left out {names}, which cannot be installed", error))
+                break
+            summary = f"Added {names}, as it is imported and nothing asks for it"
+            evidence = [f"{each.summary}: {each.evidence[0]}" for each in faults]
+            findings += [*found, finding("requirement-unmet", "note", summary, evidence=evidence)]
+            environment = load(result)
         return dataclasses.replace(created, environment=environment, findings=findings)
 
     def _one(
@@ -83,7 +108,7 @@ class AddOns:
         return environment, [_left_out(f"Left out {file}, which cannot be installed", failures[-1])]
 
     def _add(
-        self, file: Path, gathered: Gathered, environment: Environment
+        self, what: object, gathered: Gathered, environment: Environment
     ) -> tuple[Environment, Sequence[Finding]]:
         installer, doctor, interpreter = self.installer, self.doctor, environment.interpreter
         # Beside the core, no other framework that an add-on asks for is taken for the stack.
@@ -101,9 +126,12 @@ class AddOns:
             resolved = resolve_beside_the_stack(desired, installer, chooser)
             plan = make_plan(resolved, self.matrix)
             applied = apply(plan, resolved, installer, doctor, command="add")
+            # A new environment has no past to go back to.
+            if backup := journal.last_done(interpreter.root):
+                journal.discard(backup)
         outcome = described(applied.plan, resolved.outcome, environment, self.matrix)
         of_the_change = [each for each in outcome.findings or () if each.id in _OF_THE_MOMENT]
-        found = [*of_the_change, *applied.findings, *downgrades_for(file, applied.plan.changes)]
+        found = [*of_the_change, *applied.findings, *downgrades_for(what, applied.plan.changes)]
         return applied.environment, found
 
 
@@ -112,7 +140,7 @@ def _left_out(summary: str, error: XpusetupError) -> Finding:
     return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=error.hint)
 
 
-def downgrades_for(file: Path, changes: Iterable[Change]) -> Iterator[Finding]:
+def downgrades_for(what: object, changes: Iterable[Change]) -> Iterator[Finding]:
     """The user has not typed an add-on's pin, and so does not expect what it does."""
     down = [
         f"{each.name} {each.old} -> {each.new}"
@@ -120,4 +148,4 @@ def downgrades_for(file: Path, changes: Iterable[Change]) -> Iterator[Finding]:
         if each.old and each.new and version(each.new) < version(each.old)
     ]
     if down:
-        yield finding("package-downgraded", "note", f"{file} takes packages down", evidence=down)
+        yield finding("package-downgraded", "note", f"{what} takes packages down", evidence=down)

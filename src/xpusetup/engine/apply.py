@@ -1,7 +1,7 @@
 """Carry a plan out: as a transaction in an environment that exists, or straight into a new folder."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.manifest_file import render
 from xpusetup.engine.plan import conda_overlap, manifest_after
 from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.verify import load_result, maybe_new_failures, require_no_loss
 from xpusetup.environment.changes import overlap_warnings, with_versions
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
@@ -23,8 +24,8 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RolledBackError
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
+from xpusetup.model.loads import Load
 from xpusetup.model.plan import ManagedFiles, Plan
-from xpusetup.model.request import asked_for
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
 from xpusetup.transaction import fresh
@@ -64,9 +65,7 @@ def apply(
     folder: NewFolder | None = None,
 ) -> Applied:
     change = _Change(plan, resolved, installer, doctor, command)
-    applied = change.into(folder) if folder else change.in_place()
-    doctor.remember_doubts(applied.environment)
-    return applied
+    return change.into(folder) if folder else change.in_place()
 
 
 def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
@@ -110,6 +109,13 @@ def _manifest_file(
     return ManagedFiles() if is_as_stored else ManagedFiles(files={path: data})
 
 
+class _InDoubtError(Exception):
+    """It takes a change back, so that what fails in the result can be tried without it."""
+
+    def __init__(self, result: Environment, suspects: list[Load]) -> None:
+        self.result, self.suspects = result, suspects
+
+
 @dataclass(frozen=True)
 class _Change:
     plan: Plan
@@ -119,6 +125,27 @@ class _Change:
     command: str
 
     def in_place(self) -> Applied:
+        """Most changes break nothing, so the old state is loaded only once the new one has failed."""
+        desired, doctor = self.resolved.desired, self.doctor
+        changed = [change.name for change in self.plan.changes]
+
+        def loaded(result: Environment) -> Environment:
+            if not (doctor.verifies and (changed or desired.is_a_repair)):
+                return result
+            result = load_result(result, desired, changed, doctor)
+            if suspects := maybe_new_failures(result, desired.existing):
+                raise _InDoubtError(result, suspects)
+            return result
+
+        try:
+            return self._transact(loaded)
+        except _InDoubtError as doubt:
+            seen = doubt.result
+            require_no_loss(seen, doubt.suspects, desired, doctor)
+        doctor.reporter.progress("That failed before too, so the change goes ahead")
+        return self._transact(lambda _: seen)
+
+    def _transact(self, loaded: Callable[[Environment], Environment]) -> Applied:
         plan, resolved, installer, doctor = self.plan, self.resolved, self.installer, self.doctor
         environment, reporter = resolved.desired.existing, doctor.reporter
         interpreter, root = environment.interpreter, environment.interpreter.root
@@ -149,12 +176,14 @@ class _Change:
         def check() -> None:
             nonlocal applied
             now = query(interpreter.executable)
-            result = doctor.observe_result(now, environment.checkout, asked=self._asked)
+            result = doctor.observe_result(now, environment.checkout)
             applied = dataclasses.replace(applied, environment=result)
             if new := new_errors(doctor.diagnose(result), known=resolved.desired.known):
                 message = "The change brought a new error, so it was taken back"
                 hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
                 raise RolledBackError(message, hint, findings=(*new, *self._overlaps(result)))
+            swapping.close()
+            applied = dataclasses.replace(applied, environment=loaded(result))
 
         with swapping:
             swapped = transact(environment, command=self.command, fill=fill, check=check)
@@ -195,12 +224,7 @@ class _Change:
         write_managed_files(managed, root, root)
         if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
             interpreter = query(interpreter.executable)  # It now starts with a hook.
-        return doctor.observe_result(interpreter, folder.checkout, asked=self._asked)
-
-    @property
-    def _asked(self) -> list[str]:
-        desired = self.resolved.desired
-        return asked_for(line for line in desired.requirements.others if line in desired.asked)
+        return doctor.observe_result(interpreter, folder.checkout)
 
     def _overlaps(self, result: Environment) -> list[Finding]:
         new = {package.name for package in self.plan.install}

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.remembered import remember_loads
 from xpusetup.doctor.verdict import completed, leaves_a_package_unusable
 from xpusetup.engine.apply import Applied, apply, remember, with_managed_files
 from xpusetup.engine.opening import require_changeable
@@ -16,10 +17,12 @@ from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, with_id
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.outcome import NOTHING_CHANGED, Area, Outcome
 from xpusetup.model.plan import Plan
 from xpusetup.model.text import Command, size
 from xpusetup.uv.installer import Installer
+
+NOT_VERIFIED = f"Nothing was loaded, as `--no-verify` is given: `{fixes.LIVE_TEST}` does that."
 
 
 def carry_out(
@@ -61,9 +64,8 @@ def carry_out(
         reporter.confirm(proposal)
     plan = patched(plan, by_single_files, resolved.resolution, environment, installer)
     applied = apply(plan, resolved, installer, doctor, command=command)
-    return verify(
-        applied, described(applied.plan, resolved.outcome, environment, doctor.matrix), doctor
-    )
+    planned = described(applied.plan, resolved.outcome, environment, doctor.matrix)
+    return concluded(applied, planned, doctor, lenient=not resolved.desired.is_a_repair)
 
 
 def described(plan: Plan, outcome: Outcome, environment: Environment, matrix: Matrix) -> Outcome:
@@ -76,14 +78,21 @@ def described(plan: Plan, outcome: Outcome, environment: Environment, matrix: Ma
     ).also_finding(broken_warning(plan, environment))
 
 
-def verify(applied: Applied, planned: Outcome, doctor: Doctor) -> Outcome:
+def concluded(
+    applied: Applied, planned: Outcome, doctor: Doctor, *, lenient: bool = True
+) -> Outcome:
     """Take `doctor`'s look at the result, with the live test for a new environment, and say how it is."""
     is_new, interpreter = applied.backup is None, applied.environment.interpreter
-    check = doctor.examine(applied.environment, run=is_new and bool(doctor.computer.adapters))
+    remember_loads(applied.environment)
+    run = is_new and doctor.verifies and bool(doctor.computer.adapters)
+    check = doctor.examine(applied.environment, run=run, lenient=lenient)
+    if not doctor.verifies:
+        skipped = Area(name="Loading", state="skipped", text="not tried, as `--no-verify` is given")
+        check = dataclasses.replace(check, areas=(*check.areas, skipped))
     outcome = completed(planned.also_finding(applied.findings), check)
     if is_new:
         return outcome
-    done = "Done."
+    done = "Done." if doctor.verifies else f"The change is made. {NOT_VERIFIED}"
     if outcome.status:
         done = "The change is made, but the error above remains."
     elif leaves_a_package_unusable(outcome):
@@ -91,6 +100,6 @@ def verify(applied: Applied, planned: Outcome, doctor: Doctor) -> Outcome:
     figures = {"backup_bytes": applied.backup, "verify_seconds": round(applied.verify_seconds, 3)}
     return dataclasses.replace(outcome, data={**outcome.data, **figures}).closing_with(
         f"{done} The backup takes {size(applied.backup)}." if applied.backup else done,
-        Command(f"  To go back:  {fixes.command('undo', interpreter)}"),
-        Command(f"  To drop it:  {fixes.command('undo', interpreter, '--discard')}"),
+        Command(f"  To take the change back:  {fixes.command('undo', interpreter)}"),
+        Command(f"  To delete the backup:     {fixes.command('undo', interpreter, '--discard')}"),
     )

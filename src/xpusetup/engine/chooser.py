@@ -64,6 +64,8 @@ class Chooser:
         request, host, matrix = self.request, self.computer.host, self.matrix
         # Under WSL2 finding the adapters starts PowerShell, which a named GPU can spare.
         adapters = self.computer.adapters if needs_adapters(request, host) else ()
+        if need_gpu and not (adapters or request.gpus):
+            adapters = self.computer.gpus
         python = self.interpreter.version if self.interpreter else python
         return target_of(request, host, adapters, matrix, python=python, need_gpu=need_gpu)
 

@@ -1,7 +1,6 @@
 """What `create` wants, and how it and `sync` make a new environment."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 
 from xpusetup.apps.checkouts import home
@@ -9,8 +8,9 @@ from xpusetup.apps.needs import requirements_of
 from xpusetup.doctor.checks.applications import advice
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.verdict import leaves_a_package_unusable, with_what_is_missing
-from xpusetup.engine.apply import Applied, NewFolder, apply
-from xpusetup.engine.change import verify
+from xpusetup.engine.add_ons import AddOns
+from xpusetup.engine.apply import NewFolder, apply
+from xpusetup.engine.change import NOT_VERIFIED, concluded
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest import Manifest
@@ -18,6 +18,8 @@ from xpusetup.engine.plan import make_plan
 from xpusetup.engine.request import asking_for, read_requirements
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.summary import describe, for_application
+from xpusetup.engine.verify import load_asked
+from xpusetup.model.environment import Environment
 from xpusetup.model.findings import with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
 from xpusetup.model.request import asked_for
@@ -91,13 +93,24 @@ def build(
     *,
     command: str,
     app: str | None = None,
-    then: Callable[[Applied], Applied] = lambda applied: applied,
+    add_ons: AddOns | None = None,
 ) -> Outcome:
-    """`then` adds what may fail without the environment being lost for it. `app` is `--app`."""
+    """`add_ons` may fail without the environment being lost for it. `app` is `--app`."""
     doctor.reporter.warn(with_id(resolved.outcome.findings, "package-downgraded"))
     plan = make_plan(resolved, doctor.matrix)
-    applied = then(apply(plan, resolved, installer, doctor, command=command, folder=folder))
-    outcome = verify(applied, resolved.outcome, doctor)
+    applied = apply(plan, resolved, installer, doctor, command=command, folder=folder)
+
+    def load(environment: Environment) -> Environment:
+        everything = [each.name for each in environment.inventory.own]
+        return load_asked(
+            environment, doctor, also=everything, desired=resolved.desired, is_new=True
+        )
+
+    applied = add_ons.install(applied) if add_ons else applied
+    if doctor.verifies:
+        applied = dataclasses.replace(applied, environment=load(applied.environment))
+        applied = add_ons.supply(applied, load) if add_ons else applied
+    outcome = concluded(applied, resolved.outcome, doctor)
     path = folder.path
     checkout = folder.checkout
     if outcome.status:
@@ -114,4 +127,6 @@ def build(
     elif path == home(checkout) and checkout.folder == Path():
         run = "  xpusetup run"
     purpose = f"start {checkout.title}" if checkout else "use it"
-    return with_what_is_missing(outcome.closing_with(f"{created}. To {purpose}:", Command(run)))
+    unverified = [] if doctor.verifies else [NOT_VERIFIED]
+    closing = [f"{created}. To {purpose}:", Command(run), *unverified]
+    return with_what_is_missing(outcome.closing_with(*closing))

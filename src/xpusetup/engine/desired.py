@@ -15,6 +15,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import PackageIndex, Sources
+from xpusetup.model.tables import Checkout
 from xpusetup.model.versions import Platform, public
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.stack import Pins
@@ -34,6 +35,7 @@ class DesiredState:
     manifest: Manifest = field(default_factory=Manifest)  # What was asked before, and still holds.
     own_indexes: Sequence[PackageIndex] = ()  # For packages that have to stay with their origin.
     guard: bool | None = None  # None leaves it as the environment remembers it.
+    checkout: Checkout | None = None  # An application to load, whose requirements have no say.
     protect: bool = True  # Otherwise the guard, the hook and the links stay as they are.
 
     # For an environment that exists.

@@ -97,10 +97,12 @@ def downgrade_warning(
         summary = f"{downgrade.name} goes down from {downgrade.better} to {downgrade.taken}"
     else:
         summary = f"{downgrade.name} {downgrade.taken} is taken, far behind its newest release, {downgrade.better}"
-    otherwise = "loosen or drop what forces it"
+    otherwise = f"`xpusetup why {downgrade.name}` names the package that holds it down, which you can remove"
     if downgrade.for_this_python:
         otherwise = "choose a newer Python, with the `--python` of `create` or `lock`"
-    fix = fix or [f"Check that {downgrade.name} {downgrade.taken} suits you. If not, {otherwise}."]
+    fix = fix or [
+        f"Nothing, if your program works with {downgrade.name} {downgrade.taken}. If not, {otherwise}."
+    ]
     return finding("package-downgraded", "warning", summary, evidence=forced_by, fix=fix)
 
 

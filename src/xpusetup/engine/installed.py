@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterator
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import Package
+from xpusetup.model.request import RequirementLine
 from xpusetup.model.versions import applicable, is_valid, numbers, version
+from xpusetup.requirements.lines import parse_line
 
 
 def staying(
@@ -31,6 +33,12 @@ def versions_to_restore(inventory: Inventory, *, staying: Collection[str]) -> di
     """A package that is installed anew keeps its version, where that is possible."""
     anew = [each for each in inventory.own if each.name not in staying]
     return {each.name: each.version for each in anew if is_valid(each.version)}
+
+
+def same_source(installed: Distribution) -> RequirementLine:
+    """The line that installs it again. From an index, uv is told to prefer the installed version."""
+    text = installed.direct.requirement(installed.name) if installed.direct else installed.name
+    return parse_line(text, place="installed")
 
 
 def is_installed(package: Package, installed: Distribution | None, *, edited: bool) -> bool:

@@ -16,6 +16,7 @@ from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, applicable, is_valid, public
 from xpusetup.requirements.lines import is_one_place, location_of
+from xpusetup.stacks.builds import as_served
 from xpusetup.uv.index.contents import fingerprint
 
 TYPED = "the command line"
@@ -52,6 +53,11 @@ class Manifest:
             every = dataclasses.replace(sources, remembered=remembered) | every
         return every
 
+    @property
+    def own_lines(self) -> tuple[RequirementLine, ...]:
+        """The user's, and not the application's."""
+        return tuple(line for line in self.lines if line.file not in self.of_the_application)
+
     def origin_of(self, installed: Distribution) -> Origin | None:
         """None for a package that came by other means, be it in the same version."""
         origin = self.origins.get(installed.name)
@@ -68,6 +74,7 @@ class Manifest:
         for line in self.lines:
             if not line.applies(inventory.markers):
                 continue
+            line = as_served(line, inventory, matrix)
             for name, specifier in _limits_of(line, inventory):
                 installed = inventory.version(name)
                 holds = allows(specifier, installed) if installed else line.constraint

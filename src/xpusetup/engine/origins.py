@@ -123,7 +123,7 @@ def _open(desired: DesiredState, packages: Collection[str], matrix: Matrix) -> l
     """The installed ones of these packages whose source has not been decided yet."""
     decided = {
         *desired.leave,
-        *desired.reinstall,
+        *(desired.reinstall if desired.rebuild else ()),  # A rebuild has traced its own.
         *desired.untraced,
         *(each.package for each in desired.sources.by_package),
     }

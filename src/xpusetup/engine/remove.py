@@ -1,5 +1,6 @@
 """What `remove` wants: the manifest, without some packages."""
 
+import dataclasses
 import difflib
 from collections.abc import Collection, Sequence
 
@@ -21,6 +22,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import listing, unique
 from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import serving
 from xpusetup.uv.jobs import Job, Resolution
 
 
@@ -40,7 +42,7 @@ def removing(typed: Sequence[str], environment: Environment, doctor: Doctor) -> 
     )
     resolution = Resolution(job=Job(), packages=(), remove=dict.fromkeys(going, ""))
     shared = shared_files(inventory.own, involving=going)
-    outcome = Outcome().also_finding(leftover_warnings(shared, going))
+    outcome = Outcome().also_finding(leftover_warnings(shared, going, environment.interpreter))
     return Resolved(desired=desired, resolutions={inventory.platform: resolution}, outcome=outcome)
 
 
@@ -87,7 +89,11 @@ def _require_unneeded(
 ) -> None:
     inventory = environment.inventory
     staying = [each for each in inventory.own if each.name not in going]
-    users = [each for each in staying if name in inventory.requirements(each)]
+    after = dataclasses.replace(inventory, distributions=tuple(staying))
+    # The names that it serves for, and that no build which stays does.
+    served = matrix.packages.builds.get(name, {name})
+    lost = {each for each in served if not serving(each, after, matrix)}
+    users = [each for each in staying if not lost.isdisjoint(inventory.requirements(each))]
     if of_the_stack := [each for each in users if matrix.in_stack(each.name)]:
         raise RequestError(
             f"{name} is needed by {listing(map(str, of_the_stack))}",
@@ -96,6 +102,6 @@ def _require_unneeded(
     if users:
         hint = f"To remove {'it' if len(users) == 1 else 'them'} too, name {listing(each.name for each in users)} as well."
         raise RequestError(f"{name} is needed by {listing(map(str, users))}", hint)
-    if environment.application and name in environment.needed:
+    if environment.application and not lost.isdisjoint(environment.needed):
         message = f"{name} is needed by {environment.application.checkout.title}"
         raise RequestError(message, "To remove it all the same, add `--app none`.")

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, finding
 from xpusetup.model.environment import Environment, Needs
 from xpusetup.model.findings import Finding
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.plan import FROM_ITS_SOURCE, Change, Package, Plan
 from xpusetup.model.request import RequirementLine
@@ -94,19 +97,28 @@ def broken_warning(plan: Plan, environment: Environment) -> Iterator[Finding]:
     inventory, needs = environment.inventory, environment.application
     installs = [change for change in plan.changes if change.new]
     leaving = {each.name for each in plan.remove}
-    broken = [
-        f"{staying} needs {needed}"
+    broken = {
+        f"{staying} needs {needed}": canonicalize_name(needed.name)
         for staying, needed in broken_by(installs, inventory)
         if staying.name not in leaving
-    ]
+    }
     if broken:
         summary = "This leaves an installed package without the version that it needs"
         fix = f"{CATALOG['package-broken'].remedy}."
-        yield finding("package-broken", "warning", summary, evidence=broken, fix=fix)
+        yield finding(
+            "package-broken", "warning", summary, evidence=broken, fix=fix, packages=broken.values()
+        )
     if needs and (unmet := list(_no_longer_met(needs, installs, inventory))):
         summary = f"This leaves {needs.checkout.title}, or an add-on of it, without the version that it asks for"
-        fix = "Check that it still works. `xpusetup undo` goes back."
-        yield finding("package-broken", "warning", summary, evidence=map(str, unmet), fix=fix)
+        fix = "Check that it still works. `xpusetup undo` takes the change back."
+        yield finding(
+            "package-broken",
+            "warning",
+            summary,
+            evidence=map(str, unmet),
+            fix=fix,
+            packages=[line.name for line in unmet],
+        )
 
 
 def _no_longer_met(
@@ -138,12 +150,14 @@ def overlap_warnings(shared: Mapping[tuple[str, ...], Sequence[str]]) -> Iterato
             "warning",
             f"{listing(packages)} overlap in {count(len(files), 'file')}, and only one's can stay",
             evidence=files[:3],
-            fix="If your program needs only one of them, uninstall them all and add that one.",
+            fix="If your program needs only one of them, remove the others with `xpusetup remove`.",
         )
 
 
 def leftover_warnings(
-    shared: Mapping[tuple[str, ...], Sequence[str]], going: Collection[str]
+    shared: Mapping[tuple[str, ...], Sequence[str]],
+    going: Collection[str],
+    interpreter: Interpreter,
 ) -> Iterator[Finding]:
     """A file stays while any package claims it, whichever package wrote it last."""
     for packages, files in sorted(shared.items()):
@@ -151,5 +165,5 @@ def leftover_warnings(
             summary = (
                 f"{count(len(files), 'file')} of {listing(staying)} may be the removed package's"
             )
-            fix = f"If {listing(staying)} misbehaves, remove it and add it again."
+            fix = fixes.add(["--reinstall", *staying], interpreter)
             yield finding("packages-overlap", "warning", summary, evidence=files[:3], fix=fix)

@@ -1,11 +1,13 @@
 """The distributions and the frameworks' cores on an import path, and where each came from."""
 
+import contextlib
 import dataclasses
 import itertools
 import json
 import os
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.direct_url import DirectUrl, DirectUrlValidationError
@@ -81,13 +83,20 @@ def read_distribution(
     return Distribution(
         name=canonicalize_name(name),
         version=stated[1] if stated else version.partition("-")[0],
-        requires=tuple(_REQUIREMENT.findall(headers)),
+        requires=tuple(_REQUIREMENT.findall(headers) or (_of_an_egg(info) if egg else ())),
         info=info,
         origin=origin,
         lacks=() if egg else _lacking(headers, files),
         conda=owned and peek(info / "INSTALLER").strip() not in ("pip", "uv"),
         direct=read_direct(info) if RECORD_NAME in files and not owned else None,
     )
+
+
+def _of_an_egg(info: Path) -> list[str]:
+    """An older setuptools wrote them to a file of their own."""
+    with contextlib.suppress(ValueError):
+        return PathDistribution(info).requires or []
+    return []
 
 
 def _lacking(headers: str, files: Collection[str]) -> tuple[str, ...]:

@@ -82,9 +82,11 @@ def _fault(row: Row, *, deep: bool) -> DamagedFile | None:
     path, digest, size = row
     try:
         if (actual := os.stat(long_text(path)).st_size) != size:  # noqa: PTH116
-            return DamagedFile(path=path, problem=f"has {actual:,} bytes, not {size:,}")
+            problem = f"has {actual:,} bytes, not {size:,}"
+            return DamagedFile(path=path, problem=problem, may_be_meant=actual > 0)
         if deep and digest.startswith("sha256=") and record_hash(Path(path)) != digest:
-            return DamagedFile(path=path, problem="has other content than was installed")
+            problem = "has other content than was installed"
+            return DamagedFile(path=path, problem=problem, may_be_meant=True)
     except FileNotFoundError:
         return DamagedFile(path=path, problem="is missing", missing=True)
     except OSError:

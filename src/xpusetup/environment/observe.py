@@ -1,17 +1,19 @@
 """What an environment's own files say of it."""
 
+import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
 
 from xpusetup.environment.distributions import take_inventory
-from xpusetup.environment.files import conda_owners, damaged, zeroed
+from xpusetup.environment.files import conda_owners, damaged, shared_files, zeroed
+from xpusetup.environment.modules import missing_modules, module_files, top_modules
 from xpusetup.environment.native.follow import Followed, follow_libraries
 from xpusetup.environment.stranded import find_stranded
-from xpusetup.environment.unmet import unmet_imports
 from xpusetup.files import children, peek
 from xpusetup.model import names
 from xpusetup.model.environment import DamagedFile, Environment
@@ -44,22 +46,19 @@ def observe(
     matrix: Matrix,
     *,
     deep: bool = False,
-    doubted: Collection[str] = (),
 ) -> Environment:
-    """The `doubted` packages get a closer look."""
     attempts = Attempts()
     inventory = take_inventory(interpreter, host.variables)
-    damage = attempts.read("the files", lambda: _damage(interpreter, inventory, matrix, deep=deep))
+    files = {name: module_files(each) for name, each in inventory.by_name.items() if each.info}
+    damage = attempts.read(
+        "the files", lambda: _damage(interpreter, inventory, files, matrix, deep=deep)
+    )
     native = attempts.read(
         "the libraries", lambda: follow_libraries(interpreter, inventory, host, matrix)
     )
     native = native or Followed()
     stranded = attempts.read(
         "another Python's packages", lambda: find_stranded(interpreter, inventory)
-    )
-    unmet = unmet_imports(interpreter, inventory, matrix, also=doubted)
-    imports = (
-        attempts.read("the imports", lambda: tuple(unmet)) if frameworks.on_xpu(inventory) else ()
     )
     return Environment(
         interpreter=interpreter,
@@ -69,7 +68,9 @@ def observe(
         link_problems=native.problems,
         foreign_builds=native.foreign_builds,
         lack_a_system_library=native.lack_a_system_library,
-        unmet_imports=imports or (),
+        modules={
+            name: top_modules(inventory.by_name[name], files[name], interpreter) for name in files
+        },
         libraries_read=native.read,
         leads_to_no_runtime=native.leads_to_no_runtime,
         stranded=stranded,
@@ -80,14 +81,70 @@ def observe(
 
 
 def _damage(
-    interpreter: Interpreter, inventory: Inventory, matrix: Matrix, *, deep: bool
+    interpreter: Interpreter,
+    inventory: Inventory,
+    module_files: Mapping[str, list[str]],
+    matrix: Matrix,
+    *,
+    deep: bool,
 ) -> dict[str, tuple[DamagedFile, ...]]:
-    damage = {}
-    for name, distribution in inventory.by_name.items():
-        is_checked = matrix.in_stack(name) and distribution.info and not distribution.conda
-        if is_checked and (files := damage_of(distribution, interpreter, deep=deep)):
-            damage[name] = files
-    return damage
+    """All the stack's files are checked. Of other packages, only the modules unless it is `deep`."""
+    damage, copies = {}, Counter(each.name for each in inventory.own)
+    for name, files in module_files.items():
+        each = inventory.by_name[name]
+        # Of two dist-infos, the older one lists files that are rightly gone.
+        is_checked = matrix.in_stack(name) or (each.origin == "environment" and copies[name] == 1)
+        if not is_checked:
+            continue
+        if each.conda:  # Its RECORD may list what conda does not ship.
+            found = tuple(missing_modules(each, [file for file in files if file.count("/") < 2]))
+        elif matrix.in_stack(name) or (deep and name != "pip"):  # A Python may bring it patched.
+            found = damage_of(each, interpreter, deep=deep)
+        else:
+            found = tuple(missing_modules(each, files))
+        if found:
+            damage[name] = found
+    return _less_shared_files(damage, inventory, matrix)
+
+
+def _less_shared_files(
+    damage: Mapping[str, Sequence[DamagedFile]], inventory: Inventory, matrix: Matrix
+) -> dict[str, tuple[DamagedFile, ...]]:
+    """Outside the stack, a file that two packages bring can only be one of theirs."""
+    overwritten = [
+        name
+        for name, files in damage.items()
+        if not (matrix.in_stack(name) or all(file.missing for file in files))
+    ]
+    shared = set[str]().union(*shared_files(inventory.own, involving=overwritten).values())
+    remaining = {
+        name: tuple(
+            file
+            for file in files
+            if file.missing or name not in overwritten or file.path not in shared
+        )
+        for name, files in damage.items()
+    }
+    return {name: files for name, files in remaining.items() if files}
+
+
+def with_damage_shown_by_loading(environment: Environment) -> Environment:
+    """A package that an error is about has all its files checked."""
+    damage, interpreter = dict(environment.damage), environment.interpreter
+    for load in environment.loads:
+        if not (failure := load.failure):
+            continue
+        modules = [failure.missing_module, *failure.installed_modules[-1:]]
+        suspects = {load.package, *map(environment.package_with, modules)} - damage.keys()
+        copies = Counter(each.name for each in environment.inventory.own)
+        for each in environment.inventory.own:
+            if each.name in suspects and each.info and copies[each.name] == 1 and not each.conda:
+                files = damage_of(each, interpreter, deep=False)
+                telling = [
+                    file for file in files if not file.may_be_meant or file.path in failure.text
+                ]
+                damage |= {each.name: tuple(telling)} if telling else {}
+    return dataclasses.replace(environment, damage=damage)
 
 
 def damage_of(

@@ -14,6 +14,7 @@ from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.resolver import Resolved
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
+from xpusetup.environment.modules import missing_modules, module_files
 from xpusetup.lock.document import share
 from xpusetup.lock.drift import (
     Projects,
@@ -122,6 +123,13 @@ def differences(
         environment = Environment(interpreter=interpreter, inventory=inventory)
         manifest = read_manifest(environment, matrix)
         projects, compared = _looked_at(lock, entries, environment, manifest, installer)
+        gone = [
+            each.name
+            for each in inventory.own
+            if each.info and any(missing_modules(each, module_files(each)))
+        ]
+        stale = dict.fromkeys(gone, "files-damaged") | dict(projects.stale)
+        projects = dataclasses.replace(projects, stale=stale)
         outcome = outcome.also_finding(compared.findings) if compared.unknown else outcome
         steps = list(runtime_links(interpreter, entries).steps)
         steps += ["A change was cut off"] if journal.unfinished(interpreter.root) else []

@@ -144,6 +144,15 @@ class Computer:
     def machine(self) -> Machine:
         return observe_machine(self.host, self.adapters, self.root)
 
+    @cached_property
+    def gpus(self) -> tuple[Adapter, ...]:
+        """The adapters or, where the system shows none, as a container may, what the driver lists."""
+        if self.adapters:
+            return self.adapters
+        return tuple(
+            Adapter(each.pci_id, name=each.name) for each in self.machine.level_zero.devices
+        )
+
     @contextmanager
     def observed_meanwhile(self) -> Iterator[None]:
         """If that fails, the error comes up again where the machine is used."""

@@ -46,12 +46,16 @@ class Finished:
 
 
 def run(
-    command: Sequence[str | Path], *, timeout: float, variables: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    *,
+    timeout: float,
+    variables: Mapping[str, str] | None = None,
+    folder: Path | None = None,
 ) -> Finished:
     # A file rather than a pipe, which a grandchild could hold open past the timeout.
     with tempfile.TemporaryFile() as output:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        child = subprocess.Popen(command, env=variables, **streams)
+        child = subprocess.Popen(command, env=variables, cwd=folder, **streams)
         try:
             status = _wait(child, timeout)
         finally:

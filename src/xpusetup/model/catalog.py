@@ -6,7 +6,7 @@ from typing import Literal
 
 from xpusetup.model.findings import Finding, Need, Scope, Severity
 
-AreaName = Literal["Python", "Packages", "Libraries", "GPU", "Driver", "Live test"]
+AreaName = Literal["Python", "Packages", "Libraries", "GPU", "Driver", "Loading", "Live test"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ CATALOG = {
             "duplicate-install",
             "files-damaged",
             "guard-stale",
+            "requirement-unmet",
             *_PAIRING,
             *_LOADING,
         ),
@@ -51,7 +52,13 @@ CATALOG = {
         area="Python",
         meaning="The Python under the environment is now another minor version than its packages were installed for",
         remedy="`xpusetup repair` installs them again for this one",
-        explains=("no-stack", "application-incomplete", "guard-stale", "guard-missing"),
+        explains=(
+            "no-stack",
+            "application-incomplete",
+            "requirement-unmet",
+            "guard-stale",
+            "guard-missing",
+        ),
         repairs=True,
     ),
     "no-stack": Cause(
@@ -250,8 +257,28 @@ CATALOG = {
     "application-incomplete": Cause(
         scope="environment",
         meaning="The application, or an add-on of it, lacks packages that it requires",
-        remedy="`xpusetup repair` installs the application's, and `xpusetup add` an add-on's",
+        remedy="`xpusetup repair` installs them",
         explains=("no-stack",),
+        repairs=True,
+    ),
+    "requirement-unmet": Cause(
+        scope="environment",
+        meaning="A package or an add-on lacks a package, or the version of it, that it requires",
+        remedy="`xpusetup repair` makes the smallest change that suits all. If two disagree, it gives you the choice",
+        repairs=True,
+    ),
+    "import-failed": Cause(
+        scope="environment",
+        area="Loading",
+        meaning="A package or the application failed when it was really loaded",
+        remedy="Follow the finding. `xpusetup repair` installs a missing module where it knows the package that has it",
+        repairs=True,
+    ),
+    "add-on-failed": Cause(
+        scope="environment",
+        area="Loading",
+        meaning="The application could not load an add-on, such as a custom node",
+        remedy="`xpusetup repair` installs what it is known to lack. Otherwise update it, or switch it off",
         repairs=True,
     ),
     "application-python": Cause(
@@ -542,17 +569,18 @@ CATALOG = {
     "package-downgraded": Cause(
         scope="environment",
         meaning="An installed package goes down, or one that you named is far behind its newest release",
-        remedy="Loosen or drop the requirement that forces it, or move to the stack that the finding names",
+        remedy="Nothing, if that version suits you. Otherwise do without the package that holds it down, or move to the stack that the finding names",
     ),
     "package-broken": Cause(
         scope="environment",
         meaning="An installed package is left without a package or a version that it needs",
-        remedy="Upgrade or uninstall that package, or go back with `xpusetup undo`",
+        remedy="`xpusetup repair` looks for versions that suit both, and `xpusetup undo` takes the change back",
     ),
     "packages-overlap": Cause(
         scope="environment",
         meaning="Two packages install the same files, so one writes over the other",
-        remedy="Keep only one of them",
+        remedy="`xpusetup repair` keeps the one build of OpenCV or onnxruntime that serves for all. Of others, keep only one",
+        repairs=True,
     ),
     "cuda-only-package": Cause(
         scope="environment",
@@ -676,6 +704,10 @@ def finding(
         beyond_repair=beyond_repair,
         need=need,
     )
+
+
+def is_of_loading(id: str) -> bool:
+    return CATALOG[id].area == "Loading"
 
 
 def is_about_the_driver(found: Finding) -> bool:

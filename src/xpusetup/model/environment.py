@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
+from xpusetup.model.loads import Load
 from xpusetup.model.request import RequirementLine, asked_for
 from xpusetup.model.sources import Sources
 from xpusetup.model.tables import Checkout
@@ -60,7 +61,8 @@ class ForeignBuild:
     chain: tuple[str, ...]  # From its library to the one at fault.
     symbol: str = ""  # One that is lacking there.
     can_load: bool = False  # It needs CUDA, and CUDA is installed.
-    on_import: bool = False  # Importing the package is certain to open that library.
+    on_import: bool = False  # The table says that importing the package opens that library.
+    is_all: bool = False  # The package has no library that could work instead.
 
 
 def chain_in_words(chain: tuple[str, ...]) -> str:
@@ -85,17 +87,10 @@ class DamagedFile:
     path: str
     problem: str  # In words.
     missing: bool = False
+    may_be_meant: bool = False  # It has only been changed, as by an edit.
 
     def __str__(self) -> str:
         return f"{self.path} {self.problem}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class UnmetImport:
-    package: str
-    modules: tuple[str, ...]  # It imports these at once, and nothing supplies them.
-    submodules: tuple[str, ...]  # The same, but the package that should have each is there.
-    absent: tuple[str, ...]  # Its requirements that are not installed.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +99,22 @@ class Unfinished:
 
     command: str
     fresh: bool = False  # It was making a new environment, so there is nothing to go back to.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddOn:
+    """One that has a requirements file, and which of its lines the environment does not meet."""
+
+    file: Path
+    folder: Path | None  # None if the file lies in the application's own.
+    lines: tuple[RequirementLine, ...]
+    sources: Sources = field(default_factory=Sources)
+    missing: tuple[RequirementLine, ...] = ()
+    in_another_version: tuple[RequirementLine, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"the add-on {self.folder.name}" if self.folder else self.file.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,10 +127,12 @@ class Needs:
     sources: Sources = field(default_factory=Sources)
     missing: tuple[RequirementLine, ...] = ()
     in_another_version: tuple[RequirementLine, ...] = ()
-    # What each file misses.
-    add_ons: Mapping[Path, tuple[RequirementLine, ...]] = field(default_factory=dict)
-    of_add_ons: tuple[RequirementLine, ...] = ()  # All that they ask for.
+    add_ons: tuple[AddOn, ...] = ()
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
+
+    @property
+    def of_add_ons(self) -> list[RequirementLine]:
+        return [line for add_on in self.add_ons for line in add_on.lines]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +156,12 @@ class Environment:
     link_problems: tuple[LinkProblem, ...] = ()
     foreign_builds: tuple[ForeignBuild, ...] = ()
     lack_a_system_library: tuple[str, ...] = ()  # Packages.
-    unmet_imports: tuple[UnmetImport, ...] = ()
+    # By package, its top modules. The first is the one to import.
+    modules: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    loads: tuple[Load, ...] = ()
+    loads_are_remembered: bool = (
+        False  # They are of an earlier command, and nothing has changed since.
+    )
     libraries_read: int = 0
     leads_to_no_runtime: bool = False  # Nothing that the stack loads asks for SYCL.
     stranded: Stranded | None = None
@@ -158,6 +176,13 @@ class Environment:
     @property
     def checkout(self) -> Checkout | None:
         return self.application.checkout if self.application else None
+
+    def package_with(self, module: str) -> str | None:
+        """The installed package that a module belongs to, be it one that is not there."""
+        for package, tops in self.modules.items():
+            if any(f"{module}.".startswith(f"{top}.") for top in tops):
+                return package
+        return None
 
     @property
     def needed(self) -> list[str]:

@@ -1,12 +1,14 @@
 """The exact commands for this user's system and shell."""
 
 import dataclasses
+from pathlib import Path
 
 from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.text import Command, quote, quote_all
+from xpusetup.model.tables import Checkout
+from xpusetup.model.text import Command, Shell, quote, quote_all
 
 CREATE = Command("xpusetup create")
 DRIVER = Command("xpusetup driver")
@@ -19,9 +21,26 @@ def command(verb: str, interpreter: Interpreter, *options: str) -> Command:
     return Command(" ".join(["xpusetup", verb, _address(interpreter), *options]))
 
 
-def add(requirements: list[str], interpreter: Interpreter) -> Command:
-    quoted = quote_all(requirements, interpreter.shell)
-    return Command(f"xpusetup add {quoted} --env {_address(interpreter)}")
+def add(words: list[str], interpreter: Interpreter | None) -> Command:
+    """With no environment to name, it is quoted as every shell takes it."""
+    if not interpreter:
+        return Command(f"xpusetup add {quote_all(words, 'cmd')}")
+    return Command(
+        f"xpusetup add {quote_all(words, interpreter.shell)} --env {_address(interpreter)}"
+    )
+
+
+def remove(packages: list[str], interpreter: Interpreter) -> Command:
+    quoted = quote_all(packages, interpreter.shell)
+    return Command(f"xpusetup remove {quoted} --env {_address(interpreter)}")
+
+
+def switch_off(add_on: Path, checkout: Checkout, shell: Shell) -> list[Command]:
+    """By giving it a name that the application passes over, if there is such a name."""
+    program = "mv" if shell in ("posix", "fish") else "move"
+    patterns = [each for each in checkout.application.add_ons_off if each.count("*") == 1]
+    renamed = [add_on.with_name(each.replace("*", add_on.name)) for each in patterns[:1]]
+    return [Command(f"{program} {quote_all([add_on, each], shell)}") for each in renamed]
 
 
 def driver(interpreter: Interpreter) -> Command:

@@ -52,6 +52,7 @@ class Outcome:
     stack: StackSummary | None = None
     packages: tuple[PackageSummary, ...] = ()
     areas: tuple[Area, ...] = ()
+    add_ons: Mapping[str, bool] | None = None  # Whether each loads. None if they were not tried.
     table: tuple[tuple[str, ...], ...] = ()
     changes: tuple[Change, ...] | None = None
     steps: tuple[str, ...] = ()
@@ -73,6 +74,8 @@ NOTHING_CHANGED = "Nothing was changed."
 
 
 class Reporter(Protocol):
+    verbose: bool
+
     @property
     def is_watched(self) -> bool:
         """Whether a person reads the progress on a terminal, and the result as text."""

@@ -48,11 +48,16 @@ class Neighbour:
     advice: str = ""
     cuda_only: bool = False
     replacement: str | None = None  # What is installed in its place.
-    replaces: tuple[str, ...] = ()  # The packages that write the same folder.
+    replaces: tuple[
+        str, ...
+    ] = ()  # The packages that write the same folder, and that it serves for.
+    same_versions: bool = False  # As those packages, so that a limit on one holds for it.
     no_xpu_build: bool = False  # On the default index. The advice says how one is made.
     build_variables: dict[str, str] = field(default_factory=dict)
     libraries: tuple[str, ...] | None = None  # Those that its import opens. None if not known.
-    imports: tuple[str, ...] = ()  # Modules that its import reaches, in ways that only a run shows.
+    imports: tuple[
+        str, ...
+    ] = ()  # Modules to import besides its own. The advice is for their failure.
     system_library: SystemLibrary | None = None
     undeclared: Undeclared | None = None
     # What some releases cannot be imported without, and their metadata on the index leaves out.
@@ -104,6 +109,12 @@ class PackageTable:
                 for name, releases in fit.beside.items()
             )
         }
+
+    @cached_property
+    def builds(self) -> dict[str, set[str]]:
+        """Each package that replaces others, with all the names that it serves for."""
+        rows = [row for row in self.package if row.replaces]
+        return {name: {name, *row.replaces} for row in rows for name in row.names}
 
     def is_cuda_library(self, name: str) -> bool:
         return bool(self._cuda_libraries.match(name))
@@ -171,6 +182,17 @@ def best_for(distributions: Iterable[str], rows: Sequence[Row]) -> Row | None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LoadCheck:
+    """How an application loads all its code and then ends, and what it logs of each add-on."""
+
+    command: tuple[str, ...]  # A Python script and its arguments. `{scratch}` is an empty folder.
+    # Regular expressions with the group `path`. The last has `error` too.
+    add_on_loads: str = ""
+    add_on_fails: str = ""
+    add_on_error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Application:
     """Its paths start from its own folder. One that comes in two layouts has a row for each."""
 
@@ -187,6 +209,8 @@ class Application:
     add_ons: tuple[str, ...] = ()  # Patterns for the requirements files of what users add to it.
     add_ons_off: tuple[str, ...] = ()  # Patterns for the folders of those that are switched off.
     variables: dict[str, str] = field(default_factory=dict)  # For its start.
+    check: LoadCheck | None = None
+    does_without: tuple[str, ...] = ()  # Packages that others need only for what it never uses.
     intel: Literal["supported", "outdated", "none"] = "supported"
     advice: str = ""
     confidence: Confidence = "inferred"
@@ -196,6 +220,15 @@ class Application:
         if isinstance(self.python, dict):
             return self.python.get(platform, "")
         return self.python or ""
+
+    def add_on_around(self, file: str) -> str | None:
+        """The path of the add-on that a file lies in, on this machine or another."""
+        for pattern in self.add_ons:
+            folder, is_for_many, _ = pattern.partition("/*/")
+            start = r"[\\/]".join(map(re.escape, folder.split("/")))
+            if is_for_many and (found := re.match(rf"(?:.*?[\\/])?{start}[\\/][^\\/]+", file)):
+                return found[0]
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """What packages.toml asks of a resolution."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
@@ -59,27 +59,14 @@ def unstated_requirements(packages: Iterable[Package], matrix: Matrix) -> Iterat
                 yield from lines
 
 
-def superseded(new: Collection[str], present: Collection[str], matrix: Matrix) -> dict[str, str]:
-    """The packages that have to give way, each to the one that writes the same folder."""
-    giving_way: dict[str, str] = {}
-    for winner in (*new, *present):
-        row = matrix.packages.row(winner)
-        if not row or winner in giving_way:
-            continue
-        for name in row.replaces:
-            if name in new or (name in present and winner in new):
-                giving_way.setdefault(name, winner)
-    return giving_way
-
-
 def replaced_notes(replaced: Mapping[str, str], matrix: Matrix) -> Iterator[Finding]:
     for name, replacement in replaced.items():
         gave_way = replacement in replaced  # To a build for the GPU, which the advice is about.
         replacement = replaced.get(replacement, replacement)
         row = matrix.packages.row(name)
         is_cuda_only = matrix.is_cuda_only(name)
-        why = "works only with CUDA" if is_cuda_only else "writes the same folder"
-        summary = f"{replacement} takes the place of {name}, which {why}"
+        why = "which works only with CUDA" if is_cuda_only else "as both write the same folder"
+        summary = f"{replacement} takes the place of {name}, {why}"
         advice = row.advice if row and is_cuda_only and not gave_way else ""
         yield finding("package-replaced", "note", summary, fix=advice or ())
 

@@ -17,6 +17,7 @@ from xpusetup.stacks.support import (
     stack_status,
     support_findings,
     unmet_minimum,
+    validator,
 )
 
 _MOST_PINS_SHOWN = 3
@@ -28,7 +29,8 @@ def reasons_for(
     newest = _newest_like(stack, matrix)
     unvalidated = not_validated(stack, target, matrix)
     if target.gpus and not unvalidated:
-        yield f"It is validated for the {listing(gpu.name for gpu in target.gpus)}."
+        gpus = listing(gpu.name for gpu in target.gpus)
+        yield f"{validator(stack.versions)} has validated it for the {gpus}."
     if stack.releases == newest.releases:
         yield "It is the newest stack that xpusetup knows."
         return
@@ -37,7 +39,8 @@ def reasons_for(
     if against:
         yield from _ruled_out(newest, against)
     elif lacking:
-        yield f"The newest stack, {newest.title}, is not validated for {listing(lacking)}."
+        who = validator(newest.versions)
+        yield f"{who} has not validated the newest stack, {newest.title}, for {listing(lacking)}."
     elif minimum := unmet_minimum(target.driver, newest.core, target.gpus, matrix):
         yield f"Driver {target.driver} holds it back: {minimum} would allow {newest.title}."
 

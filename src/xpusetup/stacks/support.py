@@ -1,7 +1,7 @@
 """What a stack's makers say of a GPU and of its driver, and so which stacks a GPU can use."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xpusetup.model import fixes
@@ -30,6 +30,12 @@ def stack_status(gpu: Gpu, stack: Stack, system: System, matrix: Matrix) -> Stat
     return frameworks.named(stack.framework).gpu_status(gpu, stack.versions, system, matrix)
 
 
+def validator(packages: Collection[str]) -> str:
+    """Who publishes the list of GPUs for a stack: the makers of its extension, or else of its core."""
+    has_extension = any(frameworks.plays(name, "extension") for name in packages)
+    return "Intel" if has_extension else f"The {frameworks.DEFAULT.title} project"
+
+
 def is_newer_than(gpu: Gpu, inventory: Inventory, system: System, matrix: Matrix) -> bool:
     """Whether the installed stack does not list this GPU, and the newest one does."""
     framework = frameworks.with_xpu_core(inventory)
@@ -56,9 +62,7 @@ def support_findings(
         elif not gpu.family:
             summary = f"xpusetup does not know the {gpu.name}"
         else:
-            summary = (
-                f"The {gpu.name} is not on the validated list of {title} on {listing(unlisted)}"
-            )
+            summary = f"The makers of {title} have not validated it for the {gpu.name} on {listing(unlisted)}"
         yield finding("gpu-untested", "warning", summary, fix=fixes.LIVE_TEST)
 
 

@@ -1,17 +1,21 @@
 """How a job has to change, for its packages to come in the builds and the forms that work and are allowed."""
 
+import contextlib
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from xpusetup.model.errors import RequestError
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.plan import Package
-from xpusetup.model.sources import Policy
+from xpusetup.model.sources import Policy, package_in
+from xpusetup.model.text import unique
 from xpusetup.model.versions import label
+from xpusetup.stacks.builds import for_build, superseded
 from xpusetup.stacks.neighbours import (
     replacements,
     require_an_xpu_build,
-    superseded,
     unstated_requirements,
 )
 from xpusetup.uv.failures import BUILD_HINT
@@ -47,7 +51,20 @@ def after_resolving(job: Job, packages: Sequence[Package], matrix: Matrix) -> Jo
         return dataclasses.replace(job, lines=(*job.lines, *more))
     present = [each.name for each in job.installed if each.name not in job.excludes]
     giving_way = superseded(new, present, matrix)
-    return job.replacing(giving_way) if giving_way.keys() - set(job.excludes) else None
+    if giving_way.keys() - set(job.excludes):
+        return _with_one_build(job, giving_way, matrix)
+    return None
+
+
+def _with_one_build(job: Job, giving_way: Mapping[str, str], matrix: Matrix) -> Job:
+    """What the user asks of the builds that give way is asked of the one that serves for them."""
+    carried = []
+    for text in (*job.lines, *job.constraints):
+        if build := giving_way.get(package_in(text)):
+            with contextlib.suppress(InvalidRequirement):  # Such as an editable.
+                carried.append(str(for_build(Requirement(text.partition(" --")[0]), build, matrix)))
+    job = dataclasses.replace(job, constraints=(*job.constraints, *carried))
+    return job.asking(*unique(giving_way.values())).replacing(giving_way)
 
 
 def _without_cuda(job: Job, packages: Collection[str], matrix: Matrix) -> Job:

@@ -38,7 +38,7 @@ _HEADLINES: dict[FailureKind, tuple[str, str]] = {
     ),
     "conflict": (
         "The requirements cannot be met together",
-        "Loosen or drop one of the requirements that are named above.",
+        "Ask for one of the packages that are named above without its version, or leave it out.",
     ),
     "hash-lacking": (
         "Hashes are required, and a requirement has none",

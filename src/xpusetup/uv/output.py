@@ -18,7 +18,7 @@ from packaging.version import Version
 
 from xpusetup.model.lock import Entry, name_in
 from xpusetup.model.plan import Package
-from xpusetup.model.text import unique
+from xpusetup.model.text import size, unique
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
 from xpusetup.uv.builds import LABEL
@@ -45,6 +45,11 @@ PROJECT = "xpusetup-request"  # The name of the private project that we hand to 
 _LINE = re.compile(r"(?m)^([^\s#].*?)(?:\s+# via (.*))?$(?:\n\s+# from (\S+))?")
 _NAMED = re.compile(r"[\w.-]+ @ ")
 _PIN = re.compile(r"([\w.-]+)==(\S+)(?: ; .*)?")
+_DOWNLOADING = re.compile(r"Downloading (\S+) \(([\d.]+)([KMG])iB\)")
+_DOWNLOADED = re.compile(r"Download(?:ed|ing) (\S+)")
+_BUILDING = re.compile(r"Building ([\w.-]+)(?:==| @ )")
+_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30}
+_WORTH_A_LINE = 20_000_000  # Bytes.
 
 # uv reports a failure as one `error:` line, `cause:` lines and `hint:` lines. Each pattern is tied
 # to the start of one, as the rest holds package names, paths and the output of builds.
@@ -173,6 +178,27 @@ def read_entries(text: str, folder: Path) -> list[Entry]:
         )
 
     return [entry(table) for table in tomli.loads(text).get("packages", [])]
+
+
+class Downloads:
+    """uv names each large file as it begins and as it ends, and each build as it begins."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[str, float] = {}
+        self._done: set[str] = set()
+
+    def after(self, line: str) -> str:
+        """How far it has got, if this line of its progress changes that."""
+        if begun := _DOWNLOADING.fullmatch(line.strip()):
+            self._sizes[begun[1]] = float(begun[2]) * _UNITS[begun[3]]
+        elif building := _BUILDING.match(line.strip()):
+            return f"Building {building[1]} from its source"
+        elif (ended := _DOWNLOADED.fullmatch(line.strip())) and ended[1] in self._sizes:
+            self._done.add(ended[1])
+            done, whole = sum(self._sizes[name] for name in self._done), sum(self._sizes.values())
+            if self._sizes[ended[1]] >= _WORTH_A_LINE or done == whole:
+                return f"Downloaded {size(round(done))} of {size(round(whole))}"
+        return ""
 
 
 def begins_report(line: str) -> bool:

@@ -27,7 +27,7 @@ from xpusetup.requirements.settings import Settings
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.installed import offered
 from xpusetup.uv.jobs import Job, Python
-from xpusetup.uv.output import begins_report, names_in, read_entries, read_pins
+from xpusetup.uv.output import Downloads, begins_report, names_in, read_entries, read_pins
 from xpusetup.uv.workspace import Workspace, building_in, workspace_for
 
 _ANNOTATED = ("--no-header", "--emit-index-annotation", "--annotation-style", "line")
@@ -126,7 +126,8 @@ class Uv:
         command += [f"--reinstall-package={name}" for name in folders]
         with self._workspace(job) as workspace:
             command += workspace.requirements
-            if self.reporter.is_watched and not self._may_print_a_secret(job):
+            reporter = self.reporter
+            if reporter.verbose and reporter.is_watched and not self._may_print_a_secret(job):
                 self._show(command, workspace)
             else:
                 with self.reporter.working("Fetching and unpacking"):
@@ -268,14 +269,17 @@ class Uv:
             raise ShownUvError("", core_was_asked_for=workspace.core_was_asked_for)
 
     def _relay(self, command: Sequence[str], workspace: Workspace) -> None:
-        """Pass on uv's progress line by line, and keep its report of a failure."""
+        """Tell how far uv has got, in its own lines if asked to, and keep its report of a failure."""
         report: list[str] = []
+        downloads = Downloads()
         with self._started(command, workspace, _PLAIN, subprocess.PIPE) as uv:
             for line in uv.stderr or ():
                 if report or begins_report(line):
                     report.append(line)
-                else:
+                elif self.reporter.verbose:
                     self.reporter.progress(line.rstrip())
+                elif progress := downloads.after(line):
+                    self.reporter.progress(progress)
         if uv.returncode:
             said = "".join(report) or f"It ended with status {uv.returncode}."
             raise UvError(said, core_was_asked_for=workspace.core_was_asked_for)

@@ -30,6 +30,9 @@ def add(
     upgrade: Annotated[
         bool, options.option("--upgrade", "-U", help="Upgrade them if they are installed.")
     ] = False,
+    reinstall: Annotated[
+        bool, options.option("--reinstall", help="Install them again if they are installed.")
+    ] = False,
     no_build_isolation: Annotated[
         bool,
         options.option(
@@ -39,6 +42,7 @@ def add(
         ),
     ] = False,
     dry_run: options.DryRun = False,
+    no_verify: options.NoVerify = False,
     guard: options.Guard = None,
     stack: StackOptions,
     framework: options.Framework = None,
@@ -52,7 +56,7 @@ def add(
         packages=(*(packages or ()), *map(editable, editables or ())),
         files=tuple(files or ()),
     )
-    matrix, doctor = general.matrix, general.doctor()
+    matrix, doctor = general.matrix, general.doctor(no_verify=no_verify)
     requirements = read_additions(
         request, matrix, general.mirrors, no_build_isolation=no_build_isolation
     )
@@ -66,7 +70,9 @@ def add(
         chooser = Chooser(request, doctor.computer, installer, interpreter)
         earlier = read_manifest(environment, matrix)
         asked = asking_for(requirements, request, earlier, matrix, upgrade=upgrade)
-        desired = adding(asked, environment, chooser, doctor, upgrade=upgrade, guard=guard)
+        desired = adding(
+            asked, environment, chooser, doctor, upgrade=upgrade, reinstall=reinstall, guard=guard
+        )
         resolved = resolve_beside_the_stack(desired, installer, chooser)
         changed = carry_out(resolved, installer, doctor, command="add", dry_run=dry_run)
     outcome = changed or nothing_to_install(resolved)

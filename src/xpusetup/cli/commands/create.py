@@ -30,6 +30,7 @@ def create(
     *,
     app: options.App = None,
     dry_run: options.DryRun = False,
+    no_verify: options.NoVerify = False,
     guard: options.Guard = None,
     stack: StackOptions,
     python: options.Python = None,
@@ -50,7 +51,7 @@ def create(
         platforms=options.as_systems(platforms),
         driver=driver,
     )
-    doctor = general.doctor()
+    doctor = general.doctor(no_verify=no_verify)
     folder, checkout = general.finder(app).place(path)
     if not dry_run:
         request = for_this_machine(request, doctor.computer.host)
@@ -65,6 +66,4 @@ def create(
         base = pick(resolved.choice.python, desired.pythons or ())
         new = NewFolder(path=folder, python=base, checkout=checkout)
         add_ons = AddOns(request, installer, doctor)
-        return build(
-            resolved, new, installer, doctor, command="create", app=app, then=add_ons.install
-        )
+        return build(resolved, new, installer, doctor, command="create", app=app, add_ons=add_ons)

@@ -5,14 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
+from xpusetup.apps.checkouts import has_a_load_check
 from xpusetup.apps.finder import ask
 from xpusetup.cli import options
 from xpusetup.cli.groups import General
 from xpusetup.doctor.code import TELLTALE, Reading, code_findings, sources_in, unread_warning
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.many import examine_all
+from xpusetup.doctor.remembered import remember_loads
 from xpusetup.doctor.report import report as bug_report
+from xpusetup.engine.verify import load_all
 from xpusetup.environment.search import environments_in
+from xpusetup.model import fixes
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import errors, serious
@@ -40,7 +44,10 @@ def doctor(
         ),
     ] = None,
     run: Annotated[
-        bool, options.option("--run", help="Also import the framework and test it on the GPU.")
+        bool,
+        options.option(
+            "--run", help="Also import the packages, start the application once, and test the GPU."
+        ),
     ] = False,
     compiling: Annotated[
         bool,
@@ -84,6 +91,9 @@ def doctor(
         if not report:
             finder.announce(interpreter, found)
         environment = doctor.observe(interpreter, found.checkout, deep=deep)
+    if run:
+        environment = load_all(environment, doctor)
+        remember_loads(environment)
     outcome = doctor.examine(environment, run=run, compiling=compiling, seen=seen.result())
     if code:
         outcome = _with_code(doctor.reporter, outcome, code)
@@ -103,7 +113,15 @@ def _with_verdict(outcome: Outcome, environment: Environment) -> Outcome:
         return outcome.closing_with(
             "Nothing is broken, but this environment does not use an Intel GPU."
         )
-    return outcome.closing_with("No problems found.")
+    if not environment.loads_are_remembered:
+        return outcome.closing_with("No problems found.")
+    checkout, what = environment.checkout, "imports the packages"
+    if checkout and has_a_load_check(checkout):
+        what = f"starts {checkout.title}"
+    run = fixes.command("doctor", environment.interpreter, "--run")
+    return outcome.closing_with(
+        f"Nothing was run. `{run}` {what} and tests the GPU.", "No problems found."
+    )
 
 
 def _with_code(reporter: Reporter, outcome: Outcome, folder: Path) -> Outcome:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,9 @@ from xpusetup.apps.finder import Finder, ask
 from xpusetup.cli import options
 from xpusetup.cli.groups import General
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.doctor.explain.beside import Look, ranked_by, with_confirmation
-from xpusetup.doctor.explain.causes import Explanation, read
+from xpusetup.doctor.ending import look_at
+from xpusetup.doctor.explain.beside import Look, explain_beside, with_confirmation
+from xpusetup.doctor.explain.causes import Explanation
 from xpusetup.files import MEGABYTE, read_stream, read_text
 from xpusetup.model.catalog import CATALOG
 from xpusetup.model.errors import XpusetupError
@@ -44,7 +46,7 @@ def explain(
     general: General,
 ) -> Outcome:
     """Name the cause of a pasted error."""
-    doctor, finder = Doctor(general.matrix, general.console), general.finder()
+    doctor, finder = Doctor(general.matrix, general.console), general.finder(None)
     given = " ".join(words or ())  # The name of a file, or the text itself.
     is_a_file = os.path.lexists(given)
     text = given
@@ -53,15 +55,12 @@ def explain(
     elif is_a_file:
         text = _file(given)
     signatures, platform = load_signatures(), platform_of(doctor.computer.host.system)
+    looking = cache(partial(_look_beside, path, finder, doctor))
     with doctor.reporter.working("Reading the text"):
-        explanation = read(text, signatures, doctor.matrix, platform=platform)
+        explanation, look = explain_beside(text, finder.known, doctor.matrix, platform, looking)
     if not explanation.findings and not is_a_file and _looks_like_a_path(given):
         _file(given)  # It says why that cannot be read.
-
-    is_open = explanation.proved or explanation.guesses
-    look = _look_beside(path, finder, doctor) if is_open or path else None
-    if look:
-        explanation = ranked_by(explanation, look, signatures)
+    look = looking() if path else look  # One that is named has to be there.
     to_name = look.interpreter if look and path else None
     return Outcome(
         environment=str(look.interpreter.address) if look else None,
@@ -78,21 +77,16 @@ def _look_beside(path: Path | None, finder: Finder, doctor: Doctor) -> Look | No
         found = finder.find(path)
         if found.guessed:
             return None
-        environment = doctor.observe(ask(found), found.checkout)
+        look = look_at(ask(found), found.checkout, doctor)
     except XpusetupError:
         if path:
             raise
         return None
-    interpreter, inventory = environment.interpreter, environment.inventory
-    if not (path or inventory.core or frameworks.on_xpu(inventory) or environment.stranded):
+    inventory, stranded = look.environment.inventory, look.environment.stranded
+    if not (path or inventory.core or frameworks.on_xpu(inventory) or stranded):
         return None
-    finder.announce(interpreter, found)
-    seen = doctor.see_machine(interpreter)
-    return Look(
-        interpreter=interpreter,
-        findings=doctor.examine(environment, seen=seen).findings or (),
-        device=seen.machine.first_device if seen.machine else None,
-    )
+    finder.announce(look.interpreter, found)
+    return look
 
 
 def _closing(explanation: Explanation, look: Look | None, signatures: Signatures) -> Iterator[str]:

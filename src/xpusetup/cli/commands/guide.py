@@ -24,7 +24,7 @@ from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
-from xpusetup.model.findings import serious
+from xpusetup.model.findings import serious, without_fixes
 from xpusetup.model.machine import Host
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.tables import Checkout
@@ -93,7 +93,7 @@ def look_around(
         findings = tuple(situation.obstacles)
         return Outcome(status=1, areas=areas, findings=findings, closing=closing), None
     remaining = serious(place.findings) if place and step.is_last and not step.optional else ()
-    return Outcome(areas=areas, findings=tuple(remaining)), step
+    return Outcome(areas=areas, findings=(*without_fixes(step.reasons), *remaining)), step
 
 
 def _environment(

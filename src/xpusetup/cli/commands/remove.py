@@ -21,10 +21,11 @@ def remove(
     env: options.EnvironmentOption = None,
     app: options.App = None,
     dry_run: options.DryRun = False,
+    no_verify: options.NoVerify = False,
     general: General,
 ) -> Outcome:
     """Uninstall packages that nothing else needs."""
-    doctor = Doctor(general.matrix, general.console)
+    doctor = Doctor(general.matrix, general.console, verifies=not no_verify)
     interpreter, checkout = general.finder(app).interpreter(env, to_change=not dry_run)
     with (
         opened(interpreter, general.console, dry_run=dry_run) as interpreter,

@@ -20,13 +20,14 @@ def repair(
     ] = False,
     deep: options.Deep = False,
     dry_run: options.DryRun = False,
+    no_verify: options.NoVerify = False,
     guard: options.Guard = None,
     stack: StackOptions,
     yes: options.Yes = False,
     general: WithIndexes,
 ) -> Outcome:
     """Repair an environment in place."""
-    doctor = general.doctor()
+    doctor = general.doctor(no_verify=no_verify)
     interpreter, checkout = general.finder(app).interpreter(path, to_change=not dry_run)
     with (
         opened(interpreter, general.console, dry_run=dry_run) as interpreter,

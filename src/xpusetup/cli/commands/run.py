@@ -1,5 +1,6 @@
 """`run`"""
 
+import contextlib
 import dataclasses
 import shutil
 from collections.abc import Iterator, Sequence
@@ -13,22 +14,21 @@ from xpusetup.apps.needs import needs_of
 from xpusetup.cli import options
 from xpusetup.cli.console import Console
 from xpusetup.cli.groups import matrix_in
-from xpusetup.cli.launch import launch
+from xpusetup.cli.launch import end_as, launch, recording
 from xpusetup.doctor.diagnose import at_a_glance
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.doctor.launch import depends_on_the_driver, plan_launch, shadows
+from xpusetup.doctor.ending import causes_of_the_end, has_failed
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.stranded import find_stranded
+from xpusetup.files import peek
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import RequestError
+from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.machine import Machine
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, Shell, quote, quote_all
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
-from xpusetup.transaction.managed.guard import holding_uv
 from xpusetup.transaction.recovery import recover
 
 
@@ -37,6 +37,8 @@ class Ready:
     command: list[str]
     variables: dict[str, str]
     folder: Path
+    interpreter: Interpreter | None = None  # None if there is no environment yet.
+    checkout: Checkout | None = None  # The application that the command starts.
 
     def as_typed(self, shell: Shell) -> Iterator[Command]:
         if self.folder != Path():
@@ -67,12 +69,24 @@ def run(
 ) -> Outcome:
     """Start an application or a command, without the variables that would break the stack."""
     doctor = Doctor(matrix_in(matrix_folder), console)
-    ready = _prepare(
-        env, command or (), Finder(console, matrix_folder, app), doctor, dry_run=dry_run
-    )
+    finder = Finder(console, matrix_folder, app)
+    ready = _prepare(env, command or (), finder, doctor, dry_run=dry_run)
     if dry_run:
         return Outcome().closing_with(*ready.as_typed(doctor.computer.host.shell))
-    return Outcome(status=launch(ready.command, ready.variables, ready.folder))
+    assert ready.interpreter
+    with recording(ready.variables) as (variables, copy):
+        status = launch(ready.command, variables, ready.folder)
+        said = peek(copy) if copy else ""
+    if has_failed(status, windows=ready.interpreter.windows):
+        with contextlib.suppress(XpusetupError, OSError, KeyboardInterrupt):  # Its status stands.
+            causes = causes_of_the_end(
+                said, status, ready.interpreter, ready.checkout, finder.known, doctor
+            )
+            if causes:
+                console.err.gap()
+                console.progress("xpusetup has read why the program failed:")
+                console.warn(causes)
+    return Outcome(status=end_as(status))
 
 
 def _prepare(
@@ -102,18 +116,16 @@ def _prepare(
     has_gpu = bool(is_amiss and doctor.computer.adapters)  # Under WSL2, looking takes time.
     doctor.reporter.warn(at_a_glance(environment, host, matrix, has_gpu=has_gpu))
 
-    is_worth_asking = depends_on_the_driver(inventory, host, matrix)
-    machine = doctor.machine_for(interpreter) if is_worth_asking else Machine(host)
-    in_the_way = shadows(interpreter, inventory, host.variables, matrix)
-    wanted = checkout.application.variables if checkout else {}
-    launch = plan_launch(interpreter, inventory, machine, matrix, shadows=in_the_way, wanted=wanted)
+    launch = doctor.launch(interpreter, inventory, checkout)
     for change in launch.changes:
         doctor.reporter.progress(change)
     name, *arguments = [*checkout.application.start, *words] if checkout else words
     return Ready(
         command=[*_program(name, interpreter, launch.variables["PATH"]), *arguments],
-        variables=launch.variables | holding_uv(interpreter, host.variables),
+        variables=launch.variables,
         folder=checkout.folder if checkout else Path(),
+        interpreter=interpreter,
+        checkout=checkout,
     )
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Annotated
 
+from xpusetup.apps.checkouts import owner
 from xpusetup.apps.finder import also_here
 from xpusetup.cli import options
 from xpusetup.cli.indexes import WithIndexes
@@ -24,6 +25,7 @@ from xpusetup.lock.warnings import lock_against_application, machine_against_loc
 from xpusetup.model.errors import RequestError
 from xpusetup.model.lock import Lock
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
+from xpusetup.model.tables import Checkout
 from xpusetup.model.versions import minor, platform_of
 from xpusetup.transaction import fresh
 from xpusetup.uv.installer import Installer
@@ -39,12 +41,13 @@ def sync(
         bool, options.option("--check", help="Only compare, and fail if they differ.")
     ] = False,
     dry_run: options.DryRun = False,
+    no_verify: options.NoVerify = False,
     guard: options.Guard = None,
     python: options.Python = None,
     general: WithIndexes,
 ) -> Outcome:
     """Create or update an environment to match a lock."""
-    doctor, finder = general.doctor(), general.finder()
+    doctor, finder = general.doctor(no_verify=no_verify), general.finder()
     stored = read_lock(lock or finder.lock())
     folder = path or finder.place_for_a_lock(stored.path, to_change=not (dry_run or check))
     platform, is_new = platform_of(doctor.computer.host.system), fresh.is_free(folder)
@@ -58,6 +61,7 @@ def sync(
         *machine_against_lock(doctor.computer.adapters, stored.table, general.matrix),
         *lock_against_application(stored.path, entries, stored.table.python, finder.known, doctor),
     )
+    checkout = owner(folder, finder.known)
     planned = Outcome(environment=str(folder), stack=stored.table.summary, findings=warnings)
     if is_new:
         general.console.environment(str(folder), *also_here(environments_in(Path())))
@@ -66,7 +70,9 @@ def sync(
             resolved = into_a_new_one(
                 stored, platform, planned, installer, dry_run=dry_run, guard=guard
             )
-            return _create(resolved, folder, base, installer, doctor, dry_run=dry_run)
+            return _create(
+                _loading(resolved, checkout), folder, base, installer, doctor, dry_run=dry_run
+            )
     interpreter, _ = finder.interpreter(folder)
     with (
         opened(interpreter, general.console, dry_run=dry_run) as interpreter,
@@ -77,13 +83,23 @@ def sync(
         resolved = syncing(
             stored, environment, planned, installer, doctor, dry_run=dry_run, guard=guard
         )
-        changed = carry_out(resolved, installer, doctor, command="sync", dry_run=dry_run)
+        changed = carry_out(
+            _loading(resolved, checkout), installer, doctor, command="sync", dry_run=dry_run
+        )
     unchanged = dataclasses.replace(resolved.outcome, changes=())
     if dry_run:
         return changed or unchanged.closing_with(NOTHING_CHANGED)
     matches = f"It matches {stored.path} already."
-    outcome = changed or completed(unchanged, doctor.examine(environment)).closing_with(matches)
+    outcome = changed or completed(
+        unchanged, doctor.examine(environment, lenient=True)
+    ).closing_with(matches)
     return with_what_is_missing(outcome)
+
+
+def _loading(resolved: Resolved, checkout: Checkout | None) -> Resolved:
+    return dataclasses.replace(
+        resolved, desired=dataclasses.replace(resolved.desired, checkout=checkout)
+    )
 
 
 def _base_python(lock: Lock, named: str | None) -> Python:

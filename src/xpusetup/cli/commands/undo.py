@@ -13,7 +13,7 @@ from xpusetup.model import fixes, names
 from xpusetup.model.errors import RequestError
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
 from xpusetup.model.text import size
-from xpusetup.transaction import doubts, journal, trash
+from xpusetup.transaction import journal, trash
 from xpusetup.transaction.locking import require_unused
 from xpusetup.transaction.progress import Progress, require_reversible
 from xpusetup.transaction.trash import stamps
@@ -22,7 +22,9 @@ from xpusetup.transaction.trash import stamps
 def undo(
     path: options.Environment = None,
     *,
-    discard: Annotated[bool, options.option("--discard", help="Drop the backup instead.")] = False,
+    discard: Annotated[
+        bool, options.option("--discard", help="Delete the backup instead.")
+    ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     general: General,
@@ -71,8 +73,6 @@ def undo(
         reporter.confirm(proposal)
         with reporter.working("Putting the old files back"):
             require_unused((interpreter.root / name for name in done.files), interpreter)
-            leaving = {change.name for change in done.reversal if not change.new}
-            doubts.write(interpreter.root, doubts.read(interpreter.root) - leaving)
             journal.reopen(interpreter.root, folder)
         return proposal.closing_with("Undone.")
 
@@ -81,7 +81,7 @@ def _discard(
     reporter: Reporter, root: Path, folder: Path, outcome: Outcome, *, dry_run: bool
 ) -> Outcome:
     backup = sum(length for _, (length, _) in stamps(folder, "backup"))
-    proposal = dataclasses.replace(outcome, steps=(f"Drop the backup of {size(backup)}",))
+    proposal = dataclasses.replace(outcome, steps=(f"Delete the backup of {size(backup)}",))
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)
     reporter.confirm(proposal)

@@ -46,7 +46,7 @@ def requirements(environment: Environment, host: Host, matrix: Matrix) -> Iterat
         packages = [line.name or line.text for line in (*missing, *needs.in_another_version)]
         yield finding(
             "application-incomplete",
-            "warning",
+            "error" if missing else "warning",
             summary,
             evidence=evidence,
             packages=packages,
@@ -55,25 +55,21 @@ def requirements(environment: Environment, host: Host, matrix: Matrix) -> Iterat
 
 
 def add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
-    """`repair` leaves these, as one that cannot be built would stand in the way of every repair."""
     needs, interpreter = environment.application, environment.interpreter
     if not needs or interpreter.guessed:
         return
-    if needs.add_ons:
+    for add_on in (each for each in needs.add_ons if each.missing):
+        packages = [line.name or line.text for line in add_on.missing]
+        # Whether a further framework joins the stack is the user's to say.
+        members = [name for name in packages if frameworks.plays(name, "core", "extension")]
+        members = [name for name in members if not frameworks.is_ordinary(name)]
         yield finding(
             "application-incomplete",
             "warning",
-            f"{count(len(needs.add_ons), 'add-on')} of {needs.checkout.title} will not load",
-            evidence=[
-                f"{file} asks for {listing(line.name or line.text for line in lines)}"
-                for file, lines in needs.add_ons.items()
-            ],
-            fix=[
-                fixes.add([line.text.removeprefix("-e ") for line in lines], interpreter)
-                for lines in needs.add_ons.values()
-            ],
-            packages=[line.name for lines in needs.add_ons.values() for line in lines],
-            beyond_repair=True,
+            f"{needs.checkout.title} lacks {listing(packages)} for {add_on.title}",
+            evidence=[f"{add_on.file} asks for {'it' if len(packages) == 1 else 'them'}"],
+            fix=[fixes.add(members, interpreter)] if members and environment.inventory.core else [],
+            packages=packages,
         )
     if needs.unreadable:
         yield finding(

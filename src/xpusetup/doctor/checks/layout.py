@@ -97,14 +97,34 @@ def _for_lost_metadata(damaged: Distribution, environment: Environment) -> list[
 
 def damage(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     for name, files in environment.damage.items():
-        summary = f"{environment.inventory.by_name[name]} has {count(len(files), 'damaged file')}"
+        package = environment.inventory.by_name[name]
+        is_gone = all(file.missing for file in files)
+        summary = f"{package} has {count(len(files), 'damaged file')}"
+        if is_gone and not matrix.in_stack(name):  # Only some of its files have been looked for.
+            summary = f"{package} is listed as installed, but files of it are gone"
         evidence = [str(file) for file in files[:3]]
         member = frameworks.member(name)
-        if member and member.rivals and all(file.missing for file in files):
+        if member and member.rivals and is_gone:
             evidence.append(
                 f"Uninstalling another {member.module} deletes the files that the two share"
             )
-        yield finding("files-damaged", "error", summary, evidence=evidence, packages=[name])
+        # People edit a package on purpose, and some packages edit themselves.
+        may_be_meant = not matrix.in_stack(name) and all(file.may_be_meant for file in files)
+        fix = ["Nothing, if you have changed them yourself. Otherwise:"] if may_be_meant else []
+        fix += [fixes.add(["--reinstall", name], environment.interpreter)] if may_be_meant else []
+        if package.conda:
+            fix = [
+                f"Have conda install it again, as with `conda install --force-reinstall {name}`."
+            ]
+        yield finding(
+            "files-damaged",
+            "warning" if may_be_meant else "error",
+            summary,
+            evidence=evidence,
+            fix=fix,
+            packages=[name],
+            beyond_repair=package.conda,
+        )
 
 
 def unfinished(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:

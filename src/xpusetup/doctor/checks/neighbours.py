@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
-from xpusetup.model.environment import Environment, ForeignBuild, UnmetImport, chain_in_words
+from xpusetup.model.environment import Environment, ForeignBuild, chain_in_words
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.machine import Host
@@ -13,6 +13,7 @@ from xpusetup.model.tables import Fit
 from xpusetup.model.text import listing, unique
 from xpusetup.model.versions import allows
 from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import overlapping
 
 
 def misfits(inventory: Inventory, fits: Mapping[str, Fit]) -> dict[str, Fit]:
@@ -44,8 +45,16 @@ def has_a_remedy(
 def wrong_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     inventory = environment.inventory
     fits, core = installed_fits(inventory, matrix), frameworks.main(inventory).name
+    tried = {load.package: load for load in environment.loads}
     for build in environment.foreign_builds:
         made_for = {"cuda": "CUDA", "core": f"another {core}", "runtime": "another oneAPI runtime"}
+        load, is_known = (
+            tried.get(build.package),
+            build.on_import or matrix.is_cuda_only(build.package),
+        )
+        # Such a library is often an optional one. An import that works, or fails, settles that.
+        if not (is_known or (load.failure if load else build.is_all)):
+            continue
         fails = build.on_import and not build.can_load
         summary = f"{inventory.by_name[build.package]} was built for {made_for[build.made_for]}"
         repairable = has_a_remedy(build, inventory, fits, matrix)
@@ -54,7 +63,9 @@ def wrong_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterat
             "error" if fails else "warning",
             f"{summary}, and cannot be imported" if fails else summary,
             evidence=[_lack(build)],
-            fix=() if repairable else _by_hand(build.package, matrix),
+            fix=()
+            if repairable
+            else list(_by_hand(build.package, matrix, is_sure=is_known or bool(load))),
             packages=[build.package],
             beyond_repair=not repairable,
         )
@@ -63,7 +74,7 @@ def wrong_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterat
 def wrong_releases(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
     """Where no library shows it."""
     inventory = environment.inventory
-    shown = {build.package for build in environment.foreign_builds}
+    shown = {name for each in wrong_builds(environment, host, matrix) for name in each.packages}
     for problem in environment.link_problems:
         if problem.entry_point.owner == "addon" and problem.kind in ("missing", "symbol"):
             shown.add(problem.entry_point.package or "")
@@ -78,32 +89,27 @@ def wrong_releases(environment: Environment, host: Host, matrix: Matrix) -> Iter
 
 
 def undeclared(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
-    inventory = environment.inventory
+    inventory, checkout = environment.inventory, environment.checkout
+    settled = {*inventory.by_name, *(checkout.application.does_without if checkout else ())}
     for name, each in inventory.by_name.items():
         row = matrix.packages.row(name)
         need = row and row.undeclared
-        if need and allows(need.releases, each.version) and need.package not in inventory.by_name:
+        if need and allows(need.releases, each.version) and need.package not in settled:
             summary = f"{each} needs {need.package} for {need.purpose}, and it is not installed"
             fix = fixes.add([need.package], environment.interpreter)
             yield finding("torchcodec-missing", "warning", summary, fix=fix)
 
 
-def unmet_imports(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
-    for unmet in environment.unmet_imports:
-        name, lacking = unmet.package, listing([*unmet.modules, *unmet.submodules])
-        summary = f"{environment.inventory.by_name[name]} cannot be imported, as it lacks {lacking}"
-        absent = unmet.absent if unmet.modules else ()
-        evidence = [f"Required, and not installed: {listing(absent)}"] if absent else []
-        id = "package-broken"
-        if not unmet.modules:
-            fix = _for_a_dropped_submodule(unmet, matrix)
-        elif not absent:
-            fix = _for_undeclared_modules(unmet, environment, matrix)
-        elif all(map(matrix.is_cuda_only, absent)):
-            id, fix = "cuda-only-package", f"What it lacks works only with CUDA. Do without {name}."
-        else:
-            fix = fixes.add([name], environment.interpreter)
-        yield finding(id, "warning", summary, evidence=evidence, fix=[fix], packages=[name])
+def several_builds(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
+    giving_way = overlapping(environment.inventory, matrix)
+    told = {build.package for build in environment.foreign_builds}
+    for build in unique(giving_way.values()):
+        names = [name for name in sorted(giving_way) if giving_way[name] == build]
+        names += [build] if build in environment.inventory.by_name else []
+        if told.isdisjoint(names):
+            summary = f"{listing(names)} write the same folder, so each damages the others"
+            evidence = [f"{build} alone serves for them all"]
+            yield finding("packages-overlap", "warning", summary, evidence=evidence, packages=names)
 
 
 def system_libraries(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
@@ -119,22 +125,6 @@ def system_libraries(environment: Environment, host: Host, matrix: Matrix) -> It
         yield finding("library-missing", "warning", summary, fix=fix, packages=[name])
 
 
-def _for_undeclared_modules(unmet: UnmetImport, environment: Environment, matrix: Matrix) -> str:
-    """A module's name is no safe guess at a package's."""
-    providers = matrix.packages.providers
-    if all(module in providers for module in unmet.modules):
-        return fixes.add([providers[module] for module in unmet.modules], environment.interpreter)
-    return f"It does not ask for that. Add the package that has {listing(unmet.modules)}."
-
-
-def _for_a_dropped_submodule(unmet: UnmetImport, matrix: Matrix) -> str:
-    row = matrix.packages.row(unmet.package)
-    if row and row.imports and row.advice:
-        return row.advice
-    owners = listing(unique(module.partition(".")[0] for module in unmet.submodules))
-    return f"It was written for another release of {owners}. Look for releases that go together."
-
-
 def _from_an_index(distribution: Distribution) -> bool:
     is_own = distribution.origin == "environment"
     return is_own and not distribution.direct and not distribution.conda
@@ -147,10 +137,12 @@ def _lack(build: ForeignBuild) -> str:
     return chain if build.can_load else f"{chain}, which is missing"
 
 
-def _by_hand(name: str, matrix: Matrix) -> list[str]:
-    row = matrix.packages.row(name)
-    general = f"Install a build of {name} for this stack or for the CPU, or uninstall it."
-    return [general, row.advice] if row and row.advice else [general]
+def _by_hand(name: str, matrix: Matrix, *, is_sure: bool) -> Iterator[str]:
+    if not is_sure:
+        yield from (fixes.LIVE_TEST, "That shows whether it imports all the same. If it does not:")
+    yield f"Install a build of {name} for this stack or for the CPU, or uninstall it."
+    if (row := matrix.packages.row(name)) and row.advice:
+        yield row.advice
 
 
-CHECKS = (wrong_builds, wrong_releases, undeclared, unmet_imports, system_libraries)
+CHECKS = (wrong_builds, wrong_releases, undeclared, several_builds, system_libraries)

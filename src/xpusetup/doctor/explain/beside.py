@@ -1,16 +1,22 @@
 """Hold what a text suggests against what `doctor` finds in an environment."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from xpusetup.doctor.explain.causes import Explanation
+from xpusetup.doctor.explain.causes import Explanation, read
 from xpusetup.doctor.explain.clues import LIMIT_IN_GIB
+from xpusetup.doctor.explain.failures import failures_in, fatal_first, with_failures
 from xpusetup.model import fixes
-from xpusetup.model.catalog import CATALOG
+from xpusetup.model.catalog import CATALOG, is_of_loading
+from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, ids_of, serious
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Device
+from xpusetup.model.matrix import Matrix
+from xpusetup.model.tables import Application
 from xpusetup.model.text import Command, quote
+from xpusetup.model.versions import Platform
+from xpusetup.stacks.matrix.load import load_signatures
 from xpusetup.stacks.matrix.signatures import Signatures
 
 # Within each of these, different faults give the same messages.
@@ -21,17 +27,41 @@ _LAYERS = (("Libraries",), ("GPU", "Driver"))
 class Look:
     """What `doctor` has seen of an environment."""
 
-    interpreter: Interpreter
+    environment: Environment
     findings: Sequence[Finding]
     device: Device | None
 
+    @property
+    def interpreter(self) -> Interpreter:
+        return self.environment.interpreter
+
     def rules_out(self, cause: str, signatures: Signatures) -> bool:
+        if is_of_loading(cause):  # The text itself shows it.
+            return False
         if self.device and cause == "fp64-unsupported":
             return bool(self.device.double_precision)
         if self.device and cause == "allocation-limit":
             return self.device.largest_allocation > LIMIT_IN_GIB * 1024**3
         is_checked = signatures.advice_for(cause).confirm == fixes.DOCTOR
         return is_checked and cause not in ids_of(self.findings)
+
+
+def explain_beside(
+    text: str,
+    applications: Sequence[Application],
+    matrix: Matrix,
+    platform: Platform,
+    looking: Callable[[], Look | None],
+) -> tuple[Explanation, Look | None]:
+    """The environment is looked at only if the text leaves something to explain."""
+    signatures, failures = load_signatures(), failures_in(text, applications)
+    explanation = fatal_first(read(text, signatures, matrix, platform=platform), failures)
+    look = looking() if explanation.proved or explanation.guesses or failures else None
+    if not look:
+        return with_failures(explanation, failures, matrix, None, ()), None
+    found = [each for each in look.findings if not is_of_loading(each.id)]
+    explanation = ranked_by(explanation, look, signatures)
+    return with_failures(explanation, failures, matrix, look.environment, found), look
 
 
 def ranked_by(explanation: Explanation, look: Look, signatures: Signatures) -> Explanation:
@@ -74,7 +104,7 @@ def with_confirmation(
     found: Finding, signatures: Signatures, interpreter: Interpreter | None
 ) -> Finding:
     """`interpreter` is an environment that the command has to name."""
-    if found.severity == "note":
+    if found.severity == "note" or is_of_loading(found.id):
         return found
     advice = signatures.advice_for(found.id)
     command, lead = advice.confirm, f"To confirm {advice.confirms}".strip()

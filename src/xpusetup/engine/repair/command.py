@@ -14,6 +14,7 @@ from xpusetup.doctor.faults import (
     package_faults,
     user_site_in_the_way,
 )
+from xpusetup.doctor.remembered import remember_loads
 from xpusetup.doctor.verdict import root_causes, with_what_is_missing
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.chooser import Chooser
@@ -26,8 +27,11 @@ from xpusetup.engine.repair.packages import resolve_repair
 from xpusetup.engine.repair.stack import new_stack
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.stranded import has_lost_its_stack, left_behind, settings_update
+from xpusetup.engine.verify import IncompleteRepairError, NoLongerLoadsError, load_all
+from xpusetup.model import fixes
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import RequestError
+from xpusetup.model.errors import OperationError, RequestError, XpusetupError
 from xpusetup.model.findings import Finding, ids_of, serious, with_id, without_fixes
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
@@ -59,59 +63,121 @@ def repair_environment(
     dry_run: bool,
     guard: bool | None,
 ) -> Outcome:
-    def look_at(interpreter: Interpreter) -> _Look:
-        environment = doctor.observe(interpreter, checkout, deep=deep)
-        findings = as_meant(doctor.diagnose(environment, doctor.computer.machine), chooser.request)
+    repair = _Repair(chooser, doctor, checkout, drop_extension, deep, dry_run, guard)
+    now = repair.look_at(doctor.observe(interpreter, checkout, deep=deep))
+    outcome, remarks = repair.carry_out(now)
+    if not outcome and doctor.verifies and not dry_run:  # The files show nothing that it can mend.
+        known, now = now.faults, repair.look_at(load_all(now.environment, doctor))
+        remember_loads(now.environment)
+        if any(fault not in known for fault in now.faults):
+            outcome, remarks = repair.carry_out(now)
+    if not outcome:
+        examined = _without_a_circle(
+            doctor.examine(now.environment).also_finding(remarks), interpreter
+        )
+        return _nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
+    return outcome if dry_run else with_what_is_missing(_without_a_circle(outcome, interpreter))
+
+
+@dataclass(frozen=True)
+class _Repair:
+    chooser: Chooser
+    doctor: Doctor
+    checkout: Checkout | None
+    drop_extension: bool
+    deep: bool
+    dry_run: bool
+    guard: bool | None
+
+    def look_at(self, environment: Environment) -> _Look:
+        doctor = self.doctor
+        findings = as_meant(
+            doctor.diagnose(environment, doctor.computer.machine), self.chooser.request
+        )
         return _Look(environment=environment, findings=findings, faults=faults_among(findings))
 
-    now = later = look_at(interpreter)
-    environment, inventory, known = now.environment, now.environment.inventory, now.findings
-    installed = environment.stranded.inventory if environment.stranded else inventory
-    dropped = frameworks.extension_to_drop(installed) if drop_extension else None
-    if dropped:
-        require_droppable(dropped, environment)
-    moving = bool(dropped or frameworks.option_lines(chooser.request))
-    if now.faults or moving or (environment.guard and guard is False):
-        require_changeable(environment, doctor.computer)
-    if not inventory.core:
-        require_a_suitable_python(now.findings)
-    # Plan for the environment as it will be once the per-user packages are out of the way.
-    if user_site_in_the_way(now.faults, inventory, moving=moving):
-        later = look_at(with_user_site_last(interpreter))
-        known = now.findings + later.findings
+    def carry_out(self, now: _Look) -> tuple[Outcome | None, Sequence[Finding]]:
+        """With no outcome if there is nothing to change, and then with what the resolution remarked."""
+        further: list[Finding] = []
+        spoilt: XpusetupError | None = None
+        while True:
+            try:
+                outcome, remarks = self._once(now, further, for_add_ons=not spoilt)
+            except IncompleteRepairError as error:
+                self.doctor.reporter.progress("Loading the result showed that more is needed")
+                further += error.findings
+                continue
+            except (NoLongerLoadsError, OperationError) as error:  # Such as a build that fails.
+                needs = now.environment.application
+                if spoilt or not (
+                    needs and any(each.missing or each.in_another_version for each in needs.add_ons)
+                ):
+                    raise
+                self.doctor.reporter.progress("Trying again without what the add-ons need")
+                spoilt = error
+                continue
+            if spoilt and not outcome:
+                raise spoilt
+            return (
+                outcome.also_finding([_add_ons_left_out(spoilt)]) if outcome and spoilt else outcome
+            ), remarks
 
-    desired = DesiredState(
-        environment=later.environment,
-        manifest=read_manifest(environment, doctor.matrix),
-        known=known,
-        faults=later.faults,
-        files=leftovers_removal(environment) | settings_update(environment),
-        guard=guard,
-        is_a_repair=True,
-    )
-    stack = _stack(desired, now, chooser, moving=moving, drop_extension=bool(dropped))
-    if stack:
-        resolved = resolve_repair(dataclasses.replace(desired, stack=stack), chooser)
-    else:
-        nothing = {interpreter.platform: Resolution(job=Job(), packages=())}
-        resolved = Resolved(desired=desired, resolutions=nothing, outcome=Outcome())
-    resolved = _completed(resolved, environment, doctor)
+    def _once(
+        self, now: _Look, further: Sequence[Finding], *, for_add_ons: bool
+    ) -> tuple[Outcome | None, Sequence[Finding]]:
+        chooser, doctor, guard = self.chooser, self.doctor, self.guard
+        interpreter, later = now.environment.interpreter, now
+        environment, inventory, known = now.environment, now.environment.inventory, now.findings
+        installed = environment.stranded.inventory if environment.stranded else inventory
+        dropped = frameworks.extension_to_drop(installed) if self.drop_extension else None
+        if dropped:
+            require_droppable(dropped, environment)
+        moving = bool(dropped or frameworks.option_lines(chooser.request))
+        if now.faults or moving or (environment.guard and guard is False):
+            require_changeable(environment, doctor.computer)
+        if not inventory.core:
+            require_a_suitable_python(now.findings)
+        # Plan for the environment as it will be once the per-user packages are out of the way.
+        if user_site_in_the_way(now.faults, inventory, moving=moving):
+            later = self.look_at(
+                doctor.observe(with_user_site_last(interpreter), self.checkout, deep=self.deep)
+            )
+            known = now.findings + later.findings
 
-    causes = [
-        *root_causes(without_fixes(faults_among(known))),
-        *with_id(now.findings, "application-python"),
-    ]
-    outcome = carry_out(
-        resolved, chooser.installer, doctor, command="repair", dry_run=dry_run, confirm=causes
-    )
-    if not outcome:
-        return _nothing_to_do(doctor.examine(environment), resolved.outcome.findings or ())
-    after_drop = dropped.after_drop if dropped else ()
-    return (
-        outcome
-        if dry_run
-        else with_what_is_missing(outcome.closing_with(*after_drop, *outcome.closing))
-    )
+        desired = DesiredState(
+            environment=later.environment,
+            manifest=read_manifest(environment, doctor.matrix),
+            known=known,
+            faults=[*later.faults, *further],
+            files=leftovers_removal(environment) | settings_update(environment),
+            guard=guard,
+            is_a_repair=True,
+        )
+        stack = _stack(desired, now, chooser, moving=moving, drop_extension=bool(dropped))
+        if stack:
+            resolved = resolve_repair(
+                dataclasses.replace(desired, stack=stack), chooser, for_add_ons=for_add_ons
+            )
+        else:
+            nothing = {interpreter.platform: Resolution(job=Job(), packages=())}
+            resolved = Resolved(desired=desired, resolutions=nothing, outcome=Outcome())
+        resolved = _completed(resolved, environment, doctor)
+
+        causes = [
+            *root_causes(without_fixes([*faults_among(known), *further])),
+            *with_id(now.findings, "application-python"),
+        ]
+        outcome = carry_out(
+            resolved,
+            chooser.installer,
+            doctor,
+            command="repair",
+            dry_run=self.dry_run,
+            confirm=causes,
+        )
+        if outcome and dropped and not self.dry_run:
+            outcome = outcome.closing_with(*dropped.after_drop, *outcome.closing)
+        return outcome, resolved.outcome.findings or ()
 
 
 def _stack(
@@ -144,8 +210,33 @@ def _completed(resolved: Resolved, now: Environment, doctor: Doctor) -> Resolved
     return dataclasses.replace(resolved, desired=desired, outcome=outcome)
 
 
-def _nothing_to_do(examined: Outcome, remarks: Sequence[Finding]) -> Outcome:
-    outcome = dataclasses.replace(examined, changes=()).also_finding(remarks)
+def _add_ons_left_out(error: XpusetupError) -> Finding:
+    summary = "Left out what the add-ons need, as the repair failed with it"
+    evidence = [*(each.summary for each in error.findings), *error.message.splitlines()]
+    fix = "Update the add-on that is at fault, or switch it off. Then repair again."
+    return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=fix)
+
+
+def _without_a_circle(outcome: Outcome, interpreter: Interpreter) -> Outcome:
+    """What `repair` has had to leave is not sent back to it. The finding of that has the fix."""
+    findings, repair = outcome.findings or (), fixes.command("repair", interpreter)
+    reasons = [
+        each for each in serious(findings) if each.id in ("requirement-left-out", "origin-unknown")
+    ]
+    if not reasons:
+        return outcome
+    see = f"`repair` cannot end this. The warning [{reasons[0].id}] says why, and what you can do."
+    redirected = (
+        dataclasses.replace(each, fix=(see,))
+        if each.fix[:1] == (repair,) and each not in reasons
+        else each
+        for each in findings
+    )
+    return dataclasses.replace(outcome, findings=tuple(redirected))
+
+
+def _nothing_to_do(examined: Outcome, *, is_loaded: bool) -> Outcome:
+    outcome = dataclasses.replace(examined, changes=())
     findings = outcome.findings or ()
     if any(each.scope == "environment" for each in serious(findings)):
         return outcome.closing_with("`repair` has no remedy for this. The fix is given above.")
@@ -156,6 +247,10 @@ def _nothing_to_do(examined: Outcome, remarks: Sequence[Finding]) -> Outcome:
         return with_what_is_missing(outcome.closing_with(lies))
     if any(each.fix for each in findings):
         return outcome.closing_with("Nothing was changed. What you could still do is given above.")
+    if not is_loaded:
+        return outcome.closing_with(
+            f"Nothing to repair in the files. `{fixes.LIVE_TEST}` also loads them."
+        )
     return outcome.closing_with("Nothing to repair.")
 
 

@@ -1,7 +1,7 @@
 """What is left of an environment's stack, and what its application asks, as signs of the stack to repair."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from packaging.requirements import Requirement
 
@@ -80,7 +80,9 @@ def evident_choice(selection: Selection, environment: Environment) -> Choice:
     )
     if choice.stack.releases == selection.best.stack.releases:
         return choice
-    reason, had = "It is the stack that this environment evidently had.", environment.inventory.core
+    option = frameworks.named(choice.stack.framework).release_option
+    reason, had = "It goes with what is still installed here.", environment.inventory.core
+    reason += f" For the newest instead, add `{option} latest`." if option else ""
     if (
         environment.stranded
         and had
@@ -124,7 +126,7 @@ def reasons_for_changes(
     """Why each package would change, should uv change it."""
     in_stack = pins.versions.keys() | matrix.runtime_names
     others = [each.name for each in inventory.own if each.name not in in_stack]
-    reasons = dict.fromkeys(others, "the stack needs another version")
+    reasons = dict.fromkeys(others, "another package needs another version of it")
     for fault in reversed(package_faults(faults)):
         reasons |= dict.fromkeys(fault.packages, fault.id)
     return reasons
@@ -192,15 +194,3 @@ def other_lines(environment: Environment, matrix: Matrix) -> list[RequirementLin
     lines = environment.application.lines if environment.application else ()
     members = of_the_stack(lines, matrix)
     return [line for line in lines if line not in members]
-
-
-def lines_to_meet(environment: Environment, matrix: Matrix) -> Iterator[list[RequirementLine]]:
-    """If some are not met: all of them, then the missing ones, and then those in any version."""
-    needs, lines = environment.application, other_lines(environment, matrix)
-    missing = [line for line in lines if needs and line in needs.missing]
-    if missing or (needs and needs.in_another_version):
-        yield lines
-    if missing:
-        yield missing
-        may_move = [line for line in missing if line.is_for_an_index and not line.hashes]
-        yield [line.in_any_version() if line in may_move else line for line in missing]

@@ -1,28 +1,31 @@
 """The packages that a repair takes. What cannot be had is given up, so that the rest is repaired."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xpusetup.doctor.checks.neighbours import has_a_remedy, misfits
-from xpusetup.doctor.faults import to_reinstall
+from xpusetup.doctor.faults import packages_with, to_reinstall
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.repair.evidence import lines_to_meet, objection, reasons_for_changes
+from xpusetup.engine.installed import same_source
+from xpusetup.engine.repair.evidence import objection, reasons_for_changes
+from xpusetup.engine.repair.goals import Goal, goals_of, not_met
 from xpusetup.engine.repair.rebuild import rebuilding
-from xpusetup.engine.repair.stack import application_requirements, move_that_helps
+from xpusetup.engine.repair.stack import application_requirements
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
-from xpusetup.model.catalog import finding
-from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
-from xpusetup.model.findings import Finding
+from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.text import listing
+from xpusetup.model.versions import public
+from xpusetup.stacks import frameworks
+from xpusetup.stacks.builds import overlapping, superseded
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.installed import displaced
-from xpusetup.stacks.neighbours import replacements, superseded
+from xpusetup.stacks.neighbours import replacements
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.failures import ConflictError
 
@@ -36,8 +39,9 @@ class Repairs:
     lines: tuple[RequirementLine, ...] = ()  # They ask for those to reinstall.
 
 
-def repairs_around(environment: Environment, pins: Pins, matrix: Matrix) -> Repairs:
+def repairs_around(desired: DesiredState, pins: Pins, matrix: Matrix) -> Repairs:
     """For the stack of these pins, which need not be the installed one."""
+    environment = desired.existing
     inventory, fits = environment.inventory, matrix.packages.fits(pins.expected)
     reinstall = dict.fromkeys(misfits(inventory, fits), "it has to match the stack")
     remove = {}
@@ -52,14 +56,21 @@ def repairs_around(environment: Environment, pins: Pins, matrix: Matrix) -> Repa
         # One that is there already loses the files that it shares with the one that goes.
         there = superseded([replacement], inventory.by_name.keys() - remove.keys(), matrix)
         reinstall[there.get(replacement, replacement)] = f"it replaces {name}"
+    if "packages-overlap" in ids_of(desired.faults):
+        for name, fuller in overlapping(inventory, matrix).items():
+            remove[name] = f"{fuller} serves for it"
+            reinstall[fuller] = "the other builds have written over its files"
     lines = [
         RequirementLine.of(name + (fits[name].take if name in fits else "")) for name in reinstall
     ]
+    for name in sorted(packages_with(desired.faults, ["files-damaged"]).keys() - reinstall.keys()):
+        if name in inventory.by_name and not (matrix.in_stack(name) or name in remove):
+            lines.append(same_source(inventory.by_name[name]))
     return Repairs(reinstall=reinstall, remove=remove, lines=tuple(lines))
 
 
-def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
-    """With as much of what the application lacks as does not stand in the way of the repair."""
+def resolve_repair(desired: DesiredState, chooser: Chooser, *, for_add_ons: bool) -> Resolved:
+    """With as many of its goals as do not stand in the way of the repair, or of one another."""
     environment = desired.existing
     installer = chooser.installer
     matrix = chooser.matrix
@@ -74,7 +85,7 @@ def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
     desired = dataclasses.replace(desired, requirements=requirements)
     if environment.stranded:
         desired = rebuilding(desired, environment.stranded, installer)
-    around = repairs_around(environment, pins, matrix)
+    around = repairs_around(desired, pins, matrix)
     reasons = reasons_for_changes(desired.faults, pins, inventory, matrix)
     desired = _without(desired, [*around.reinstall, *around.remove]).requiring(around.lines)
     at_fault = {name: reasons.get(name, "") for name in to_reinstall(desired.faults)}
@@ -86,16 +97,56 @@ def resolve_repair(desired: DesiredState, chooser: Chooser) -> Resolved:
         leave=[name for name in desired.leave if name not in around.reinstall],
     )
 
-    left_out: list[Finding] = []
-    for lines in lines_to_meet(environment, matrix):
-        asked = application_requirements(environment, lines, installer).others
-        manifest = desired.manifest.replaced_by(asked, ())
-        try:
-            wider = dataclasses.replace(desired.requiring(asked), manifest=manifest)
-            return _resolve(wider.noting(*left_out), pins, chooser, may_overrule=False)
-        except XpusetupError as error:
-            left_out = left_out or [_not_met(desired, error, chooser)]
-    return _resolve(desired.noting(*left_out), pins, chooser, may_overrule=True)
+    goals = [each for each in goals_of(desired, matrix) if for_add_ons or each.of != "add-on"]
+    if not goals:
+        return _resolve(desired, pins, chooser, may_overrule=True)
+    whole = desired
+    for goal in goals:
+        whole = goal.added_to(whole, goal.ways[0], installer)
+    try:
+        resolved = _resolve(whole, pins, chooser, may_overrule=False)
+    except XpusetupError:
+        resolved = _one_by_one(desired, goals, pins, chooser)
+    return _smallest(resolved, goals, pins, chooser)
+
+
+def _one_by_one(
+    desired: DesiredState, goals: Sequence[Goal], pins: Pins, chooser: Chooser
+) -> Resolved:
+    resolved, left_out = _resolve(desired, pins, chooser, may_overrule=True), list[Finding]()
+    for goal in goals:
+        errors: list[XpusetupError] = []
+        for lines in goal.ways:
+            try:
+                wider = goal.added_to(resolved.desired, lines, chooser.installer)
+                resolved = _resolve(wider, pins, chooser, may_overrule=False)
+                break
+            except XpusetupError as error:
+                errors.append(error)
+        left_out += [not_met(goal, each, desired, chooser) for each in errors[:1]]
+    return dataclasses.replace(resolved, outcome=resolved.outcome.also_finding(left_out))
+
+
+def _smallest(resolved: Resolved, goals: Sequence[Goal], pins: Pins, chooser: Chooser) -> Resolved:
+    """uv may have moved a package to suit a wrong version, where moving that version changes no more."""
+    desired, changing = resolved.desired, {each.name for each in resolved.resolution.packages}
+    needers = {each.package for goal in goals for each in goal.unmet if each.package}
+    moved = [each for each in needers if each.name in changing - desired.reinstall.keys()]
+    if not moved:
+        return resolved
+    held = [RequirementLine.of(f"{each.name}=={public(each.version)}") for each in moved]
+    try:
+        other = _resolve(desired.requiring(held), pins, chooser, may_overrule=False)
+    except XpusetupError:
+        return resolved
+    if len(other.resolution.packages) > len(changing):
+        return resolved
+    left_out = [
+        each
+        for each in resolved.outcome.findings or ()
+        if each.id == "requirement-left-out" and each.packages
+    ]
+    return dataclasses.replace(other, outcome=other.outcome.also_finding(left_out))
 
 
 def _resolve(
@@ -131,7 +182,9 @@ def _resolve(
                 )
                 desired = _without(desired, stuck)
             else:
-                raise objection(pins, environment, matrix) or conflict from None
+                is_about_the_core = conflict.concerns(frameworks.NAMES)
+                refusal = objection(pins, environment, matrix) if is_about_the_core else None
+                raise refusal or conflict from None
 
 
 def _unpinned(desired: DesiredState, packages: Collection[str]) -> DesiredState:
@@ -157,12 +210,3 @@ def _without(desired: DesiredState, packages: Collection[str]) -> DesiredState:
             *(each.package for each in desired.own_indexes if each.package in packages),
         ],
     )
-
-
-def _not_met(desired: DesiredState, error: XpusetupError, chooser: Chooser) -> Finding:
-    assert desired.existing.checkout
-    summary = f"Not all the requirements of {desired.existing.checkout.title} can be met"
-    command = move_that_helps(desired, chooser)
-    fix = ["They fit another stack:", command] if command else [error.hint]
-    evidence = error.message.splitlines()
-    return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=fix)

@@ -2,12 +2,10 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from xpusetup.environment.imports import ImportTrace, mentioning, module_name, python_files
 from xpusetup.environment.native.loader import Loader
 from xpusetup.files import peek
 from xpusetup.model.environment import EntryPoint, ForeignBuild, LinkProblem
@@ -22,8 +20,6 @@ _NATIVE = {
 }
 _SYCL = any_of(["libsycl.so*", "sycl[0-9]*.dll", "*mkl_sycl*"])
 _CORE = any_of(pattern for framework in frameworks.ALL for pattern in framework.libraries)
-# A file of such a name is one backend among others, whatever imports it.
-_BACKEND = re.compile(r"(?i)cuda|gpu|plugin|backend")
 
 
 class NativeCode:
@@ -39,23 +35,24 @@ class NativeCode:
         self._by_name = {loader.key(Path(file).name): file for file in self.needs}
 
     def foreign_build(self) -> ForeignBuild | None:
-        """The first of its libraries that cannot work here, unless that is an optional one."""
+        """The first of its libraries that cannot work here. Only an import shows if it is needed."""
         listed = self.row.libraries if self.row else None
         watched = [file for file in self.needs if listed is None or matches(file, listed)]
         unusable = {file: found for file in watched if (found := self._fault(file))}
         if not unusable:
             return None
-        certain = list(unusable) if listed else self._certain_to_open(list(unusable))
-        for file in certain:
-            return dataclasses.replace(unusable[file], on_import=True)
-        if self.matrix.is_cuda_only(self.name) or self._likely_to_open(list(unusable)):
-            return next(iter(unusable.values()))
-        return None
+        # What the package merely brings along, such as a libjpeg, is no alternative to these.
+        brought = {self.loader.key(name) for needs in self.needs.values() for name in needs}
+        alternatives = {file for name, file in self._by_name.items() if name not in brought}
+        first = next(iter(unusable.values()))
+        return dataclasses.replace(
+            first, on_import=bool(listed), is_all=alternatives <= unusable.keys()
+        )
 
     def lacks_a_system_library(self) -> bool:
         """A package can be built for several releases of one, and needs any of them."""
         library = self.row and self.row.system_library
-        if not library:
+        if not library or self.loader.interpreter.platform not in library.install:
             return False
         linked = [name for needs in self.needs.values() for name in needs]
         wanted = [name for name in linked if matches(name, library.files)] or library.files
@@ -108,47 +105,6 @@ class NativeCode:
                 package=self.name, made_for="runtime", chain=problem.chain, symbol=symbol
             )
         return None
-
-    def _certain_to_open(self, files: Sequence[str]) -> list[str]:
-        trace = self._trace
-        sources = [opening.source for opening in trace.openings if opening.certain]
-        return [
-            file
-            for file in files
-            if module_name(file) in trace.imported or _is_named_in(sources, file)
-        ]
-
-    def _likely_to_open(self, unusable: Sequence[str]) -> bool:
-        sources = [opening.source for opening in self._trace.openings]
-        if any(_is_named_in(sources, file) for file in unusable):
-            return True
-        # What the package merely brings along, such as a libjpeg, is no alternative to these.
-        brought = {self.loader.key(name) for needs in self.needs.values() for name in needs}
-        others = {file for name, file in self._by_name.items() if name not in brought}
-        if others.difference(unusable):
-            return False
-        return bool(sources) or self._a_submodule_imports(unusable)
-
-    def _a_submodule_imports(self, files: Sequence[str]) -> bool:
-        modules = {module_name(file) for file in files if not _BACKEND.search(file)}
-        trace = ImportTrace(self.site, self._sources)
-        stems = {name.rpartition(".")[2] for name in modules}
-        for name in mentioning(self.site, self._sources, stems) if stems else ():
-            trace.follow(name)
-        return not modules.isdisjoint(trace.imported)
-
-    @cached_property
-    def _sources(self) -> list[str]:
-        return python_files(self._record)
-
-    @cached_property
-    def _trace(self) -> ImportTrace:
-        return ImportTrace.of(self.name, self.site, [*self._sources, *self.needs])
-
-
-def _is_named_in(sources: Sequence[str], file: str) -> bool:
-    quoted = re.compile(rf"""['"/]{re.escape(Path(file).name.partition(".")[0])}['".]""")
-    return any(map(quoted.search, sources))
 
 
 def native_code(inventory: Inventory, loader: Loader[Any], matrix: Matrix) -> Iterator[NativeCode]:

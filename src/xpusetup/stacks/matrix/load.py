@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import os
+import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -26,8 +27,10 @@ from xpusetup.model.tables import (
     ApplicationTable,
     CondaNames,
     DriverSteps,
+    LoadCheck,
     PackageTable,
 )
+from xpusetup.model.text import listing
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.matrix import indexes
@@ -159,6 +162,23 @@ def broken_applications(rows: Sequence[Application]) -> Iterator[tuple[str, str]
                 yield f"application[{number}].{key}", "is empty"
         if any(not each or PureWindowsPath(each).anchor for each in row.add_ons):
             yield f"application[{number}].add_ons", "must start from the application's folder"
+        if row.check:
+            for key, problem in _broken_check(row.check):
+                yield f"application[{number}].check.{key}", problem
+
+
+def _broken_check(check: LoadCheck) -> Iterator[tuple[str, str]]:
+    if not (check.command and check.command[0].endswith(".py")):
+        yield "command", "must start with a Python script"
+    for key in ("add_on_loads", "add_on_fails", "add_on_error"):
+        groups = ["path", "error"] if key == "add_on_error" else ["path"]
+        try:
+            pattern = re.compile(getattr(check, key))
+        except re.error as error:
+            yield key, f"is not a valid regular expression: {error}"
+            continue
+        if pattern.pattern and not pattern.groupindex.keys() >= set(groups):
+            yield key, f"lacks the named group {listing(groups, word='or')}"
 
 
 def _gpus(matrix: Matrix) -> Iterator[tuple[str, str, str]]:

@@ -1,0 +1,142 @@
+"""Load what a change has made, tell whether that is worse than before, and say how it is."""
+
+import contextlib
+import dataclasses
+from collections.abc import Collection, Iterable
+
+from xpusetup.apps.checkouts import has_a_load_check
+from xpusetup.doctor.doctor import Doctor
+from xpusetup.doctor.faults import faults_among
+from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.manifest_file import read_manifest
+from xpusetup.model.environment import Environment
+from xpusetup.model.errors import RequestError, RolledBackError
+from xpusetup.model.findings import Finding
+from xpusetup.model.loads import Load, failed
+from xpusetup.model.request import asked_for
+from xpusetup.model.text import listing
+from xpusetup.stacks import dependencies, frameworks
+
+_SHOWN_BY_LOADING = ("import-failed", "add-on-failed", "files-damaged")
+
+
+class NoLongerLoadsError(RolledBackError):
+    """Something loaded before the change, and not after it."""
+
+
+class IncompleteRepairError(RolledBackError):
+    """Loading the result showed further faults. Its findings are those."""
+
+
+def load_asked(
+    environment: Environment,
+    doctor: Doctor,
+    *,
+    also: Collection[str] = (),
+    desired: DesiredState | None = None,
+    is_new: bool = False,
+) -> Environment:
+    """With the stack, what the user has asked for, these packages and the application loaded."""
+    asked: list[str] = []
+    with contextlib.suppress(RequestError):  # `doctor` goes on beside a damaged manifest.
+        asked = asked_for(read_manifest(environment, doctor.matrix).own_lines)
+    checkout = environment.checkout or (desired.checkout if desired else None)
+    for_the_application = () if has_a_load_check(checkout) else environment.needed
+    others = [*also, *for_the_application]
+    modules = doctor.modules_to_load(environment, essential=asked, others=others)
+    return doctor.load(environment, modules, checkout, writes_bytecode=is_new)
+
+
+def load_all(environment: Environment, doctor: Doctor) -> Environment:
+    """For `doctor --run` and `repair`, which also take each package that no other needs."""
+    return load_asked(environment, doctor, also=_of_interest(environment))
+
+
+def _of_interest(environment: Environment) -> set[str]:
+    needs = environment.application
+    listed = asked_for([*needs.lines, *needs.of_add_ons]) if needs else []
+    in_doubt = {build.package for build in environment.foreign_builds if build.is_all}
+    in_doubt |= {load.package for load in environment.loads}
+    return dependencies.top_level(environment.inventory).difference(listed) | in_doubt
+
+
+def load_result(
+    result: Environment, desired: DesiredState, changed: Collection[str], doctor: Doctor
+) -> Environment:
+    """Of a change in place. What depends on a changed package is loaded too."""
+    before = desired.existing
+    also = {*changed, *(load.package for load in before.loads)}
+    for inventory in (before.inventory, result.inventory):
+        also |= dependencies.dependents(changed, inventory, doctor.matrix)
+    also |= _of_interest(result) if desired.is_a_repair else set()
+    result = load_asked(result, doctor, also=also, desired=desired)
+    if desired.is_a_repair:
+        _require_complete(result, desired, doctor)
+    return result
+
+
+def _require_complete(result: Environment, desired: DesiredState, doctor: Doctor) -> None:
+    """Python stops at the first module that is missing, so the next shows only now."""
+    seen_to = {name for fault in desired.faults for name in fault.packages}
+    further = [
+        fault
+        for fault in faults_among(doctor.diagnose(result))
+        if fault.id in _SHOWN_BY_LOADING and not seen_to.issuperset(fault.packages)
+    ]
+    if further:
+        raise IncompleteRepairError("The repair is not complete", "Run it again.", findings=further)
+
+
+def maybe_new_failures(result: Environment, before: Environment) -> list[Load]:
+    """Those that may have loaded before. What was built for another GPU may go with its core."""
+    if frameworks.on_xpu(result.inventory) and not frameworks.on_xpu(before.inventory):
+        return []
+    had = {module for modules in before.modules.values() for module in modules}
+
+    def was_there(load: Load) -> bool:
+        return load.kind != "module" or any(f"{load.name}.".startswith(f"{top}.") for top in had)
+
+    return _not_among(filter(was_there, failed(result.loads)), before.loads)
+
+
+def require_no_loss(
+    result: Environment, suspects: list[Load], desired: DesiredState, doctor: Doctor
+) -> None:
+    """The environment is back as it was, and shows whether these did load."""
+    before = desired.existing
+    names = listing(each.package or each.name for each in suspects)
+    doctor.reporter.progress(f"Trying {names} as it was before the change")
+    modules = [
+        dataclasses.replace(each, failure=None) for each in suspects if each.kind == "module"
+    ]
+    checkout = (before.checkout or desired.checkout) if len(modules) < len(suspects) else None
+    loads = doctor.load(before, modules, checkout).loads
+    tried = {each.key for each in loads}
+    lost = [
+        each for each in _not_among(suspects, loads) if each.kind != "module" or each.key in tried
+    ]
+    if not lost:
+        return
+    findings = doctor.diagnose(dataclasses.replace(result, loads=tuple(lost)))
+    reasons = [_without_a_fix(each) for each in findings if each.id in _SHOWN_BY_LOADING]
+    names = listing(each.package or each.name for each in lost)
+    raise NoLongerLoadsError(
+        f"After the change {names} no longer loaded, so it was taken back",
+        "Nothing was changed. Ask for other versions or, to make the change all the same, add `--no-verify`.",
+        findings=[*reasons, *(each for each in findings if each.id == "library-missing")],
+    )
+
+
+def _not_among(failures: Iterable[Load], earlier: Iterable[Load]) -> list[Load]:
+    """No add-on loads where its application does not."""
+    known = {each.key for each in failed(earlier)}
+    has_no_application = any(kind == "application" for kind, _ in known)
+    return [
+        each
+        for each in failures
+        if each.key not in known and not (has_no_application and each.kind != "module")
+    ]
+
+
+def _without_a_fix(found: Finding) -> Finding:
+    return dataclasses.replace(found, fix=())
