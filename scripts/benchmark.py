@@ -51,7 +51,7 @@ class Benchmark:
         return Path(f"env{next(self._numbers)}").absolute()
 
     def create(self) -> Path:
-        run(XPUSETUP, "create", folder := self.fresh(), *self.choice)
+        run(XPUSETUP, "create", folder := self.fresh(), *self.choice, "--no-verify")
         return folder
 
     def seeded(self) -> Path:
@@ -99,7 +99,7 @@ class Benchmark:
     def surveying(self) -> Iterator[Row]:
         folders = [Path("many", str(number)) for number in range(20)]
         for folder in folders:
-            run(XPUSETUP, "create", folder, *self.choice)
+            run(XPUSETUP, "create", folder, *self.choice, "--no-verify")
             pad(folder, 100)
         # One file in five has CUDA in it.
         plain = "".join(
@@ -128,7 +128,7 @@ class Benchmark:
         }
 
         def repair() -> None:
-            result = json.loads(run(XPUSETUP, "repair", folder, "--yes", "--json"))
+            result = json.loads(run(XPUSETUP, "repair", folder, "--yes", "--json", "--no-verify"))
             if len(result["changes"]) != 1:
                 sys.exit(f"The repair changed more than the package at fault: {result['changes']}")
             verifying.append(result["verify_seconds"])
@@ -149,7 +149,7 @@ class Benchmark:
         run(XPUSETUP, "lock", *self.choice)
         run(XPUSETUP, "sync", synced := self.fresh())
         ours, uv = self.medians(
-            lambda: run(XPUSETUP, "sync", self.fresh()),
+            lambda: run(XPUSETUP, "sync", self.fresh(), "--no-verify"),
             lambda: run(UV, "pip", "sync", "--python", self.seeded(), "pylock.toml"),
         )
         check, doctor = self.medians(

@@ -15,9 +15,9 @@ from standin import Index, full_size, real_torch
 
 _CHOICE = ("--gpu", "arc-a770", "--torch", real_torch.RELEASE, "--python", PYTHON)
 _MEGABITS = 100
-_CREATE = (XPUSETUP, "create", "new", *_CHOICE)
-_REPAIR = (XPUSETUP, "repair", "ours", "--yes")
-_ADD = (XPUSETUP, "add", "--env", "ours", "six")
+_CREATE = (XPUSETUP, "create", "new", *_CHOICE, "--no-verify")
+_REPAIR = (XPUSETUP, "repair", "ours", "--yes", "--no-verify")
+_ADD = (XPUSETUP, "add", "--env", "ours", "six", "--no-verify")
 
 
 def rows(runs: int, *, slow_link: bool) -> Iterator[Row]:
@@ -124,7 +124,7 @@ class _Stack(contextlib.ExitStack):
 
     def just_repaired(self) -> None:
         self.drop_the_backup()
-        run(UV, "pip", "uninstall", "--python", "ours", "six")
+        run(UV, "pip", "uninstall", "--python", "ours", "six", "--no-verify")
         self.reinstall("ours", "cpu", "torch")
         run(*_REPAIR)
 

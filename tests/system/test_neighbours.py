@@ -75,6 +75,18 @@ def test_rembg_gets_an_onnxruntime_that_imports(env):
     assert env.doctor().ids() == []
 
 
+def test_one_build_of_opencv_is_installed_and_restored(env):
+    env.add("opencv-python-headless", "opencv-contrib-python-headless")
+    assert [name for name in env.installed if "opencv" in name] == [
+        "opencv-contrib-python-headless"
+    ]
+    env.install("--no-deps", "opencv-python-headless")
+    env.uninstall("opencv-python-headless")
+    assert env.doctor().ids() == ["files-damaged"]
+    assert env.repair().ids() == []
+    env.execute("import cv2; cv2.ximgproc")
+
+
 def test_packages_with_optional_cuda_code_import_and_raise_no_alarm(env):
     env.add("bitsandbytes", "torchao", "deepspeed", "dpnp")
     env.execute("import bitsandbytes, torchao.quantization, deepspeed, dpnp")
@@ -114,9 +126,10 @@ def test_unsloth_does_without_xformers_and_the_plain_triton(env):
 
 
 def test_basicsr_is_reported_until_the_advice_is_followed(env):
-    assert "functional_tensor" in env.add("realesrgan").finding("package-broken")["summary"]
+    added = env.add("realesrgan", status=1)
+    assert "functional_tensor" in added.finding("import-failed")["evidence"][0]
     assert "functional_tensor" in env.execute("import realesrgan", status=1).err
-    assert "basicsr/data/degradations.py" in env.doctor().finding("package-broken")["fix"]
+    assert "basicsr/data/degradations.py" in env.doctor().finding("import-failed")["fix"]
     file = env.site / "basicsr/data/degradations.py"
     text = file.read_text()
     file.unlink()  # It is a link into uv's cache.

@@ -199,7 +199,9 @@ def test_a_printed_command_can_be_pasted_into_cmd(private):
     private(Wheel("app"))
     env = venv("R&D (1)")
     lines = xpusetup("add", "--env", env, "app", env={"PROMPT": "$P$G"}).out.splitlines()
-    (command,) = (line.partition("back:")[2].strip() for line in lines if "To go back" in line)
+    (command,) = (
+        line.partition("back:")[2].strip() for line in lines if "To take the change back" in line
+    )
     typed(f"{command} --yes")
     assert installed(env / "Lib/site-packages") == {}
 

@@ -25,7 +25,7 @@ from xpusetup.model.errors import (
     RequestError,
     XpusetupError,
 )
-from xpusetup.model.findings import Finding
+from xpusetup.model.findings import Finding, with_id
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import Command, quote_all
 
@@ -146,6 +146,8 @@ class Console:
     def confirm(self, proposal: Outcome) -> None:
         show_proposal(self.out, proposal)
         self.proposal = proposal
+        for each in with_id(proposal.findings, "package-downgraded"):
+            self.warned_of |= {each.summary, *each.evidence}
         if self.yes:
             return
         if not _has_a_terminal():
@@ -196,7 +198,7 @@ class Console:
         if self.as_json:
             self.stdout.raw(error_json(error, self.proposal))
         else:
-            show_error(self.err, error)
+            show_error(self.err, error, verbose=self.verbose)
 
 
 def _has_a_terminal() -> bool:

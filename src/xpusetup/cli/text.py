@@ -36,11 +36,11 @@ def show_proposal(page: Page, proposal: Outcome) -> None:
     _closing(page, proposal)
 
 
-def show_error(page: Page, error: XpusetupError) -> None:
+def show_error(page: Page, error: XpusetupError, *, verbose: bool = False) -> None:
     if not error.states_its_findings:
         show_findings(page, error.findings)
     page.gap()
-    headline, _, rest = error.message.partition("\n")
+    headline, _, rest = (error.message if verbose else error.plain_message).partition("\n")
     if error.states_its_findings:
         headline += "".join(f" [{found.id}]" for found in error.findings)
     page.write(f"{headline}\n{rest}".rstrip(), label="error: ", tone="error", indent=2)

@@ -136,7 +136,7 @@ class AddOns:
 
 
 def _left_out(summary: str, error: XpusetupError) -> Finding:
-    evidence = error.message.splitlines()
+    evidence = error.plain_message.splitlines()
     return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=error.hint)
 
 

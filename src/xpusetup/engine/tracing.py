@@ -72,7 +72,14 @@ def can_be_anothers(installed: Distribution, matrix: Matrix) -> bool:
 def unknown_origin(untraced: Mapping[str, str], *, outcome: str, fix: str) -> Iterator[Finding]:
     if untraced:
         summary = f"No index is known to have the installed {listing(untraced)}, so {outcome}"
-        yield finding("origin-unknown", "warning", summary, evidence=untraced.values(), fix=fix)
+        yield finding(
+            "origin-unknown",
+            "warning",
+            summary,
+            evidence=untraced.values(),
+            fix=fix,
+            packages=untraced,
+        )
 
 
 def left_as_it_is(untraced: Mapping[str, str]) -> Iterator[Finding]:

@@ -159,6 +159,11 @@ class Trials:
         """One cheap look, which mostly shows that there is nothing to explain."""
         requirements = self.desired.requirements
         taken = {each.name: each.version or "" for each in packages if not each.direct}
+        # One that is only installed again is no further behind than it was.
+        staying = {
+            each.name for each in self.desired.installed.own if taken.get(each.name) == each.version
+        }
+        names = names - staying.difference(self.desired.upgrade)
         taken = {name: release for name, release in taken.items() if name in names}
         own = [line for line in requirements.others if line.is_for_an_index and line.name in taken]
         open_to_choice = taken.keys() - {line.name for line in own if line.is_pinned}

@@ -113,6 +113,10 @@ class AddOn:
     in_another_version: tuple[RequirementLine, ...] = ()
 
     @property
+    def unmet(self) -> tuple[RequirementLine, ...]:
+        return *self.missing, *self.in_another_version
+
+    @property
     def title(self) -> str:
         return f"the add-on {self.folder.name}" if self.folder else self.file.name
 

@@ -20,6 +20,7 @@ class XpusetupError(Exception):
     ) -> None:
         super().__init__(message)
         self.message = message
+        self.plain_message = message  # For people, where the message quotes uv's proof.
         self.commands = tuple(commands)  # Those that the message speaks of.
         self.hint = hint
         self.findings = tuple(findings)

@@ -33,7 +33,7 @@ def stack_status(gpu: Gpu, stack: Stack, system: System, matrix: Matrix) -> Stat
 def validator(packages: Collection[str]) -> str:
     """Who publishes the list of GPUs for a stack: the makers of its extension, or else of its core."""
     has_extension = any(frameworks.plays(name, "extension") for name in packages)
-    return "Intel" if has_extension else f"The {frameworks.DEFAULT.title} project"
+    return "Intel" if has_extension else frameworks.DEFAULT.makers
 
 
 def is_newer_than(gpu: Gpu, inventory: Inventory, system: System, matrix: Matrix) -> bool:

@@ -6,7 +6,7 @@ from xpusetup.model.catalog import finding
 from xpusetup.model.errors import OperationError, RequestError, WheelUnavailableError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.sources import Sources, package_in
-from xpusetup.model.text import listing, matches
+from xpusetup.model.text import listing, matches, unique
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
 from xpusetup.uv.builds import BuildEnvironment
@@ -70,14 +70,24 @@ class ConflictError(RequestError):
         return not self.failure.mentioned.isdisjoint(packages)
 
 
-class BuildNeedsCoreError(OperationError):
+class BuildError(OperationError):
+    """A package could not be built from its source."""
+
+    mentioned: frozenset[str] = frozenset()  # Each word of the report that could be its name.
+
+
+class BuildNeedsCoreError(BuildError):
     """A source build needs the core, and cannot have it or fails with it."""
 
     states_its_findings = True
 
 
 def error_for(
-    failure: Failure, findings: Sequence[Finding] = (), *, searched: str = ""
+    failure: Failure,
+    findings: Sequence[Finding] = (),
+    *,
+    searched: str = "",
+    lines: Iterable[str] = (),
 ) -> XpusetupError:
     """`findings` are the causes that uv's output proves. `searched` tells of the indexes."""
     if failure.kind == "file-refused":
@@ -94,10 +104,28 @@ def error_for(
     if searched:
         hint = f"{searched} {hint}"
     if failure.kind in ("conflict", "package-unknown"):
-        return ConflictError(message, hint, failure=failure, findings=findings)
+        conflict = ConflictError(message, hint, failure=failure, findings=findings)
+        conflict.plain_message = "\n".join([f"{headline}.", *_in_plain_words(failure, lines)])
+        return conflict
     if failure.kind in ("bad-requirement", "hash-lacking", "build-forbidden"):
         return RequestError(message, hint)
+    if failure.kind == "build-failed":
+        error = BuildError(message, hint, findings=findings)
+        error.mentioned = failure.mentioned
+        return error
     return OperationError(message, hint, findings=findings)
+
+
+def _in_plain_words(failure: Failure, lines: Iterable[str]) -> list[str]:
+    """uv's own stay where its proof rests on more than requirements, such as a missing wheel."""
+    if failure.kind == "package-unknown":
+        return list(failure.requirements)
+    if not (failure.requirements and failure.rests_on_requirements):
+        return [failure.said]
+    asked = unique(
+        line.partition(" --")[0] for line in lines if package_in(line) in failure.mentioned
+    )
+    return [*failure.requirements, *([f"This asks for {listing(asked)}"] if asked else [])]
 
 
 def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Url, str]) -> str:

@@ -35,7 +35,7 @@ def explained(error: UvError, job: Job, search: Search) -> XpusetupError:
         # uv's indexes were ours to set, so only what the text proves about them is of use.
         found = errors(explain(error.output, load_signatures(), search.matrix))
         proved = [each for each in found if each.id != "index-misconfigured"]
-    return error_for(failure, proved, searched=searched)
+    return error_for(failure, proved, searched=searched, lines=job.lines)
 
 
 def refusal_among(files: Iterable[IndexFile], search: Search) -> XpusetupError | None:

@@ -90,6 +90,9 @@ _FORM_FORBIDDEN = re.compile(r"(?m)^hint: (Wheels are|A source distribution is) 
 _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
 _DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
+_OTHER_PREMISE = re.compile(
+    r"(?m)there (is|are) no version|has no (usable )?wheels|was yanked|Python|depends? on one of|^hint: "
+)
 _MARKER = re.compile(r"\{[^{}]*\}")  # uv puts it between a name and its range.
 _OTHER_ABIS = re.compile(r"(?m)^hint: .* only found wheels for `(.+?)` .* Python \w+ tags?: (.*)")
 _NO_MODULE = re.compile(r"(?m)^\s*ModuleNotFoundError: No module named '(\w+)")
@@ -112,6 +115,7 @@ class Failure:
     wheels_for: tuple[str, tuple[str, ...]] | None = None
     missing_modules: tuple[str, ...] = ()  # Those that a build could not import.
     requirements: tuple[str, ...] = ()  # Those that uv's proof of a conflict rests on, in words.
+    rests_on_requirements: bool = False  # And not on what an index lacks, or on the Python.
 
 
 def read_pins(text: str) -> tuple[list[Package], list[str]]:
@@ -218,6 +222,7 @@ def read_failure(output: str, routed: Iterable[str] = ()) -> Failure:
         refuses_the_core=LABEL in report,
         missing_modules=unique(_NO_MODULE.findall(report)),
         requirements=unique(_requirements_in(report)),
+        rests_on_requirements=not _OTHER_PREMISE.search(report),
     )
     refused = _FILE_REFUSED.search(report)
     if refused and (file := name_in(url=refused[2], path=None)):

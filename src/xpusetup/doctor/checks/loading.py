@@ -207,6 +207,8 @@ class Failed:
             yield from self._updating(culprit)
         elif missing and not mismatched:
             yield from self._for_an_unknown_module(missing)
+        elif culprit and not (mismatched or frameworks.member(culprit)):
+            yield f"See to what the error names, or show it to the makers of {culprit}."
         else:
             yield from self._updating(culprit)
         yield from self._doing_without()
@@ -228,7 +230,7 @@ class Failed:
         elif frameworks.member(package) or not self.environment:
             yield f"`{fixes.DOCTOR} --deep` shows whether a package is damaged or does not fit."
         else:
-            yield "A newer release may work:"
+            yield f"If there is a newer {package}, it may work:"
             yield self._add("--upgrade", package)
 
     def _doing_without(self) -> Iterator[str]:
@@ -240,8 +242,10 @@ class Failed:
         if self._add_on and environment.checkout:
             commands += fixes.switch_off(self._add_on, environment.checkout, interpreter.shell)
         elif package and not (self.matrix.in_stack(package) or package in environment.needed):
-            is_needed = dependencies.dependents([package], environment.inventory, self.matrix)
-            commands += [] if is_needed else [fixes.remove([package], interpreter)]
+            needers = dependencies.dependents([package], environment.inventory, self.matrix)
+            if needers and not self.load.is_essential:
+                yield f"It came with {listing(sorted(needers)[:3])}, and matters only if your program uses it."
+            commands += [] if needers else [fixes.remove([package], interpreter)]
         if commands:
             yield from ["To do without it:", *commands]
 

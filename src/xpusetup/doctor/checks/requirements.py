@@ -61,9 +61,9 @@ def _with_the_choice(
         return []
     choice = found.choice(environment, matrix)
     if not (found.first.package or found.second.package):
-        return [f"{found.second}, so both cannot have what they need.", *choice]
+        return [f"You have to choose, as {found.second}.", *choice]
     repair = fixes.command("repair", environment.interpreter)
-    looks = f"{found.second}, so that looks for releases which agree. If there are none:"
+    looks = f"That looks for releases which agree, as {found.second}. If there are none:"
     return [repair, looks, *choice]
 
 

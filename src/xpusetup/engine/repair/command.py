@@ -1,7 +1,8 @@
 """What `repair` wants: the manifest as it is, with what is damaged to be installed again."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from xpusetup.doctor.doctor import Doctor
@@ -24,25 +25,29 @@ from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.repair.evidence import as_meant, has_own_core
 from xpusetup.engine.repair.packages import resolve_repair
+from xpusetup.engine.repair.remaining import add_ons_left_out, nothing_to_do, without_a_circle
 from xpusetup.engine.repair.stack import new_stack
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.stranded import has_lost_its_stack, left_behind, settings_update
 from xpusetup.engine.verify import IncompleteRepairError, NoLongerLoadsError, load_all
-from xpusetup.model import fixes
-from xpusetup.model.catalog import finding
-from xpusetup.model.environment import Environment
-from xpusetup.model.errors import OperationError, RequestError, XpusetupError
-from xpusetup.model.findings import Finding, ids_of, serious, with_id, without_fixes
+from xpusetup.model.environment import AddOn, Environment
+from xpusetup.model.errors import RequestError, XpusetupError
+from xpusetup.model.findings import Finding, ids_of, with_id, without_fixes
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.tables import Checkout
+from xpusetup.model.text import listing
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.frameworks.interface import Extension
 from xpusetup.stacks.installed import installed_pins
 from xpusetup.stacks.stack import Pins
 from xpusetup.transaction.managed.hook import hook_for, with_user_site_last
+from xpusetup.uv.failures import BuildError
 from xpusetup.uv.jobs import Job, Resolution
+
+_SPOILERS = (NoLongerLoadsError, BuildError)
+_MOST_TRIED_ALONE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +77,9 @@ def repair_environment(
         if any(fault not in known for fault in now.faults):
             outcome, remarks = repair.carry_out(now)
     if not outcome:
-        examined = _without_a_circle(
-            doctor.examine(now.environment).also_finding(remarks), interpreter
-        )
-        return _nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
-    return outcome if dry_run else with_what_is_missing(_without_a_circle(outcome, interpreter))
+        examined = without_a_circle(doctor.examine(now.environment).also_finding(remarks))
+        return nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
+    return outcome if dry_run else with_what_is_missing(without_a_circle(outcome))
 
 
 @dataclass(frozen=True)
@@ -98,32 +101,35 @@ class _Repair:
 
     def carry_out(self, now: _Look) -> tuple[Outcome | None, Sequence[Finding]]:
         """With no outcome if there is nothing to change, and then with what the resolution remarked."""
-        further: list[Finding] = []
-        spoilt: XpusetupError | None = None
+        needs, further = now.environment.application, list[Finding]()
+        unmet = [each for each in (needs.add_ons if needs else ()) if each.unmet]
+        try:
+            return self._completely(now, further, without=())
+        except _SPOILERS as error:
+            first = error
+        # An add-on's package may not build, or may break another. That must not cost the rest.
+        for without in _likely_spoilers(unmet, first):
+            names = listing(each.title for each in without)
+            self.doctor.reporter.progress(f"Trying again without what {names} would need")
+            with contextlib.suppress(*_SPOILERS):
+                outcome, remarks = self._completely(now, further, without=without)
+                left_out = add_ons_left_out(without, first, now.environment)
+                return outcome and outcome.also_finding([left_out]), [*remarks, left_out]
+        raise first
+
+    def _completely(
+        self, now: _Look, further: list[Finding], *, without: Collection[AddOn]
+    ) -> tuple[Outcome | None, Sequence[Finding]]:
+        """`further` grows by the faults that show only when a repair's result is loaded."""
         while True:
             try:
-                outcome, remarks = self._once(now, further, for_add_ons=not spoilt)
+                return self._once(now, further, without=without)
             except IncompleteRepairError as error:
                 self.doctor.reporter.progress("Loading the result showed that more is needed")
                 further += error.findings
-                continue
-            except (NoLongerLoadsError, OperationError) as error:  # Such as a build that fails.
-                needs = now.environment.application
-                if spoilt or not (
-                    needs and any(each.missing or each.in_another_version for each in needs.add_ons)
-                ):
-                    raise
-                self.doctor.reporter.progress("Trying again without what the add-ons need")
-                spoilt = error
-                continue
-            if spoilt and not outcome:
-                raise spoilt
-            return (
-                outcome.also_finding([_add_ons_left_out(spoilt)]) if outcome and spoilt else outcome
-            ), remarks
 
     def _once(
-        self, now: _Look, further: Sequence[Finding], *, for_add_ons: bool
+        self, now: _Look, further: Sequence[Finding], *, without: Collection[AddOn]
     ) -> tuple[Outcome | None, Sequence[Finding]]:
         chooser, doctor, guard = self.chooser, self.doctor, self.guard
         interpreter, later = now.environment.interpreter, now
@@ -156,7 +162,7 @@ class _Repair:
         stack = _stack(desired, now, chooser, moving=moving, drop_extension=bool(dropped))
         if stack:
             resolved = resolve_repair(
-                dataclasses.replace(desired, stack=stack), chooser, for_add_ons=for_add_ons
+                dataclasses.replace(desired, stack=stack), chooser, without=without
             )
         else:
             nothing = {interpreter.platform: Resolution(job=Job(), packages=())}
@@ -178,6 +184,14 @@ class _Repair:
         if outcome and dropped and not self.dry_run:
             outcome = outcome.closing_with(*dropped.after_drop, *outcome.closing)
         return outcome, resolved.outcome.findings or ()
+
+
+def _likely_spoilers(add_ons: Sequence[AddOn], error: XpusetupError) -> list[Sequence[AddOn]]:
+    """A few of them alone, first those that name what failed to build, and then all."""
+    named = error.mentioned if isinstance(error, BuildError) else frozenset()
+    ordered = sorted(add_ons, key=lambda each: named.isdisjoint(line.name for line in each.unmet))
+    alone: list[Sequence[AddOn]] = [[each] for each in ordered[:_MOST_TRIED_ALONE]]
+    return [*alone, add_ons] if len(add_ons) > 1 else alone
 
 
 def _stack(
@@ -208,50 +222,6 @@ def _completed(resolved: Resolved, now: Environment, doctor: Doctor) -> Resolved
     protect = bool(plan or is_at_fault or desired.guard is not None)
     desired = dataclasses.replace(desired, environment=now, hook=hook, protect=protect)
     return dataclasses.replace(resolved, desired=desired, outcome=outcome)
-
-
-def _add_ons_left_out(error: XpusetupError) -> Finding:
-    summary = "Left out what the add-ons need, as the repair failed with it"
-    evidence = [*(each.summary for each in error.findings), *error.message.splitlines()]
-    fix = "Update the add-on that is at fault, or switch it off. Then repair again."
-    return finding("requirement-left-out", "warning", summary, evidence=evidence, fix=fix)
-
-
-def _without_a_circle(outcome: Outcome, interpreter: Interpreter) -> Outcome:
-    """What `repair` has had to leave is not sent back to it. The finding of that has the fix."""
-    findings, repair = outcome.findings or (), fixes.command("repair", interpreter)
-    reasons = [
-        each for each in serious(findings) if each.id in ("requirement-left-out", "origin-unknown")
-    ]
-    if not reasons:
-        return outcome
-    see = f"`repair` cannot end this. The warning [{reasons[0].id}] says why, and what you can do."
-    redirected = (
-        dataclasses.replace(each, fix=(see,))
-        if each.fix[:1] == (repair,) and each not in reasons
-        else each
-        for each in findings
-    )
-    return dataclasses.replace(outcome, findings=tuple(redirected))
-
-
-def _nothing_to_do(examined: Outcome, *, is_loaded: bool) -> Outcome:
-    outcome = dataclasses.replace(examined, changes=())
-    findings = outcome.findings or ()
-    if any(each.scope == "environment" for each in serious(findings)):
-        return outcome.closing_with("`repair` has no remedy for this. The fix is given above.")
-    if serious(findings):
-        lies = (
-            "The environment is whole. What is wrong lies outside it, and the fix is given above."
-        )
-        return with_what_is_missing(outcome.closing_with(lies))
-    if any(each.fix for each in findings):
-        return outcome.closing_with("Nothing was changed. What you could still do is given above.")
-    if not is_loaded:
-        return outcome.closing_with(
-            f"Nothing to repair in the files. `{fixes.LIVE_TEST}` also loads them."
-        )
-    return outcome.closing_with("Nothing to repair.")
 
 
 def require_a_suitable_python(findings: Iterable[Finding]) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ from xpusetup.engine.repair.evidence import other_lines
 from xpusetup.engine.repair.stack import application_requirements, move_that_helps
 from xpusetup.engine.request import read_requirements
 from xpusetup.model.catalog import finding
-from xpusetup.model.environment import Needs
+from xpusetup.model.environment import AddOn, Needs
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.matrix import Matrix
@@ -59,7 +59,9 @@ class Goal:
         return desired.requiring([*sorted_out.others, *companions])
 
 
-def goals_of(desired: DesiredState, matrix: Matrix) -> Iterator[Goal]:
+def goals_of(
+    desired: DesiredState, matrix: Matrix, *, without: Collection[AddOn]
+) -> Iterator[Goal]:
     """Where not all can be met, the earlier win."""
     environment, needs = desired.existing, desired.existing.application
     if needs:
@@ -79,8 +81,8 @@ def goals_of(desired: DesiredState, matrix: Matrix) -> Iterator[Goal]:
         unmet = list(dependencies.of_lines([line], "the program"))
         yield Goal(of="import", title="the program", unmet=unmet, ways=[[line]])
     for add_on in needs.add_ons if needs else ():
-        lines = [*add_on.missing, *add_on.in_another_version]
-        if lines and any((line.name or line.text) in at_fault for line in lines):
+        lines = add_on.unmet
+        if add_on not in without and any((line.name or line.text) in at_fault for line in lines):
             constraints = [line for line in add_on.lines if line.constraint]
             yield Goal(
                 of="add-on",
@@ -111,7 +113,7 @@ def not_met(goal: Goal, error: XpusetupError, desired: DesiredState, chooser: Ch
     """With the two that disagree, and the choice between them, where there are such."""
     environment, matrix = desired.existing, chooser.matrix
     summary = f"Not all the requirements of {goal.title} can be met"
-    evidence, fix = error.message.splitlines(), [error.hint]
+    evidence, fix = error.plain_message.splitlines(), [error.hint]
     found = _disagreement(goal, error, desired, matrix)
     if goal.of == "application" and (command := move_that_helps(desired, chooser)):
         fix = ["They fit another stack:", command]

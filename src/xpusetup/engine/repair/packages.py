@@ -15,7 +15,8 @@ from xpusetup.engine.repair.rebuild import rebuilding
 from xpusetup.engine.repair.stack import application_requirements
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
-from xpusetup.model.errors import XpusetupError
+from xpusetup.model.environment import AddOn
+from xpusetup.model.errors import OperationError, RequestError, XpusetupError
 from xpusetup.model.findings import Finding, ids_of
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import RequirementLine, Requirements
@@ -27,7 +28,7 @@ from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.installed import displaced
 from xpusetup.stacks.neighbours import replacements
 from xpusetup.stacks.stack import Pins
-from xpusetup.uv.failures import ConflictError
+from xpusetup.uv.failures import BuildError, ConflictError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,9 @@ def repairs_around(desired: DesiredState, pins: Pins, matrix: Matrix) -> Repairs
     return Repairs(reinstall=reinstall, remove=remove, lines=tuple(lines))
 
 
-def resolve_repair(desired: DesiredState, chooser: Chooser, *, for_add_ons: bool) -> Resolved:
+def resolve_repair(
+    desired: DesiredState, chooser: Chooser, *, without: Collection[AddOn]
+) -> Resolved:
     """With as many of its goals as do not stand in the way of the repair, or of one another."""
     environment = desired.existing
     installer = chooser.installer
@@ -97,7 +100,7 @@ def resolve_repair(desired: DesiredState, chooser: Chooser, *, for_add_ons: bool
         leave=[name for name in desired.leave if name not in around.reinstall],
     )
 
-    goals = [each for each in goals_of(desired, matrix) if for_add_ons or each.of != "add-on"]
+    goals = list(goals_of(desired, matrix, without=without))
     if not goals:
         return _resolve(desired, pins, chooser, may_overrule=True)
     whole = desired
@@ -121,7 +124,11 @@ def _one_by_one(
                 wider = goal.added_to(resolved.desired, lines, chooser.installer)
                 resolved = _resolve(wider, pins, chooser, may_overrule=False)
                 break
-            except XpusetupError as error:
+            except (RequestError, BuildError) as error:
+                errors.append(error)
+            except OperationError as error:  # A file may name an index of its own, which is gone.
+                if goal.of not in ("application", "add-on"):
+                    raise
                 errors.append(error)
         left_out += [not_met(goal, each, desired, chooser) for each in errors[:1]]
     return dataclasses.replace(resolved, outcome=resolved.outcome.also_finding(left_out))

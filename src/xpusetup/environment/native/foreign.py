@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,10 @@ class NativeCode:
         if not library or self.loader.interpreter.platform not in library.install:
             return False
         linked = [name for needs in self.needs.values() for name in needs]
-        wanted = [name for name in linked if matches(name, library.files)] or library.files
-        return not any(matches(name, wanted) for name in self.loader.reachable())
+        wanted: Sequence[str] = [name for name in linked if matches(name, library.files)]
+        if not wanted and self.row and self.row.libraries:  # Those open it by themselves.
+            wanted = library.files
+        return bool(wanted) and not any(matches(name, wanted) for name in self.loader.reachable())
 
     def _libraries(self) -> Iterator[str]:
         """Searching for their endings is several times as fast as splitting every row."""

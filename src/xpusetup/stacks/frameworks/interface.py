@@ -133,6 +133,7 @@ class Framework(ABC):
     """One that can reach the GPU through either of two extensions is listed once for each."""
 
     title: str
+    makers = "Intel"  # Who says which GPUs its core supports.
     core: Member
     extension: Extension
     others: tuple[Member, ...]

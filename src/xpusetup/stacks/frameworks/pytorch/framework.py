@@ -29,6 +29,7 @@ from xpusetup.stacks.frameworks.pytorch.members import CORE, EXTENSION, IPEX, OT
 
 class PyTorch(Framework):
     title = TORCH
+    makers = "The PyTorch project"
     core = CORE
     extension = EXTENSION
     others = OTHERS
