@@ -17,6 +17,7 @@ from xpusetup.engine.verify import load_result, maybe_new_failures, require_no_l
 from xpusetup.environment.changes import overlap_warnings, with_versions
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import shared_files
+from xpusetup.environment.fingerprints import fingerprint
 from xpusetup.environment.interpreter import locate, query
 from xpusetup.files import peek
 from xpusetup.model import names
@@ -34,7 +35,6 @@ from xpusetup.transaction.managed.hook import with_preloads
 from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_managed_files
 from xpusetup.transaction.transact import transact
 from xpusetup.transaction.trash import remove
-from xpusetup.uv.index.contents import fingerprint
 from xpusetup.uv.installer import Installer
 from xpusetup.uv.jobs import Python
 

@@ -13,12 +13,12 @@ from xpusetup.engine.apply import NewFolder, apply
 from xpusetup.engine.change import NOT_VERIFIED, concluded
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.loading import load_asked
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.request import asking_for, read_requirements
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.summary import describe, for_application
-from xpusetup.engine.verify import load_asked
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import with_id
 from xpusetup.model.outcome import NOTHING_CHANGED, Outcome
@@ -103,7 +103,7 @@ def build(
     def load(environment: Environment) -> Environment:
         everything = [each.name for each in environment.inventory.own]
         return load_asked(
-            environment, doctor, also=everything, desired=resolved.desired, is_new=True
+            environment, doctor, also=everything, checkout=resolved.desired.checkout, is_new=True
         )
 
     applied = add_ons.install(applied) if add_ons else applied

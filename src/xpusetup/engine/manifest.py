@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from xpusetup.environment.fingerprints import fingerprint
 from xpusetup.model.environment import Needs
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
@@ -17,7 +18,6 @@ from xpusetup.model.urls import Url
 from xpusetup.model.versions import allows, applicable, is_valid, public
 from xpusetup.requirements.lines import is_one_place, location_of
 from xpusetup.stacks.builds import as_served
-from xpusetup.uv.index.contents import fingerprint
 
 TYPED = "the command line"
 

@@ -1,19 +1,16 @@
-"""Load what a change has made, tell whether that is worse than before, and say how it is."""
+"""Load what a change has made, and tell whether that is worse than before."""
 
-import contextlib
 import dataclasses
 from collections.abc import Collection, Iterable
 
-from xpusetup.apps.checkouts import has_a_load_check
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.faults import faults_among
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.manifest_file import read_manifest
+from xpusetup.engine.loading import load_asked, of_interest
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import RequestError, RolledBackError
+from xpusetup.model.errors import RolledBackError
 from xpusetup.model.findings import Finding
 from xpusetup.model.loads import Load, failed
-from xpusetup.model.request import asked_for
 from xpusetup.model.text import listing
 from xpusetup.stacks import dependencies, frameworks
 
@@ -28,38 +25,6 @@ class IncompleteRepairError(RolledBackError):
     """Loading the result showed further faults. Its findings are those."""
 
 
-def load_asked(
-    environment: Environment,
-    doctor: Doctor,
-    *,
-    also: Collection[str] = (),
-    desired: DesiredState | None = None,
-    is_new: bool = False,
-) -> Environment:
-    """With the stack, what the user has asked for, these packages and the application loaded."""
-    asked: list[str] = []
-    with contextlib.suppress(RequestError):  # `doctor` goes on beside a damaged manifest.
-        asked = asked_for(read_manifest(environment, doctor.matrix).own_lines)
-    checkout = environment.checkout or (desired.checkout if desired else None)
-    for_the_application = () if has_a_load_check(checkout) else environment.needed
-    others = [*also, *for_the_application]
-    modules = doctor.modules_to_load(environment, essential=asked, others=others)
-    return doctor.load(environment, modules, checkout, writes_bytecode=is_new)
-
-
-def load_all(environment: Environment, doctor: Doctor) -> Environment:
-    """For `doctor --run` and `repair`, which also take each package that no other needs."""
-    return load_asked(environment, doctor, also=_of_interest(environment))
-
-
-def _of_interest(environment: Environment) -> set[str]:
-    needs = environment.application
-    listed = asked_for([*needs.lines, *needs.of_add_ons]) if needs else []
-    in_doubt = {build.package for build in environment.foreign_builds if build.is_all}
-    in_doubt |= {load.package for load in environment.loads}
-    return dependencies.top_level(environment.inventory).difference(listed) | in_doubt
-
-
 def load_result(
     result: Environment, desired: DesiredState, changed: Collection[str], doctor: Doctor
 ) -> Environment:
@@ -68,8 +33,8 @@ def load_result(
     also = {*changed, *(load.package for load in before.loads)}
     for inventory in (before.inventory, result.inventory):
         also |= dependencies.dependents(changed, inventory, doctor.matrix)
-    also |= _of_interest(result) if desired.is_a_repair else set()
-    result = load_asked(result, doctor, also=also, desired=desired)
+    also |= of_interest(result) if desired.is_a_repair else set()
+    result = load_asked(result, doctor, also=also, checkout=desired.checkout)
     if desired.is_a_repair:
         _require_complete(result, desired, doctor)
     return result

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from xpusetup.engine.manifest import Manifest, Origin
+from xpusetup.environment.fingerprints import fingerprint
 from xpusetup.lock.locating import located
 from xpusetup.model import names
 from xpusetup.model.catalog import finding
@@ -20,7 +21,7 @@ from xpusetup.model.text import count, listing
 from xpusetup.model.urls import Url
 from xpusetup.model.variables import restored
 from xpusetup.model.versions import version
-from xpusetup.uv.index.contents import fingerprint, is_installed_from, wheels_of
+from xpusetup.uv.index.contents import is_installed_from, wheels_of
 from xpusetup.uv.installer import Installer
 
 _OTHER = "the lock has another file"

@@ -14,7 +14,7 @@ from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.many import examine_all
 from xpusetup.doctor.remembered import remember_loads
 from xpusetup.doctor.report import report as bug_report
-from xpusetup.engine.verify import load_all
+from xpusetup.engine.loading import load_all
 from xpusetup.environment.search import environments_in
 from xpusetup.model import fixes
 from xpusetup.model.environment import Environment

@@ -20,6 +20,7 @@ from xpusetup.doctor.verdict import root_causes, with_what_is_missing
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.loading import load_all
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.plan import make_plan
@@ -29,7 +30,7 @@ from xpusetup.engine.repair.remaining import add_ons_left_out, nothing_to_do, wi
 from xpusetup.engine.repair.stack import new_stack
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.stranded import has_lost_its_stack, left_behind, settings_update
-from xpusetup.engine.verify import IncompleteRepairError, NoLongerLoadsError, load_all
+from xpusetup.engine.verify import IncompleteRepairError, NoLongerLoadsError
 from xpusetup.model.environment import AddOn, Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding, ids_of, with_id, without_fixes

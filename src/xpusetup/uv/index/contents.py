@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-import os
 import tarfile
 import zipfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from xpusetup.environment.files import has_hash, record_rows, recorded
+from xpusetup.environment.fingerprints import is_content, wheel_files
 from xpusetup.files import path_of, peek
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.lock import Entry, IndexFile, LockedFile, filename, files_of
@@ -20,15 +20,9 @@ from xpusetup.uv.index.client import Client, NoRangesError, own_file, remote_whe
 _UNREADABLE = (KeyError, EOFError, zipfile.BadZipFile, tarfile.TarError)
 
 
-def fingerprint(installed: Distribution) -> str:
-    """The same for each install of one wheel. Empty if the RECORD is lost."""
-    digests = sorted(_own_files(installed).values())
-    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:16] if digests else ""
-
-
 def is_installed_from(entry: Entry, installed: Distribution, client: Client) -> bool:
     """By the RECORD of one of the entry's wheels or, if it has none, by its source archive."""
-    own = _own_files(installed)
+    own = wheel_files(installed)
     if not installed.info:
         return False
     try:
@@ -58,24 +52,6 @@ def path_on_disk(file: LockedFile) -> Path | None:
     return Path(file.path or "")
 
 
-def _own_files(installed: Distribution) -> dict[str, str]:
-    """The hash of each file in site-packages that came out of the wheel as it is."""
-    if not installed.info:
-        return {}
-    site = f"{installed.info.parent}{os.sep}"
-    inside = (row for row in recorded(installed.info) if row.path.startswith(site))
-    named = {row.path.removeprefix(site).replace(os.sep, "/"): row.digest for row in inside}
-    return {name: digest for name, digest in named.items() if digest and _is_content(name)}
-
-
-def _is_content(name: str) -> bool:
-    """An installer adds bytecode and its own records, and rewrites scripts."""
-    top, _, rest = name.partition("/")
-    if top.endswith(".dist-info"):
-        return rest == "METADATA"
-    return not name.endswith(".pyc") and not (top.endswith(".data") and rest.startswith("scripts/"))
-
-
 def _platform_of(wheel: LockedFile) -> str:
     return filename(wheel).removesuffix(".whl").rpartition("-")[2].partition(".")[0]
 
@@ -88,7 +64,7 @@ def _agrees_with(site: Path, file: LockedFile, client: Client) -> bool:
 
 def _in_wheel(file: LockedFile, client: Client) -> dict[str, str]:
     rows = record_rows(_record_of(file, client))
-    return {name: digest for name, digest, _ in rows if digest and _is_content(name)}
+    return {name: digest for name, digest, _ in rows if digest and is_content(name)}
 
 
 def _record_of(file: LockedFile, client: Client) -> str:
