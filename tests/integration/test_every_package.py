@@ -3,6 +3,7 @@
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -186,6 +187,15 @@ def test_deep_finds_an_edit_and_reinstall_takes_it_back(env):
     follow(commands_in(found["fix"])[0])
     assert env.execute("import hub; print(hub.version)").out == "2\n"
     assert env.add("--reinstall", "torch").changes == {"torch": ("2.7.1+xpu", "2.7.1+xpu")}
+
+
+def test_reinstall_from_a_files_own_source_replaces_a_public_namesake(env):
+    env.add("hub==1")
+    Path("r.txt").write_text("--find-links links\nhub==1")
+    Path("links").mkdir()
+    saved(module("hub", "1", "ours = True"), "links")
+    env.add("--reinstall", "-r", "r.txt", env={"UV_INDEX": None})
+    env.execute("from hub import ours")
 
 
 def test_a_damaged_package_is_never_replaced_by_a_namesake(env, index):

@@ -1,17 +1,19 @@
 """`xpusetup` alone, on a pseudo-terminal."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from standin import Wheel
 from support.applications import application
 from support.in_process import Env, xpusetup
 from support.machines import DXG, WSL, card, fake_level_zero, write
 from support.shell import SMALL, snapshot
 from support.systems import PROGRAMS, Desk
 from support.terminal import converse, offers
-from support.tools import linux
+from support.tools import PYTHON, linux
 
 pytestmark = linux
 
@@ -145,6 +147,23 @@ def test_it_says_beforehand_that_the_start_sets_a_variable_aside(ready):
     hidden = converse(ready, "y", env={"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"})
     assert "sets aside any variable" in hidden
     assert "Unset ONEAPI_DEVICE_SELECTOR" in hidden
+
+
+def test_it_shows_the_reason_for_a_repair_and_no_warning_that_is_none(ready, private):
+    private(Wheel("jit", requires=["numpy<2"]))
+    application("comfyui")
+    env = Env.create("--gpu", "a770", "--torch", "2.9", "--python", PYTHON, path=".venv")
+    assert "torchcodec" not in env.created.out + converse(ready, "n")
+    env.install("--no-deps", "jit", "numpy>=2")
+    reason, _, offer = converse(ready, "n").partition("Next: ")
+    assert "error: jit 1.0 needs numpy<2, but 2.2.6 is installed [requirement-unmet]" in reason
+    assert "xpusetup repair .venv" in offer
+
+
+def test_a_gpu_that_only_the_driver_lists_is_the_one_that_create_takes(ready):
+    shutil.rmtree(ready.folder / "root/sys")
+    shown = converse(ready, arguments=["create", "--dry-run"])
+    assert "The PyTorch project has validated it for the Arc A770" in shown
 
 
 def test_a_command_in_an_error_stays_on_one_line():

@@ -1,6 +1,7 @@
 """A change is verified by loading its result, and taken back if that is worse than before."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ from standin import Wheel
 from support.comfy import add_ons, comfy, module, node, start
 from support.in_process import Env, xpusetup
 from support.projects import project
-from support.shell import SMALL, replace, snapshot
-from support.tools import linux
+from support.shell import SMALL, XPUSETUP, replace, snapshot
+from support.tools import linux, wait_for
 from xpusetup.environment import loading
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc", "own_cache")]
@@ -220,6 +221,17 @@ def test_an_add_on_that_takes_the_application_down_is_named():
     assert (found["summary"], found["severity"]) == ("ComfyUI does not start", "error")
     assert "It passes through the add-on fatal" in found["evidence"]
     assert "mv custom_nodes/fatal custom_nodes/fatal.disabled" in found["fix"]
+
+
+def test_an_interruption_does_not_wait_for_the_application():
+    comfy(imports="import time\nif os.path.exists('slow'): open('began', 'w'); time.sleep(600)")
+    env = Env.create(*SMALL, path=".venv")
+    before, _ = snapshot(env), Path("slow").touch()
+    with subprocess.Popen([*XPUSETUP, "add", "six"]) as adding:
+        wait_for(Path("began").exists)
+        adding.terminate()
+        assert adding.wait(60) == 130
+    assert snapshot(env) == before
 
 
 def test_a_variable_that_run_sets_aside_is_no_failure(env):

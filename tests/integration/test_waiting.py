@@ -38,6 +38,17 @@ def test_a_large_download_is_announced_unless_the_cache_has_it(large):
     assert "download is" not in xpusetup("create", "second", *SMALL).err
 
 
+def test_uvs_own_lines_need_verbose(env, private):
+    private(Wheel("old", requires=["numpy<2"]))
+    assert "six==" not in env.xpusetup("add", "six", "--env", env).err
+    assert " + psutil==" in env.xpusetup("add", "psutil", "--env", env, "-v").err
+    clash = ["add", "old", "numpy>=2", "--env", env]
+    said = xpusetup(*clash, status=2).err
+    assert "old 1.0 needs numpy<2\n  This asks for old and numpy>=2" in said
+    assert "we can conclude" not in said
+    assert "we can conclude" in xpusetup(*clash, "-v", status=2).err
+
+
 def test_a_disk_without_room_is_named(large, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=5_000_000))
     assert "has no room for it: only 5.0 MB is free" in xpusetup("create", "env", *SMALL).err

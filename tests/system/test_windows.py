@@ -347,6 +347,9 @@ def test_a_portable_build_is_repaired_held_and_started(index, user_base):
     shutil.rmtree(per_user)
     folder, words, no_user_site, _ = json.loads(xpusetup("run", "--env", top).out)
     assert (folder, words, no_user_site) == (windows_path(top / "ComfyUI"), ["main.py"], 1)
+    write(top, {"ComfyUI/main.py": "import yaml"})
+    assert "ComfyUI does not start" in xpusetup("run", "--env", top, status=1).err
+    application("comfyui", top / "ComfyUI")
     assert_held(env, index)
 
     moved = Env(top.rename("another place") / "python_embeded", "python.exe")

@@ -13,6 +13,7 @@ import pytest
 from standin import Wheel
 from standin.native import library
 from support import wine as windows
+from support.comfy import module
 from support.shell import checked, installed, snapshot
 from support.tools import linux, wait_for
 from support.wine import BASE, HOME, TOOL, uv, windows_path, wine, xpusetup
@@ -204,6 +205,22 @@ def test_a_printed_command_can_be_pasted_into_cmd(private):
     )
     typed(f"{command} --yes")
     assert installed(env / "Lib/site-packages") == {}
+
+
+def test_a_change_is_loaded_and_one_that_crashes_python_is_taken_back(private):
+    private(module("hub", "1"), module("user", code="import hub"))
+    env = venv("env")
+    assert "2 packages imported" in xpusetup("add", "--env", env, "hub", "user").out
+    private(module("hub", "2", "import faulthandler; faulthandler._sigsegv()"))
+    refused = xpusetup("add", "--env", env, "-U", "hub", "--json", status=1)
+    assert "Python crashed" in refused.finding("import-failed")["evidence"][0]
+    assert installed(env / "Lib/site-packages")["hub"] == "1"
+
+
+def test_run_reads_why_its_program_failed():
+    done = xpusetup("run", "--env", venv("env"), "--", "python", "-c", "import yaml", status=1)
+    assert "No module named 'yaml'" in done.err.partition("xpusetup has read why")[0]
+    assert "Fix: xpusetup add pyyaml" in done.err
 
 
 def test_redirected_output_is_utf_8():

@@ -1,8 +1,7 @@
 """The look that `doctor` takes, and with which the other commands begin and end."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xpusetup.apps.checkouts import has_a_load_check
@@ -28,17 +27,12 @@ from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome, Reporter
 from xpusetup.model.tables import Checkout, IndexName
-from xpusetup.model.text import unique
 from xpusetup.model.urls import Url
 from xpusetup.stacks import frameworks
-from xpusetup.stacks.builds import serving
-from xpusetup.stacks.frameworks.interface import Role
 from xpusetup.stacks.matrix.indexes import with_mirrors
 from xpusetup.stacks.matrix.load import load_signatures
 from xpusetup.transaction import fresh, journal
 from xpusetup.transaction.managed.guard import holding_uv, observe_guard
-
-_IMPORTED_ROLES: tuple[Role, ...] = ("core", "extension", "companion")
 
 
 @dataclass(frozen=True)
@@ -98,25 +92,6 @@ class Doctor:
             environment, guard=guard, application=application, failures=failures
         )
 
-    def modules_to_load(
-        self, environment: Environment, *, essential: Collection[str], others: Collection[str]
-    ) -> list[Load]:
-        """Of the stack and of these packages. If an essential one fails, that is an error."""
-        inventory, matrix, loads = environment.inventory, self.matrix, list[Load]()
-        stack = [name for name in environment.modules if frameworks.plays(name, *_IMPORTED_ROLES)]
-        stack = [name for name in stack if not frameworks.is_ordinary(name, inventory.by_name)]
-        served = (serving(name, inventory, matrix) for name in essential)
-        essential = [*stack, *(each.name for each in served if each)]
-        for name in unique([*essential, *sorted(others)]):
-            if name in matrix.runtime_names or frameworks.plays(name, "plugin"):
-                continue
-            row, main = matrix.packages.row(name), environment.modules.get(name, ())[:1]
-            load = Load(kind="module", name="", package=name, is_essential=name in essential)
-            loads += [dataclasses.replace(load, name=module) for module in main]
-            further = row.imports if row and main else ()
-            loads += [Load(kind="module", name=module, package=name) for module in further]
-        return loads
-
     def load(
         self,
         environment: Environment,
@@ -125,7 +100,7 @@ class Doctor:
         *,
         writes_bytecode: bool = False,
     ) -> Environment:
-        """Import these and start the application side by side, with the variables that `run` gives."""
+        """Import these and start the application, with the variables that `run` gives."""
         interpreter, inventory = environment.interpreter, environment.inventory
         variables = self.launch(interpreter, inventory, checkout).variables
         loader = Loader(interpreter, variables, writes_bytecode)
@@ -135,14 +110,9 @@ class Doctor:
             first = [Load(kind="module", name=core.module, package=core.name)]
         others = [each for each in modules if each not in first]
         starts = checkout if checkout and has_a_load_check(checkout) else None
-        step = (
-            f"Starting {starts.title} once, to see that it loads"
-            if starts
-            else "Importing the packages"
-        )
-        with self.reporter.working(step), ThreadPoolExecutor() as background:
-            started = background.submit(loader.application, starts) if starts else None
-            loads = (*loader.imports(first, others), *(started.result() if started else ()))
+        step = f"Starting {starts.title} once, to see that it loads" if starts else "Importing"
+        with self.reporter.working(step):
+            loads = loader.side_by_side(first, others, starts)
         loaded = dataclasses.replace(environment, loads=loads, loads_are_remembered=False)
         return with_damage_shown_by_loading(loaded)
 

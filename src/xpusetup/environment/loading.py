@@ -2,9 +2,11 @@
 
 import dataclasses
 import re
+import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from xpusetup.disk import scratch_folder
@@ -28,8 +30,20 @@ class Loader:
     interpreter: Interpreter
     variables: Mapping[str, str]
     writes_bytecode: bool = False
+    _children: list[subprocess.Popen[bytes]] = field(default_factory=list)
 
-    def imports(self, core: Sequence[Load], modules: Sequence[Load]) -> Iterator[Load]:
+    def side_by_side(
+        self, core: Sequence[Load], modules: Sequence[Load], checkout: Checkout | None
+    ) -> tuple[Load, ...]:
+        with ThreadPoolExecutor() as background:
+            started = background.submit(self._application, checkout) if checkout else None
+            try:
+                return (*self._imports(core, modules), *(started.result() if started else ()))
+            finally:  # An interruption does not wait for the application.
+                for child in self._children:
+                    child.kill()
+
+    def _imports(self, core: Sequence[Load], modules: Sequence[Load]) -> Iterator[Load]:
         """Each comes after the core, as in a program. Without that, the others are not tried.
 
         One that fails after others gets a Python of its own, as they may be to blame.
@@ -53,7 +67,7 @@ class Loader:
                 return
             first = list(core)
 
-    def application(self, checkout: Checkout) -> list[Load]:
+    def _application(self, checkout: Checkout) -> list[Load]:
         """The application and, if that loads, its add-ons."""
         check = checkout.application.check
         assert check
@@ -71,14 +85,15 @@ class Loader:
         python = self.interpreter.command
         if not self.writes_bytecode:  # An embedded Python ignores the variable.
             python, variables = [*python, "-B"], variables | {"PYTHONDONTWRITEBYTECODE": "1"}
-        started = time.monotonic()
+        began = time.monotonic()
         finished = process.run(
             [*python, _SCRIPT, str(TIME_LIMIT), task, *words],
             timeout=TIME_LIMIT * (len(words) + 1),  # The script keeps the limit for each.
             variables=variables,
             folder=folder,
+            started=self._children.append,
         )
-        failure = _failure(finished, took_too_long=time.monotonic() - started >= TIME_LIMIT)
+        failure = _failure(finished, took_too_long=time.monotonic() - began >= TIME_LIMIT)
         return finished.answer.get("loaded", 0), failure, finished.noise
 
 

@@ -41,6 +41,10 @@ def run(command: list[str], seconds: float) -> None:
 
 def main(seconds: str, task: str, *words: str) -> None:
     faulthandler.enable(OUTPUT)
+    if sys.platform == "win32":  # A crash, or a DLL that does not fit, would wait for a click.
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
     if os.path.realpath(sys.path[0]) == os.path.dirname(os.path.realpath(__file__)):
         sys.path[:1] = [os.path.dirname(os.path.abspath(words[0]))] if task == "run" else []
     try:

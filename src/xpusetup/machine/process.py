@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,12 +51,14 @@ def run(
     timeout: float,
     variables: Mapping[str, str] | None = None,
     folder: Path | None = None,
+    started: Callable[[subprocess.Popen[bytes]], None] = lambda _: None,
 ) -> Finished:
     # A file rather than a pipe, which a grandchild could hold open past the timeout.
     with tempfile.TemporaryFile() as output:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         child = subprocess.Popen(command, env=variables, cwd=folder, **streams)
         try:
+            started(child)
             status = _wait(child, timeout)
         finally:
             child.kill()  # And do not wait: a hung driver can keep a process from dying.

@@ -23,7 +23,6 @@ from xpusetup.stacks import dependencies, frameworks
 from xpusetup.stacks.builds import serving
 
 _REMEMBERED = f"That is from the last time it was tried. `{fixes.LIVE_TEST}` tries it again"
-_OF_THE_STACK = ("core", "extension", "companion")
 
 
 def load_findings(
@@ -34,15 +33,8 @@ def load_findings(
     for load in failed(environment.loads):
         assert load.failure
         alike[load.failure.error if load.kind == "module" else load.key].append(load)
-    of_the_stack = {
-        each[0].failure.error
-        for each in alike.values()
-        if each[0].failure and matrix.in_stack(each[0].package)
-    }
-    is_explained = _stack_is_known_to_fail(environment, found, matrix)
     for first, *others in alike.values():
-        assert first.failure
-        if is_explained and first.failure.error in of_the_stack:
+        if _is_known_to_fail(first, environment, found, matrix):
             continue
         each = Failed(first, matrix, environment, found).finding(
             _summary([first, *others], environment)
@@ -54,13 +46,17 @@ def load_findings(
         yield each
 
 
-def _stack_is_known_to_fail(
-    environment: Environment, found: Sequence[Finding], matrix: Matrix
+def _is_known_to_fail(
+    load: Load, environment: Environment, found: Sequence[Finding], matrix: Matrix
 ) -> bool:
-    """A library may be missing for want of a driver, which is no fault of the environment."""
-    owners = [problem.entry_point.owner for problem in environment.link_problems]
+    """The stack's own checks say more. A library may also be missing only for want of a driver."""
+    member = frameworks.member(load.package)
+    if not member:
+        return False
+    unloadable = [each for each in environment.link_problems if each.kind != "shadowed"]
     at_fault = [name for each in errors(found) for name in each.packages]
-    return any(owner in _OF_THE_STACK for owner in owners) or any(map(matrix.in_stack, at_fault))
+    lacks_a_library = any(each.entry_point.owner == member.role for each in unloadable)
+    return lacks_a_library or any(map(matrix.in_stack, at_fault))
 
 
 def _summary(loads: Sequence[Load], environment: Environment) -> str:
@@ -142,14 +138,8 @@ class Failed:
     def _its_requirements(self) -> AddOn | None:
         needs, folder = self.environment and self.environment.application, self._add_on
         add_ons = needs.add_ons if needs and folder else ()
-        return next(
-            (
-                each
-                for each in add_ons
-                if each.folder and folder and each.folder.name == folder.name
-            ),
-            None,
-        )
+        by_name = {each.folder.name: each for each in add_ons if each.folder}
+        return by_name.get(folder.name) if folder else None
 
     @property
     def _importer(self) -> str | None:
@@ -179,12 +169,10 @@ class Failed:
 
     @property
     def _add_on(self) -> Path | None:
+        if self.load.kind == "part":
+            return None
         if self.load.path:
-            return (
-                None
-                if self.load.kind == "part"
-                else shortened(Path(self.load.path.replace("\\", "/")))
-            )
+            return shortened(Path(self.load.path.replace("\\", "/")))
         checkout = self.environment and self.environment.checkout
         around = map(checkout.application.add_on_around, self._failure.files) if checkout else ()
         return next((shortened(Path(each)) for each in around if each), None)
@@ -203,7 +191,8 @@ class Failed:
             yield f"{missing} works only with CUDA, so it is not installed beside an Intel GPU stack."
         elif other and other != culprit:
             version = environment and environment.inventory.version(other)
-            yield f"{culprit or 'It'} was written for another release of {other}{f' than {version}' if version else ''}."
+            than = f" than {version}" if version else ""
+            yield f"{culprit or 'It'} was written for another release of {other}{than}."
             yield from self._updating(culprit)
         elif missing and not mismatched:
             yield from self._for_an_unknown_module(missing)
