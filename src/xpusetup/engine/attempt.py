@@ -130,7 +130,7 @@ class Attempt:
         remove, reasons = self._leaving(job.pins), dict[str, str]()
         first = resolution = self._without_an_index(job) or self.resolve(job)
         for name, replacement in first.job.replaced.items():
-            if name in self._staying:
+            if name in self._staying or name in self.desired.reinstall:
                 remove[name] = f"{replacement} replaces it"
         while True:
             changes = package_changes(resolution.packages, remove, self.inventory)

@@ -2,14 +2,18 @@
 
 import dataclasses
 import difflib
+import itertools
 from collections.abc import Collection, Sequence
 
 from packaging.utils import canonicalize_name
 
 from xpusetup.doctor.doctor import Doctor
+from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.installed import same_source
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
+from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.stranded import require_rebuilt
 from xpusetup.environment.changes import leftover_warnings
@@ -23,11 +27,14 @@ from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import listing, unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.builds import serving
+from xpusetup.stacks.installed import installed_pins
 from xpusetup.uv.jobs import Job, Resolution
 
 
-def removing(typed: Sequence[str], environment: Environment, doctor: Doctor) -> Resolved:
-    """Nothing is installed, so there is nothing to resolve."""
+def removing(
+    typed: Sequence[str], environment: Environment, chooser: Chooser, doctor: Doctor
+) -> Resolved:
+    """There is nothing to resolve, unless a build that stays has to get its own files back."""
     require_changeable(environment, doctor.computer)
     going, inventory = removal(typed, environment, doctor.matrix), environment.inventory
     for each in inventory.own:
@@ -40,14 +47,29 @@ def removing(typed: Sequence[str], environment: Environment, doctor: Doctor) -> 
         manifest=read_manifest(environment, doctor.matrix).without(going),
         protect=False,
     )
-    resolution = Resolution(job=Job(), packages=(), remove=dict.fromkeys(going, ""))
     shared = shared_files(inventory.own, involving=going)
+    builds = set[str]().union(*doctor.matrix.packages.builds.values())
+    if staying := sorted(builds.intersection(itertools.chain(*shared)).difference(going)):
+        restoring = dataclasses.replace(
+            desired.requiring(same_source(inventory.by_name[name]) for name in staying),
+            stack=installed_pins(inventory, doctor.matrix),
+            remove=dict.fromkeys(going, ""),
+            reinstall=dict.fromkeys(staying, f"it shares files with {listing(going)}"),
+        )
+        return resolve(restoring, chooser.installer, chooser)
+    resolution = Resolution(job=Job(), packages=(), remove=dict.fromkeys(going, ""))
     outcome = Outcome().also_finding(leftover_warnings(shared, going, environment.interpreter))
     return Resolved(desired=desired, resolutions={inventory.platform: resolution}, outcome=outcome)
 
 
 def removal(typed: Sequence[str], environment: Environment, matrix: Matrix) -> Sequence[str]:
     names = unique(canonicalize_name(each.strip()) for each in typed)
+    for name in names:
+        build = serving(name, environment.inventory, matrix)
+        if build and build.name != name:
+            raise RequestError(
+                f"{build} is installed in place of {name}", f"To remove that, name {build.name}."
+            )
     for each in typed:
         _require_removable(installed_as(each, environment), environment, matrix)
     for name in names:

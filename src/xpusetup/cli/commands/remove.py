@@ -7,9 +7,11 @@ from xpusetup.cli.groups import General
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.verdict import brief_on_the_machine
 from xpusetup.engine.change import carry_out
+from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.opening import opened
 from xpusetup.engine.remove import removing
 from xpusetup.model.outcome import Outcome
+from xpusetup.model.request import Request
 from xpusetup.uv.installer import Installer
 
 
@@ -29,9 +31,12 @@ def remove(
     interpreter, checkout = general.finder(app).interpreter(env, to_change=not dry_run)
     with (
         opened(interpreter, general.console, dry_run=dry_run) as interpreter,
-        Installer(general.matrix, general.console, mirrors={}) as installer,
+        Installer(
+            general.matrix, general.console, mirrors={}, prefix=interpreter.prefix
+        ) as installer,
     ):
-        resolved = removing(packages, doctor.observe(interpreter, checkout), doctor)
+        chooser = Chooser(Request(), doctor.computer, installer, interpreter)
+        resolved = removing(packages, doctor.observe(interpreter, checkout), chooser, doctor)
         outcome = carry_out(resolved, installer, doctor, command="remove", dry_run=dry_run)
     assert outcome
     return brief_on_the_machine(outcome)
