@@ -44,7 +44,7 @@ def test_uvs_own_lines_need_verbose(env, private):
     assert " + psutil==" in env.xpusetup("add", "psutil", "--env", env, "-v").err
     clash = ["add", "old", "numpy>=2", "--env", env]
     said = xpusetup(*clash, status=2).err
-    assert "old 1.0 needs numpy<2\n  This asks for old and numpy>=2" in said
+    assert "old needs numpy<2\n  This asks for old and numpy>=2" in said
     assert "we can conclude" not in said
     assert "we can conclude" in xpusetup(*clash, "-v", status=2).err
 

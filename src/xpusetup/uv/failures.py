@@ -120,12 +120,13 @@ def _in_plain_words(failure: Failure, lines: Iterable[str]) -> list[str]:
     """uv's own stay where its proof rests on more than requirements, such as a missing wheel."""
     if failure.kind == "package-unknown":
         return list(failure.requirements)
-    if not (failure.requirements and failure.rests_on_requirements):
+    if not (failure.rests_on_requirements and (failure.requirements or failure.lacking)):
         return [failure.said]
     asked = unique(
         line.partition(" --")[0] for line in lines if package_in(line) in failure.mentioned
     )
-    return [*failure.requirements, *([f"This asks for {listing(asked)}"] if asked else [])]
+    said = [*failure.requirements, *([f"This asks for {listing(asked)}"] if asked else [])]
+    return [*said, "No index has a release that would do"] if failure.lacking else said
 
 
 def where_it_searched(failure: Failure, sources: Sources, pips_extra: Mapping[Url, str]) -> str:

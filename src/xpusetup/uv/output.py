@@ -91,7 +91,7 @@ _VERSION_LACKING = re.compile(r"there is no version of |only \S+ is available")
 _OTHER_BUILD = re.compile(r"(\S+) depends? on ((\w+)==[\d.]+\+(?:cu|rocm)[\w.]+)")
 _DEPENDS = re.compile(r"(\S+) depends? on ((?!one of)\S+)")
 _OTHER_PREMISE = re.compile(
-    r"(?m)there (is|are) no version|has no (usable )?wheels|was yanked|Python|depends? on one of|^hint: "
+    r"(?m)has no (usable )?wheels|was yanked|Python|depends? on one of|^hint: "
 )
 _MARKER = re.compile(r"\{[^{}]*\}")  # uv puts it between a name and its range.
 _OTHER_ABIS = re.compile(r"(?m)^hint: .* only found wheels for `(.+?)` .* Python \w+ tags?: (.*)")
