@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from standin import Wheel
+from support import shell
 from support.comfy import add_ons, comfy, commands_in, follow, module, node, opencv, start
 from support.in_process import Env, xpusetup
 from support.projects import saved, sdist
@@ -127,6 +128,7 @@ def test_where_two_disagree_either_can_be_kept(between, way):
     assert re.search(r"needs array<3", said(found))
     assert re.search(r"needs array(>=|==)3", said(found))
     assert repaired.changes == {}
+    assert env.doctor().finding(UNMET)["fix"].startswith(found["fix"])
     follow(commands_in(found["fix"])[way])
     assert env.doctor().ids() == []
 
@@ -146,14 +148,18 @@ def test_an_add_ons_versions_count_and_one_that_cannot_be_had_costs_no_other(pri
     assert "mv custom_nodes/b" in repaired.finding("application-incomplete")["fix"]
 
 
-def test_an_add_on_whose_versions_break_another_does_not_cost_the_repair(private):
-    comfy()
-    node("user", "import array_; assert array_.version == '3'", "array")
+@pytest.mark.parametrize("is_down", [False, True])
+def test_an_add_on_whose_versions_break_another_does_not_cost_the_repair(private, is_down):
+    private(module("array", "3", "new = 1", imported_as="array_"))
+    comfy(imports="import sympy")
+    node("user", "from array_ import new", "array")
     env = Env.create(*SMALL, path=".venv")
     node("stale", requires="array<2")
     node("good", "import six", "six")
+    if is_down:
+        shutil.rmtree(env.site / "sympy")
     repaired = env.repair()
-    assert repaired.changes.keys() == {"six"}
+    assert repaired.changes.keys() - {"sympy"} == {"six"}
     assert "user no longer loaded" in said(repaired.finding(UNMET))
 
 
@@ -176,6 +182,33 @@ def test_a_lost_file_is_found_by_the_import_that_needs_it(env, private):
     (env.site / "parts/a.py").unlink()
     assert (env.doctor().ids(), env.doctor("--deep").ids()) == ([], [DAMAGED])
     assert env.repair().changes == {"parts": ("1.0", "1.0")}
+
+
+@pytest.mark.parametrize("content", [None, b"x = 1\0\0\0"])
+def test_run_finds_the_damaged_file_that_only_its_program_imports(env, private, content):
+    private(
+        Wheel(
+            "parts",
+            files={"parts/__init__.py": "def f(): import parts.a", "parts/a.py": "x = 1234"},
+        )
+    )
+    env.add("parts")
+    file = env.site / "parts/a.py"
+    replace(file, content) if content else file.unlink()
+    command = ["run", "--env", env, "--", "python", "-c", "import parts; parts.f()"]
+    fix = shell.xpusetup(*command, status=1).err.partition("Fix: ")[2]
+    follow(commands_in(fix)[0])
+    shell.xpusetup(*command)
+
+
+@pytest.mark.parametrize("by", ["repair", "the fix"])
+def test_a_version_that_nobody_has_ruled_out_is_taken_down_again(env, private, by):
+    private(module("hub", "2", "old = 1"), module("user", "1", "from hub import old", ["hub"]))
+    env.add("user", "hub!=3")
+    env.install("hub==3")
+    fix = env.doctor("--run").finding("import-failed")["fix"]
+    follow([["xpusetup", "repair", env]] if by == "repair" else commands_in(fix)[0])
+    assert (env.installed["hub"], env.doctor("--run").ids()) == ("2", [])
 
 
 def test_deep_finds_an_edit_and_reinstall_takes_it_back(env):
@@ -242,12 +275,14 @@ def test_three_builds_are_repaired_into_one_and_one_can_be_removed(env):
     env.install("faces")
     env.install("opencv-python", "augment")
     assert env.doctor().finding("packages-overlap")["fix"] == "xpusetup repair env"
-    xpusetup("remove", "opencv-python-headless", "--env", env)
-    assert env.repair().changes == {
-        "opencv-contrib-python": ("5", "5"),
-        "opencv-python": ("5", None),
-    }
-    assert env.execute("import cv2; print(cv2.build)").out == "contrib-python\n"
+    for command in (["repair", env, "-y"], ["remove", "opencv-python-headless", "--env", env]):
+        assert xpusetup(*command, "--json").changes == {
+            "opencv-contrib-python": ("5", "5"),
+            "opencv-python": ("5", None),
+            "opencv-python-headless": ("5", None),
+        }
+        assert env.execute("import cv2; print(cv2.build)").out == "contrib-python\n"
+        env.undo()
 
 
 def old_hub(env):

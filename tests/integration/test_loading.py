@@ -24,7 +24,7 @@ MARKS = "import os; open(os.environ['MARK'], 'a').close()"
     [
         ("raise ValueError('no such luck')", "ValueError: no such luck"),
         ("import ctypes; ctypes.string_at(0)", "Python crashed"),
-        ("import os; os._exit(0)", "with the status 0"),
+        ("import os; os._exit(0)", "(status 0)"),
         ("import sys; print('too old'); sys.exit(127)", "too old"),
         ("import time; time.sleep(600)", "did not finish within 3 seconds"),
         ("def broken(:", "SyntaxError"),
@@ -213,14 +213,22 @@ def test_a_change_that_breaks_an_add_on_is_taken_back_and_a_broken_one_stops_non
     assert add_ons(env.add("six")) == {"broken": False, "user": True}
 
 
-def test_an_add_on_that_takes_the_application_down_is_named():
+@pytest.mark.parametrize("code", ["import ctypes; ctypes.string_at(0)", "print('no'); exit()"])
+def test_an_add_on_that_takes_the_application_down_is_named(code):
     comfy()
     env = Env.create(*SMALL, path=".venv")
-    node("fatal", "import ctypes; ctypes.string_at(0)")
+    node("fatal", code)
     found = env.doctor("--run").finding(FAILED)
     assert (found["summary"], found["severity"]) == ("ComfyUI does not start", "error")
     assert "It passes through the add-on fatal" in found["evidence"]
     assert "mv custom_nodes/fatal custom_nodes/fatal.disabled" in found["fix"]
+
+
+def test_what_an_add_on_installs_as_it_loads_is_seen():
+    comfy(imports="import sympy")
+    env = Env.create(*SMALL, path=".venv")
+    node("meddles", "import os, sys; os.system(sys.executable + ' -m pip uninstall -qy sympy')")
+    assert env.add("six", status=1).finding(FAILED)["summary"] == "ComfyUI does not start"
 
 
 def test_an_interruption_does_not_wait_for_the_application():

@@ -77,6 +77,20 @@ def test_an_application_that_dies_of_a_version_is_sent_to_repair(private):
     assert "Fix: xpusetup repair .venv" in told
 
 
+def test_neither_an_add_on_nor_a_caught_error_is_blamed_for_another_end():
+    comfy()
+    env = Env.create(*SMALL, path=".venv")
+    node("fails", "import yaml")
+    node("hopes", "import traceback\ntry: import rare\nexcept ImportError: traceback.print_exc()")
+    started = xpusetup("explain", "--json", stdin=run(env.python, "main.py").err.encode())
+    assert started.ids() == ["add-on-failed"]
+    with Path("main.py").open("a") as main:
+        main.write("raise OSError('address in use')")
+    log = shell.xpusetup("run", status=1).err
+    assert log.endswith("OSError: address in use\n")
+    assert "That was: OSError: address in use" in xpusetup("explain", stdin=log.encode()).out
+
+
 def test_explain_names_each_add_on_of_a_log_and_no_harmless_line():
     harmless = "print(\"Warning: No module named 'xformers'. ImportError: going on without\")"
     comfy(imports=harmless)

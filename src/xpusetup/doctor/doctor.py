@@ -11,11 +11,12 @@ from xpusetup.doctor.diagnose import diagnose
 from xpusetup.doctor.explain.causes import explain
 from xpusetup.doctor.launch import Launch, depends_on_the_driver, plan_launch, shadows
 from xpusetup.doctor.overview import overview
-from xpusetup.doctor.remembered import recall
+from xpusetup.doctor.remembered import recall_loads
 from xpusetup.doctor.verdict import as_loading_shows, installed_stack, root_causes
+from xpusetup.environment.distributions import has_changed
 from xpusetup.environment.live import live_test
 from xpusetup.environment.loading import Loader
-from xpusetup.environment.observe import Attempts, observe, with_damage_shown_by_loading
+from xpusetup.environment.observe import Attempts, observe, with_damage_shown_by
 from xpusetup.environment.runtime import as_seen_from
 from xpusetup.machine.computer import Computer
 from xpusetup.model.environment import Environment
@@ -65,10 +66,10 @@ class Doctor:
             environment,
             unfinished=unfinished or fresh.unfinished_build(interpreter.root),
             failures=(*environment.failures, *attempts.failures),
-            loads=recall(environment),
+            loads=recall_loads(environment),
             loads_are_remembered=True,
         )
-        return with_damage_shown_by_loading(environment)
+        return with_damage_shown_by(environment, environment.loads)
 
     def observe_result(
         self,
@@ -113,8 +114,13 @@ class Doctor:
         step = f"Starting {starts.title} once, to see that it loads" if starts else "Importing"
         with self.reporter.working(step):
             loads = loader.side_by_side(first, others, starts)
+            if has_changed(environment):  # Some add-ons run pip, which the next start will feel.
+                self.reporter.progress("Loading has itself changed packages, so it is tried again")
+                environment = self.observe_result(interpreter, environment.checkout)
+                others = [each for each in others if each.package in environment.modules]
+                loads = loader.side_by_side(first, others, starts)
         loaded = dataclasses.replace(environment, loads=loads, loads_are_remembered=False)
-        return with_damage_shown_by_loading(loaded)
+        return with_damage_shown_by(loaded, loads)
 
     def launch(
         self, interpreter: Interpreter, inventory: Inventory, checkout: Checkout | None

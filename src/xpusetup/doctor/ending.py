@@ -1,12 +1,17 @@
 """Why a program that `run` started has failed."""
 
+import dataclasses
 import signal
 from collections.abc import Sequence
+from functools import partial
 
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.explain.beside import Look, explain_beside
+from xpusetup.environment.observe import with_damage_shown_by
+from xpusetup.model import fixes
 from xpusetup.model.findings import Finding, errors, serious
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.loads import Load
 from xpusetup.model.tables import Application, Checkout
 
 _MOST_CAUSES = 3
@@ -35,7 +40,8 @@ def causes_of_the_end(
         applications,
         doctor.matrix,
         interpreter.platform,
-        lambda: look_at(interpreter, checkout, doctor),
+        partial(look_at, interpreter, checkout, doctor),
+        is_whole=True,
     )
     if causes := serious(explanation.findings):
         return causes[:_MOST_CAUSES]
@@ -47,10 +53,19 @@ def causes_of_the_end(
     return errors(doctor.examine(environment).findings or (), scope="environment")[:_MOST_CAUSES]
 
 
-def look_at(interpreter: Interpreter, checkout: Checkout | None, doctor: Doctor) -> Look:
-    environment, seen = doctor.observe(interpreter, checkout), doctor.see_machine(interpreter)
-    return Look(
-        environment=environment,
-        findings=doctor.examine(environment, seen=seen).findings or (),
-        device=seen.machine.first_device if seen.machine else None,
-    )
+def look_at(
+    interpreter: Interpreter, checkout: Checkout | None, doctor: Doctor, failures: Sequence[Load]
+) -> Look:
+    plain, seen = doctor.observe(interpreter, checkout), doctor.see_machine(interpreter)
+    environment = with_damage_shown_by(plain, failures)
+    # `repair` would find these only if it imported what this program does.
+    hidden = sorted(environment.damage.keys() - plain.damage.keys())
+    reinstall = (fixes.add(["--reinstall", *hidden], interpreter),)
+    findings = [
+        dataclasses.replace(each, fix=reinstall)
+        if each.id == "files-damaged" and set(hidden).issuperset(each.packages)
+        else each
+        for each in doctor.examine(environment, seen=seen).findings or ()
+    ]
+    device = seen.machine.first_device if seen.machine else None
+    return Look(environment=environment, findings=findings, device=device)

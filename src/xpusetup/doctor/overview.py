@@ -7,7 +7,7 @@ from xpusetup.environment.live import LiveResult
 from xpusetup.model import names
 from xpusetup.model.catalog import CATALOG, AreaName
 from xpusetup.model.environment import Environment
-from xpusetup.model.findings import Finding, errors
+from xpusetup.model.findings import Finding, errors, serious
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.loads import failed
 from xpusetup.model.machine import Machine
@@ -33,6 +33,9 @@ def overview(
 ) -> tuple[Area, ...]:
     interpreter = environment.interpreter
     packages = _judged("Packages", stack_in_words(environment.inventory), findings)
+    at_fault = [name for each in serious(findings) for name in each.packages]
+    if packages.state != "ok" and at_fault and not any(map(matrix.in_stack, at_fault)):
+        packages = dataclasses.replace(packages, text=f"{packages.text}. The fault is in another")
     areas = [
         _judged("Python", f"{interpreter.version} ({interpreter.kind})", findings),
         _unvouched(packages) if environment.stranded else packages,

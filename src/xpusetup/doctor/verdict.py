@@ -182,6 +182,11 @@ def leaves_a_package_unusable(outcome: Outcome) -> bool:
     return is_of_imports or "application-python" in ids or any(map(is_of_loading, ids))
 
 
+def what_may_not_work(outcome: Outcome) -> str:
+    what = "an add-on" if with_id(outcome.findings, "add-on-failed") else "a package"
+    return f"{what} may not work: see the warning above"
+
+
 def new_errors(now: Iterable[Finding], *, known: Iterable[Finding]) -> tuple[Finding, ...]:
     """The errors that a change brought into an environment."""
     # conda's libstdc++ was just as old before there was a stack to stumble on it.

@@ -15,7 +15,7 @@ from xpusetup.engine.plan import conda_overlap, manifest_after
 from xpusetup.engine.resolver import Resolved
 from xpusetup.engine.verify import load_result, maybe_new_failures, require_no_loss
 from xpusetup.environment.changes import overlap_warnings, with_versions
-from xpusetup.environment.distributions import take_inventory
+from xpusetup.environment.distributions import has_changed, take_inventory
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.fingerprints import fingerprint
 from xpusetup.environment.interpreter import locate, query
@@ -132,17 +132,18 @@ class _Change:
         def loaded(result: Environment) -> Environment:
             if not (doctor.verifies and (changed or desired.is_a_repair)):
                 return result
-            result = load_result(result, desired, changed, doctor)
-            if suspects := maybe_new_failures(result, desired.existing):
-                raise _InDoubtError(result, suspects)
-            return result
+            tried = load_result(result, desired, changed, doctor)
+            # If loading has installed something, there is no going back to the state before.
+            if not has_changed(result) and (suspects := maybe_new_failures(tried, desired)):
+                raise _InDoubtError(tried, suspects)
+            return tried
 
         try:
             return self._transact(loaded)
         except _InDoubtError as doubt:
             seen = doubt.result
             require_no_loss(seen, doubt.suspects, desired, doctor)
-        doctor.reporter.progress("That failed before too, so the change goes ahead")
+        doctor.reporter.progress("That did not load before either, so the change goes ahead")
         return self._transact(lambda _: seen)
 
     def _transact(self, loaded: Callable[[Environment], Environment]) -> Applied:

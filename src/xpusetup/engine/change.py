@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.remembered import remember_loads
-from xpusetup.doctor.verdict import completed, leaves_a_package_unusable
+from xpusetup.doctor.verdict import completed, leaves_a_package_unusable, what_may_not_work
 from xpusetup.engine.apply import Applied, apply, remember, with_managed_files
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.patching import patch_steps, patchable, patched
@@ -96,7 +96,7 @@ def concluded(
     if outcome.status:
         done = "The change is made, but the error above remains."
     elif leaves_a_package_unusable(outcome):
-        done = "The change is made, but a package may not work: see the warning above."
+        done = f"The change is made, but {what_may_not_work(outcome)}."
     figures = {"backup_bytes": applied.backup, "verify_seconds": round(applied.verify_seconds, 3)}
     return dataclasses.replace(outcome, data={**outcome.data, **figures}).closing_with(
         f"{done} The backup takes {size(applied.backup)}." if applied.backup else done,

@@ -7,7 +7,11 @@ from xpusetup.apps.checkouts import home
 from xpusetup.apps.needs import requirements_of
 from xpusetup.doctor.checks.applications import advice
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.doctor.verdict import leaves_a_package_unusable, with_what_is_missing
+from xpusetup.doctor.verdict import (
+    leaves_a_package_unusable,
+    what_may_not_work,
+    with_what_is_missing,
+)
 from xpusetup.engine.add_ons import AddOns
 from xpusetup.engine.apply import NewFolder, apply
 from xpusetup.engine.change import NOT_VERIFIED, concluded
@@ -118,7 +122,7 @@ def build(
 
     created = f"Created {path} with {frameworks.main(applied.environment.inventory).name}"
     if leaves_a_package_unusable(outcome):
-        created += ", but a package may not work: see the warning above"
+        created += f", but {what_may_not_work(outcome)}"
     run = f"  xpusetup run --env {quote(path, doctor.computer.host.shell)}"
     if not checkout:
         run += " -- python"

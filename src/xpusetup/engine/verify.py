@@ -9,7 +9,7 @@ from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.loading import load_asked, of_interest
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RolledBackError
-from xpusetup.model.findings import Finding
+from xpusetup.model.findings import without_fixes
 from xpusetup.model.loads import Load, failed
 from xpusetup.model.text import listing
 from xpusetup.stacks import dependencies, frameworks
@@ -52,8 +52,9 @@ def _require_complete(result: Environment, desired: DesiredState, doctor: Doctor
         raise IncompleteRepairError("The repair is not complete", "Run it again.", findings=further)
 
 
-def maybe_new_failures(result: Environment, before: Environment) -> list[Load]:
+def maybe_new_failures(result: Environment, desired: DesiredState) -> list[Load]:
     """Those that may have loaded before. What was built for another GPU may go with its core."""
+    before = desired.existing
     if frameworks.on_xpu(result.inventory) and not frameworks.on_xpu(before.inventory):
         return []
     had = {module for modules in before.modules.values() for module in modules}
@@ -61,7 +62,8 @@ def maybe_new_failures(result: Environment, before: Environment) -> list[Load]:
     def was_there(load: Load) -> bool:
         return load.kind != "module" or any(f"{load.name}.".startswith(f"{top}.") for top in had)
 
-    return _not_among(filter(was_there, failed(result.loads)), before.loads)
+    failures = list(filter(was_there, failed(result.loads)))
+    return _new_among(failures, before.loads, result, desired)
 
 
 def require_no_loss(
@@ -77,31 +79,42 @@ def require_no_loss(
     checkout = (before.checkout or desired.checkout) if len(modules) < len(suspects) else None
     loads = doctor.load(before, modules, checkout).loads
     tried = {each.key for each in loads}
-    lost = [
-        each for each in _not_among(suspects, loads) if each.kind != "module" or each.key in tried
-    ]
+    new = _new_among(suspects, loads, result, desired)
+    lost = [each for each in new if each.kind != "module" or each.key in tried]
     if not lost:
         return
     findings = doctor.diagnose(dataclasses.replace(result, loads=tuple(lost)))
-    reasons = [_without_a_fix(each) for each in findings if each.id in _SHOWN_BY_LOADING]
+    reasons = without_fixes(each for each in findings if each.id in _SHOWN_BY_LOADING)
     names = listing(each.package or each.name for each in lost)
     raise NoLongerLoadsError(
         f"After the change {names} no longer loaded, so it was taken back",
-        "Nothing was changed. Ask for other versions or, to make the change all the same, add `--no-verify`.",
+        "Nothing was changed. To make the change all the same, add `--no-verify`.",
         findings=[*reasons, *(each for each in findings if each.id == "library-missing")],
     )
 
 
-def _not_among(failures: Iterable[Load], earlier: Iterable[Load]) -> list[Load]:
-    """No add-on loads where its application does not."""
-    known = {each.key for each in failed(earlier)}
-    has_no_application = any(kind == "application" for kind, _ in known)
-    return [
-        each
-        for each in failures
-        if each.key not in known and not (has_no_application and each.kind != "module")
-    ]
+def _new_among(
+    failures: Iterable[Load], earlier: Iterable[Load], result: Environment, desired: DesiredState
+) -> list[Load]:
+    """Where the application did not start, there is no telling what would have loaded in it.
 
+    Then only an error about a version that a repair has moved for an add-on's sake counts as new.
+    """
+    known = {each.key: each.failure.error for each in earlier if each.failure}
+    was_down = any(kind == "application" for kind, _ in known)
+    needs = desired.existing.application if desired.is_a_repair else None
+    moved = {
+        line.name
+        for add_on in (needs.add_ons if needs else ())
+        for line in add_on.in_another_version
+        if result.inventory.version(line.name) != desired.installed.version(line.name)
+    }
 
-def _without_a_fix(found: Finding) -> Finding:
-    return dataclasses.replace(found, fix=())
+    def is_new(load: Load) -> bool:
+        assert load.failure
+        if load.kind == "module" or not was_down:
+            return load.key not in known
+        is_about_a_move = not moved.isdisjoint(map(result.package_with, load.failure.modules))
+        return is_about_a_move and known.get(load.key) != load.failure.error
+
+    return list(filter(is_new, failures))

@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 from xpusetup.disk import long
 from xpusetup.environment.files import conda_owners, rewrite_recorded
 from xpusetup.files import children, path_of, peek
+from xpusetup.model.environment import Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import CoreCopy, Direct, Distribution, Inventory, Origin
 from xpusetup.model.urls import Url
@@ -59,6 +60,12 @@ def infos_in(folder: Path) -> Iterator[Path]:
     for name in children(folder):
         if name.endswith((".dist-info", ".egg-info")) and not name.startswith(("~", "-")):
             yield folder / name
+
+
+def has_changed(environment: Environment) -> bool:
+    """Whether something has installed or removed a package since it was observed."""
+    now = itertools.chain.from_iterable(map(infos_in, environment.interpreter.sites))
+    return set(now) != {each.info for each in environment.inventory.own}
 
 
 def _origin(entry: Path, interpreter: Interpreter, variables: Mapping[str, str]) -> Origin:

@@ -105,10 +105,17 @@ def _failure(finished: process.Finished, *, took_too_long: bool) -> Traceback | 
         if not raised.error.startswith("SystemExit"):
             return raised
         # It has caught its own error, and printed that or words of its own.
-        *_, printed = [None, *tracebacks_in(finished.noise)]
-        last_words = finished.noise.splitlines()[-1:] if raised.error[-1].isdigit() else ()
-        return printed or dataclasses.replace(raised, errors=(*raised.errors, *last_words))
-    error = f"Python crashed or was ended, with the status {finished.status}"
+        said = finished.noise.splitlines()
+        printed = [
+            each for each in tracebacks_in(finished.noise) if each.last_line == len(said) - 1
+        ]
+        if printed and printed[-1].files:
+            return printed[-1]
+        message = raised.error.partition(": ")[2]
+        last_words = message if not re.fullmatch(r"\d*|None", message) else "".join(said[-1:])
+        ended = f"It ended Python{f', after: {last_words}' if last_words else ''}"
+        return dataclasses.replace(raised, errors=(ended,))
+    error = f"Python crashed, with no error of its own (status {finished.status})"
     if took_too_long:
         error = f"It did not finish within {TIME_LIMIT} seconds"
     files = _FRAME.findall(_THREAD.split(finished.noise)[-1])

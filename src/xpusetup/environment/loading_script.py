@@ -35,7 +35,9 @@ def run(command: list[str], seconds: float) -> None:
     try:
         runpy.run_path(os.path.abspath(command[0]), run_name="__main__")
     except SystemExit as ending:
-        if ending.code:
+        frames = traceback.extract_tb(ending.__traceback__)
+        is_in_an_import = sum(frame.name == "<module>" for frame in frames) > 1
+        if ending.code or is_in_an_import:  # Such as an add-on that gives up with `exit()`.
             raise
 
 

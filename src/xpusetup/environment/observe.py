@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from xpusetup.model import names
 from xpusetup.model.environment import DamagedFile, Environment
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Distribution, Inventory
+from xpusetup.model.loads import Load
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
 from xpusetup.stacks import frameworks
@@ -104,17 +105,19 @@ def _damage(
             found = tuple(missing_modules(each, files))
         if found:
             damage[name] = found
-    return _less_shared_files(damage, inventory, matrix)
+    return _less_shared_files(damage, inventory, matrix.in_stack)
 
 
 def _less_shared_files(
-    damage: Mapping[str, Sequence[DamagedFile]], inventory: Inventory, matrix: Matrix
+    damage: Mapping[str, Sequence[DamagedFile]],
+    inventory: Inventory,
+    is_exempt: Callable[[str], bool],
 ) -> dict[str, tuple[DamagedFile, ...]]:
-    """Outside the stack, a file that two packages bring can only be one of theirs."""
+    """A file that two packages bring can only be one of theirs. The stack's have to be its own."""
     overwritten = [
         name
         for name, files in damage.items()
-        if not (matrix.in_stack(name) or all(file.missing for file in files))
+        if not (is_exempt(name) or all(file.missing for file in files))
     ]
     shared = set[str]().union(*shared_files(inventory.own, involving=overwritten).values())
     remaining = {
@@ -128,22 +131,21 @@ def _less_shared_files(
     return {name: files for name, files in remaining.items() if files}
 
 
-def with_damage_shown_by_loading(environment: Environment) -> Environment:
+def with_damage_shown_by(environment: Environment, loads: Iterable[Load]) -> Environment:
     """A package that an error is about has all its files checked."""
-    damage, interpreter = dict(environment.damage), environment.interpreter
-    for load in environment.loads:
-        if not (failure := load.failure):
-            continue
-        modules = [failure.missing_module, *failure.installed_modules[-1:]]
-        suspects = {load.package, *map(environment.package_with, modules)} - damage.keys()
-        copies = Counter(each.name for each in environment.inventory.own)
-        for each in environment.inventory.own:
-            if each.name in suspects and each.info and copies[each.name] == 1 and not each.conda:
-                files = damage_of(each, interpreter, deep=False)
-                telling = [
-                    file for file in files if not file.may_be_meant or file.path in failure.text
-                ]
-                damage |= {each.name: tuple(telling)} if telling else {}
+    suspects: set[str | None] = set()
+    for load in loads:
+        if load.failure:
+            suspects |= {load.package, *map(environment.package_with, load.failure.modules)}
+    damage, own = dict(environment.damage), environment.inventory.own
+    copies = Counter(each.name for each in own)
+    for each in own:
+        is_checked = each.name in damage or frameworks.member(each.name)
+        if each.name in suspects and copies[each.name] == 1 and not (is_checked or each.conda):
+            damage[each.name] = damage_of(each, environment.interpreter, deep=True)
+    damage = _less_shared_files(
+        damage, environment.inventory, lambda name: name in environment.damage
+    )
     return dataclasses.replace(environment, damage=damage)
 
 

@@ -15,6 +15,7 @@ _NO_NAME = re.compile(
     r"|^AttributeError: module '([\w.]+)' has no attribute"
 )
 _INSTALLED = re.compile(r"[\\/](?:site|dist)-packages[\\/](.+)")
+_OF_THE_IMPORT = re.compile(r"^<frozen|[\\/]importlib[\\/]__init__\.py$")
 _LONGEST_LINE, _MOST_LINES = 1000, 400
 
 
@@ -50,10 +51,16 @@ class Traceback:
         return any(name in ("ImportError", "ModuleNotFoundError") for name in names)
 
     @property
-    def installed_modules(self) -> list[str]:
-        """Those that it passed through, the outermost first."""
-        paths = (found[1] for found in map(_INSTALLED.search, self.files) if found)
-        return [re.sub(r"[\\/]", ".", path.removesuffix(".py")) for path in paths]
+    def raised_in(self) -> str:
+        """The installed module that raised it. Empty if that is the program's own code."""
+        *_, innermost = ["", *(each for each in self.files if not _OF_THE_IMPORT.search(each))]
+        found = _INSTALLED.search(innermost)
+        return re.sub(r"[\\/]", ".", found[1].removesuffix(".py")) if found else ""
+
+    @property
+    def modules(self) -> list[str]:
+        """Those that it is about."""
+        return list(filter(None, [self.missing_module, self.mismatched_module, self.raised_in]))
 
 
 def tracebacks_in(log: str) -> Iterator[Traceback]:

@@ -1,6 +1,5 @@
 """The one way in which an existing environment changes: stage, verify, swap by renames, check."""
 
-import itertools
 import os
 import tempfile
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xpusetup.disk import long
-from xpusetup.environment.distributions import infos_in
+from xpusetup.environment.distributions import has_changed
 from xpusetup.environment.files import conda_owners
 from xpusetup.files import children
 from xpusetup.model.environment import Environment
@@ -72,9 +71,7 @@ def transact(
 
 def _require_unchanged(environment: Environment) -> None:
     """pip takes no lock, so look once more just before the swap."""
-    before = {each.info for each in environment.inventory.own}
-    now = itertools.chain.from_iterable(map(infos_in, environment.interpreter.sites))
-    if set(now) != before:
+    if has_changed(environment):
         message = "Something else installed into the environment meanwhile"
         raise OperationError(message, "Wait for it to finish, and try again.")
 

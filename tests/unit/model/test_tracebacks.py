@@ -40,7 +40,7 @@ FORMS = {
 def test_an_error_is_read_as_python_printed_it(form, code, missing, mismatched):
     (found,) = tracebacks_in(FORMS[form](printed(code)))
     assert (found.missing_module, found.mismatched_module) == (missing, mismatched)
-    assert found.installed_modules[-1] == "user.part"
+    assert found.raised_in == "user.part"
 
 
 def test_each_of_a_logs_errors_is_its_own():

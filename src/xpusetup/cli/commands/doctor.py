@@ -12,7 +12,7 @@ from xpusetup.cli.groups import General
 from xpusetup.doctor.code import TELLTALE, Reading, code_findings, sources_in, unread_warning
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.many import examine_all
-from xpusetup.doctor.remembered import remember_loads
+from xpusetup.doctor.remembered import as_repair_left_them, remember_loads
 from xpusetup.doctor.report import report as bug_report
 from xpusetup.engine.loading import load_all
 from xpusetup.environment.search import environments_in
@@ -95,6 +95,8 @@ def doctor(
         environment = load_all(environment, doctor)
         remember_loads(environment)
     outcome = doctor.examine(environment, run=run, compiling=compiling, seen=seen.result())
+    as_left = as_repair_left_them(outcome.findings or (), environment)
+    outcome = dataclasses.replace(outcome, findings=as_left)
     if code:
         outcome = _with_code(doctor.reporter, outcome, code)
     findings = outcome.findings or ()

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +17,7 @@ from xpusetup.doctor.explain.causes import Explanation
 from xpusetup.files import MEGABYTE, read_stream, read_text
 from xpusetup.model.catalog import CATALOG
 from xpusetup.model.errors import XpusetupError
+from xpusetup.model.loads import Load
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.versions import platform_of
 from xpusetup.stacks import frameworks
@@ -55,12 +56,12 @@ def explain(
     elif is_a_file:
         text = _file(given)
     signatures, platform = load_signatures(), platform_of(doctor.computer.host.system)
-    looking = cache(partial(_look_beside, path, finder, doctor))
+    looking = partial(_look_beside, path, finder, doctor)
     with doctor.reporter.working("Reading the text"):
         explanation, look = explain_beside(text, finder.known, doctor.matrix, platform, looking)
     if not explanation.findings and not is_a_file and _looks_like_a_path(given):
         _file(given)  # It says why that cannot be read.
-    look = looking() if path else look  # One that is named has to be there.
+    look = look or (looking(()) if path else None)  # One that is named has to be there.
     to_name = look.interpreter if look and path else None
     return Outcome(
         environment=str(look.interpreter.address) if look else None,
@@ -71,13 +72,15 @@ def explain(
     )
 
 
-def _look_beside(path: Path | None, finder: Finder, doctor: Doctor) -> Look | None:
+def _look_beside(
+    path: Path | None, finder: Finder, doctor: Doctor, failures: Sequence[Load]
+) -> Look | None:
     """One that was not named counts only if it is plainly meant, and has or had a stack."""
     try:
         found = finder.find(path)
         if found.guessed:
             return None
-        look = look_at(ask(found), found.checkout, doctor)
+        look = look_at(ask(found), found.checkout, doctor, failures)
     except XpusetupError:
         if path:
             raise
@@ -93,6 +96,8 @@ def _closing(explanation: Explanation, look: Look | None, signatures: Signatures
     if not explanation.findings:
         yield "Nothing in this text is a known Intel GPU problem."
         yield "`xpusetup doctor` inspects the environment itself."
+    elif explanation.unexplained:
+        yield f"None of this has ended the program. That was: {explanation.unexplained}"
     causes = [each.id for each in (*explanation.proved, *explanation.guesses)]
     if not causes:
         return

@@ -18,7 +18,7 @@ from xpusetup.model.loads import Load, failed
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.text import listing, unique
 from xpusetup.model.tracebacks import Traceback
-from xpusetup.model.versions import allows
+from xpusetup.model.versions import allows, public
 from xpusetup.stacks import dependencies, frameworks
 from xpusetup.stacks.builds import serving
 
@@ -144,12 +144,10 @@ class Failed:
     @property
     def _importer(self) -> str | None:
         """The package whose code raised the error. None if that is the program's own."""
-        modules, files = self._failure.installed_modules, self._failure.files
-        if not (modules and "-packages" in [each for each in files if "importlib" not in each][-1]):
-            return None
-        if self.environment:
-            return self.environment.package_with(modules[-1])
-        return modules[-1].partition(".")[0]
+        module = self._failure.raised_in
+        if module and self.environment:
+            return self.environment.package_with(module)
+        return module.partition(".")[0] or None
 
     @property
     def _provider(self) -> Requirement | None:
@@ -193,11 +191,15 @@ class Failed:
             version = environment and environment.inventory.version(other)
             than = f" than {version}" if version else ""
             yield f"{culprit or 'It'} was written for another release of {other}{than}."
-            yield from self._updating(culprit)
+            yield from self._other_releases(other, culprit)
+        elif missing and not mismatched and environment and environment.package_with(missing):
+            yield f"{environment.interpreter.address} has it, so the program ran in another environment."
+            yield f"Start it with `{fixes.run(environment.interpreter)}`."
+            return
         elif missing and not mismatched:
             yield from self._for_an_unknown_module(missing)
         elif culprit and not (mismatched or frameworks.member(culprit)):
-            yield f"See to what the error names, or show it to the makers of {culprit}."
+            yield f"If the error names something that this machine lacks, install that. Otherwise show it to the makers of {culprit}."
         else:
             yield from self._updating(culprit)
         yield from self._doing_without()
@@ -212,6 +214,17 @@ class Failed:
             f"xpusetup does not know which package has {module}, and a package of that name may be "
             f"a stranger's. Look in the program's instructions, then run `{self._add('PACKAGE')}`."
         )
+
+    def _other_releases(self, package: str, importer: str) -> Iterator[str]:
+        """The error does not tell whether it is too new or too old."""
+        installed = self.environment and self.environment.inventory.version(package)
+        if not installed or frameworks.member(package):
+            yield from self._updating(importer)
+            return
+        yield f"If that is too new, take an older {package}:"
+        yield self._add(f"{package}<{public(installed)}")
+        yield "Otherwise take the newest:"
+        yield self._add("--upgrade", package, *([importer] if importer else []))
 
     def _updating(self, package: str) -> Iterator[str]:
         if not package:

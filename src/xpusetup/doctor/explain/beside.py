@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 
 from xpusetup.doctor.explain.causes import Explanation, read
 from xpusetup.doctor.explain.clues import LIMIT_IN_GIB
-from xpusetup.doctor.explain.failures import failures_in, fatal_first, with_failures
+from xpusetup.doctor.explain.failures import about_the_end, failures_in, fatal_first, with_failures
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, is_of_loading
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding, ids_of, serious
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.loads import Load
 from xpusetup.model.machine import Device
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.tables import Application
@@ -51,12 +52,15 @@ def explain_beside(
     applications: Sequence[Application],
     matrix: Matrix,
     platform: Platform,
-    looking: Callable[[], Look | None],
+    looking: Callable[[Sequence[Load]], Look | None],
+    *,
+    is_whole: bool = False,
 ) -> tuple[Explanation, Look | None]:
     """The environment is looked at only if the text leaves something to explain."""
-    signatures, failures = load_signatures(), failures_in(text, applications)
+    signatures, failures = load_signatures(), failures_in(text, applications, is_whole=is_whole)
     explanation = fatal_first(read(text, signatures, matrix, platform=platform), failures)
-    look = looking() if explanation.proved or explanation.guesses or failures else None
+    explanation = about_the_end(explanation, failures, text) if is_whole else explanation
+    look = looking(failures) if explanation.proved or explanation.guesses or failures else None
     if not look:
         return with_failures(explanation, failures, matrix, None, ()), None
     found = [each for each in look.findings if not is_of_loading(each.id)]

@@ -29,6 +29,7 @@ class Explanation:
     proved: Sequence[Finding]
     guesses: Sequence[Finding]  # The likeliest first.
     notes: Sequence[Finding]
+    unexplained: str = ""  # The error that ended the program, if no finding is about it.
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -12,23 +12,48 @@ from xpusetup.model.loads import Load, add_on_loads, failed
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.tables import Application
 from xpusetup.model.text import unique
-from xpusetup.model.tracebacks import tracebacks_in
+from xpusetup.model.tracebacks import Traceback, tracebacks_in
 
 _LAST_LINES = 3  # An error with no traceback counts only among these. Programs log harmless ones.
+_MOST_LINES_AFTER = 20  # A message can be long, and warnings can follow as Python ends.
 _QUOTED = 80  # Characters of an error that a quotation of its line is sure to have.
 
 
-def failures_in(text: str, applications: Sequence[Application]) -> list[Load]:
-    """The last error comes first, unless the application has logged it as an add-on's."""
+def failures_in(text: str, applications: Sequence[Application], *, is_whole: bool) -> list[Load]:
+    """The last error comes first, unless the program has gone on after it.
+
+    A whole text is all that a program has written. A pasted one may go on with the user's own words.
+    """
     logged = [load for each in applications for load in failed(add_on_loads(text, each))]
-    end = len(text.rstrip().splitlines()) - _LAST_LINES
+    lines = text.rstrip().splitlines()
+    end = len(lines) - _LAST_LINES
     counting = [each for each in tracebacks_in(text) if each.files or each.last_line >= end]
+    others = [] if is_whole else logged  # No add-on's failure ends the application.
     if not counting or counting[-1] in [each.failure for each in logged]:
-        return logged
+        return others
     fatal = counting[-1]
+    after = [line for line in lines[fatal.last_line + 1 :] if line.strip()]
+    has_loaded = any(any(add_on_loads("\n".join(after), each)) for each in applications)
+    if has_loaded or (is_whole and len(after) > _MOST_LINES_AFTER):
+        return others
     around = (each.add_on_around(file) for file in reversed(fatal.files) for each in applications)
     path = next(filter(None, around), "")
-    return [Load(kind="application", name="", path=path, is_essential=True, failure=fatal), *logged]
+    is_certain = not (is_whole and after)
+    return [
+        Load(kind="application", name="", path=path, is_essential=is_certain, failure=fatal),
+        *others,
+    ]
+
+
+def about_the_end(explanation: Explanation, failures: Sequence[Load], text: str) -> Explanation:
+    """Only what rests on the error that ended the program or, with none, on its last words."""
+    last_words = tuple(line.strip() for line in text.rstrip().splitlines()[-_MOST_LINES_AFTER:])
+    last = Load(
+        kind="application", name="", failure=Traceback(errors=tuple(filter(None, last_words)))
+    )
+    ending = failures[0] if failures else last
+    is_known = any(_quotes(each, ending) for each in (*explanation.proved, *explanation.guesses))
+    return explanation if is_known else Explanation(proved=(), guesses=(), notes=())
 
 
 def fatal_first(explanation: Explanation, failures: Sequence[Load]) -> Explanation:
@@ -53,7 +78,7 @@ def with_failures(
     found: Sequence[Finding],
 ) -> Explanation:
     """With a finding for each add-on, and for a failed import that no known message accounts for."""
-    proved, guesses = list(explanation.proved), list(explanation.guesses)
+    proved, guesses, unexplained = list(explanation.proved), list(explanation.guesses), ""
     for load in failures:
         failure, known = load.failure, [*explanation.proved, *explanation.guesses]
         assert failure
@@ -66,13 +91,17 @@ def with_failures(
         is_plain = failure.missing_module or failure.mismatched_module
         is_open = not any(_quotes(each, load) for each in known) if is_plain else not known
         is_of_an_import = failure.is_of_an_import or is_plain
-        if is_of_an_import and (causes := judged.causes):
+        if causes := [
+            each for each in judged.causes if is_of_an_import or each.id == "files-damaged"
+        ]:
             cause = dataclasses.replace(causes[0], evidence=(*causes[0].evidence, failure.error))
             proved = [
                 *(_through(name, [cause]) if name else [cause]),
                 *(each for each in proved if each.id != cause.id),
             ]
             guesses = []
+        elif is_of_an_import and is_open and not load.is_essential:
+            guesses.insert(0, judged.finding(_summary(load)))
         elif is_of_an_import and is_open:
             proved, guesses = [judged.finding(_summary(load)), *proved], []
         elif name and known:
@@ -82,7 +111,11 @@ def with_failures(
                 judged, load=dataclasses.replace(load, kind="add-on")
             )
             proved.append(as_an_add_ons.finding(f"The error arose in the add-on {name}"))
-    return dataclasses.replace(explanation, proved=unique(proved), guesses=guesses)
+        elif not known:
+            unexplained = failure.error
+    return dataclasses.replace(
+        explanation, proved=unique(proved), guesses=guesses, unexplained=unexplained
+    )
 
 
 def _summary(load: Load) -> str:
@@ -90,7 +123,7 @@ def _summary(load: Load) -> str:
     if module := load.failure.mismatched_module:
         return f"The program needs a part of {module} that the installed release lacks"
     if module := load.failure.missing_module:
-        return f"The program imports {module}, which is not installed"
+        return f"The program imports {module}, and does not find it"
     return "The program failed to import a package"
 
 

@@ -24,7 +24,7 @@ from xpusetup.engine.loading import load_all
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.plan import make_plan
-from xpusetup.engine.repair.evidence import as_meant, has_own_core
+from xpusetup.engine.repair.evidence import as_meant, has_own_core, moved_by_other_means
 from xpusetup.engine.repair.packages import resolve_repair
 from xpusetup.engine.repair.remaining import add_ons_left_out, nothing_to_do, without_a_circle
 from xpusetup.engine.repair.stack import new_stack
@@ -37,7 +37,7 @@ from xpusetup.model.findings import Finding, ids_of, with_id, without_fixes
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.tables import Checkout
-from xpusetup.model.text import listing
+from xpusetup.model.text import listing, unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.frameworks.interface import Extension
@@ -77,10 +77,14 @@ def repair_environment(
         remember_loads(now.environment)
         if any(fault not in known for fault in now.faults):
             outcome, remarks = repair.carry_out(now)
-    if not outcome:
-        examined = without_a_circle(doctor.examine(now.environment).also_finding(remarks))
-        return nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
-    return outcome if dry_run else with_what_is_missing(without_a_circle(outcome))
+    if outcome:
+        return (
+            outcome if dry_run else with_what_is_missing(without_a_circle(outcome, now.environment))
+        )
+    examined = without_a_circle(
+        doctor.examine(now.environment).also_finding(remarks), now.environment
+    )
+    return nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,10 @@ class _Repair:
         findings = as_meant(
             doctor.diagnose(environment, doctor.computer.machine), self.chooser.request
         )
-        return _Look(environment=environment, findings=findings, faults=faults_among(findings))
+        faults = faults_among(findings)
+        if not faults:  # Where the files show a cause, that comes first.
+            faults += moved_by_other_means(environment, read_manifest(environment, doctor.matrix))
+        return _Look(environment=environment, findings=findings, faults=faults)
 
     def carry_out(self, now: _Look) -> tuple[Outcome | None, Sequence[Finding]]:
         """With no outcome if there is nothing to change, and then with what the resolution remarked."""
@@ -171,7 +178,7 @@ class _Repair:
         resolved = _completed(resolved, environment, doctor)
 
         causes = [
-            *root_causes(without_fixes([*faults_among(known), *further])),
+            *root_causes(without_fixes(unique([*faults_among(known), *now.faults, *further]))),
             *with_id(now.findings, "application-python"),
         ]
         outcome = carry_out(

@@ -1,13 +1,15 @@
 """What is left of an environment's stack, and what its application asks, as signs of the stack to repair."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from packaging.requirements import Requirement
 
 from xpusetup.doctor.checks.applications import of_the_stack
 from xpusetup.doctor.faults import framework_to_repair, package_faults
+from xpusetup.engine.manifest import Manifest
 from xpusetup.model import fixes, names
+from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding, ids_of, with_severity
@@ -194,3 +196,17 @@ def other_lines(environment: Environment, matrix: Matrix) -> list[RequirementLin
     lines = environment.application.lines if environment.application else ()
     members = of_the_stack(lines, matrix)
     return [line for line in lines if line not in members]
+
+
+def moved_by_other_means(environment: Environment, manifest: Manifest) -> Iterator[Finding]:
+    """The packages that a failure to load is about, and that xpusetup had installed in another version."""
+    modules = [name for load in environment.loads if load.failure for name in load.failure.modules]
+    for name in unique(filter(None, map(environment.package_with, modules))):
+        installed, origin = environment.inventory.by_name[name], manifest.origins.get(name)
+        if (
+            origin
+            and origin.version != installed.version
+            and not (installed.direct or frameworks.member(name))
+        ):
+            summary = f"Something else has changed {name} from {origin.version} to {installed.version}, and loading fails in it"
+            yield finding("package-broken", "warning", summary, packages=[name])

@@ -80,6 +80,10 @@ def goals_of(
     for line in providers_for(desired.faults, matrix):
         unmet = list(dependencies.of_lines([line], "the program"))
         yield Goal(of="import", title="the program", unmet=unmet, ways=[[line]])
+    for name in packages_with(desired.faults, ["package-broken"]):
+        line = RequirementLine.of(f"{name}=={desired.manifest.origins[name].version}")
+        unmet = list(dependencies.of_lines([line], "the program"))
+        yield Goal(of="package", title="the program", unmet=unmet, ways=[[line]])
     for add_on in needs.add_ons if needs else ():
         lines = add_on.unmet
         if add_on not in without and any((line.name or line.text) in at_fault for line in lines):
@@ -139,9 +143,7 @@ def _disagreement(
         return None
     manifest, inventory = desired.manifest, desired.existing.inventory
     requests = [
-        Dependency(
-            requirement=line.requirement, needer=f"your own request ({line.place})", request=line
-        )
+        Dependency(requirement=line.requirement, needer="what you asked for earlier", request=line)
         for line in dataclasses.replace(manifest, lines=manifest.own_lines).limits(
             inventory, matrix
         )

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from xpusetup.doctor.faults import faults_among
+from xpusetup.doctor.remembered import remember_left
 from xpusetup.doctor.verdict import with_what_is_missing
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
@@ -32,7 +33,7 @@ def add_ons_left_out(
     )
 
 
-def without_a_circle(outcome: Outcome) -> Outcome:
+def without_a_circle(outcome: Outcome, environment: Environment) -> Outcome:
     """What `repair` has had to leave is not sent back to it, but gets the reason and the fix for that."""
     findings = outcome.findings or ()
     reasons = [each for each in serious(findings) if each.id in _WHY_IT_STAYS]
@@ -48,6 +49,7 @@ def without_a_circle(outcome: Outcome) -> Outcome:
         return dataclasses.replace(found, evidence=unique([*found.evidence, *said]), fix=tuple(fix))
 
     explained = tuple(map(with_its_reason, findings))
+    remember_left(environment, (each for each in explained if each not in findings))
     return dataclasses.replace(outcome, findings=explained, for_programs_only=tuple(told))
 
 
