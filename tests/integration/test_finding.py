@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.applications import application
+from support.comfy import comfy
 from support.in_process import Env, xpusetup
 from support.machines import write
 from support.shell import SMALL, snapshot
@@ -86,6 +87,16 @@ def test_a_shared_python_is_changed_only_by_name(conda):
     assert "six" in xpusetup("add", "six", "--env", home, "--json", env=variables).changes
     Env.empty(path="venv")
     assert taken(env=variables) == "venv"
+
+
+def test_add_ons_are_not_held_against_a_guessed_python():
+    home = shared_python("shared", False)
+    xpusetup("add", "six", "--env", home)
+    comfy()
+    write(Path("custom_nodes/old"), {"requirements.txt": "six<0.1"})
+    variables = {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    assert "add-on old" in xpusetup("doctor", home, "--app", "comfyui", status=1).out
+    assert "add-on old" not in xpusetup("doctor", env=variables, status=1).out
 
 
 def listed(*arguments, status=0, **options):

@@ -111,6 +111,21 @@ def test_explain_names_each_add_on_of_a_log_and_no_harmless_line():
     ]
 
 
+def test_each_add_on_that_fails_gets_its_own_cause():
+    comfy()
+    env = Env.create(*SMALL, path=".venv")
+    node("a", "", "idna\nopencv-python-headless")
+    node("b", "import cv2", "opencv-python")
+    node("c", "import six", "six\nsix")
+    log = run(env.python, "main.py")
+    for command in (["explain"], ["doctor", "--run"]):
+        said = xpusetup(*command, stdin=log.text.encode(), status=None).out
+        assert [line.partition("cause: ")[2] for line in said.splitlines() if "cause:" in line] == [
+            "ComfyUI lacks opencv-python for the add-on b",
+            "ComfyUI lacks six for the add-on c",
+        ]
+
+
 @pytest.mark.parametrize("own", [None, "mine"])
 def test_the_program_sees_what_it_would_have_seen(env, own):
     write(Path("mine"), {"sitecustomize.py": "mark = 1"})

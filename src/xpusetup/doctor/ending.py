@@ -65,7 +65,7 @@ def look_at(
         dataclasses.replace(each, fix=reinstall)
         if each.id == "files-damaged" and set(hidden).issuperset(each.packages)
         else each
-        for each in doctor.examine(environment, seen=seen).findings or ()
+        for each in doctor.diagnose(environment, seen.machine)
     ]
     device = seen.machine.first_device if seen.machine else None
     return Look(environment=environment, findings=findings, device=device)

@@ -59,7 +59,7 @@ def add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fi
     if not needs or interpreter.guessed:
         return
     for add_on in (each for each in needs.add_ons if each.missing):
-        packages = [line.name or line.text for line in add_on.missing]
+        packages = unique(line.name or line.text for line in add_on.missing)
         # Whether a further framework joins the stack is the user's to say.
         members = [name for name in packages if frameworks.plays(name, "core", "extension")]
         members = [name for name in members if not frameworks.is_ordinary(name)]
@@ -67,7 +67,6 @@ def add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Fi
             "application-incomplete",
             "warning",
             f"{needs.checkout.title} lacks {listing(packages)} for {add_on.title}",
-            evidence=[f"{add_on.file} asks for {'it' if len(packages) == 1 else 'them'}"],
             fix=[fixes.add(members, interpreter)] if members and environment.inventory.core else [],
             packages=packages,
         )

@@ -111,16 +111,20 @@ class Failed:
             return []
         lacking = failure.missing_module or failure.mismatched_module
         suspects = {environment.package_with(lacking), canonicalize_name(lacking)}
+        own = set(self._unmet_lines())
         if self._provider:
-            suspects.add(canonicalize_name(self._provider.name))
+            provider, builds = canonicalize_name(self._provider.name), self.matrix.packages.builds
+            suspects |= {provider, *(name for name in builds if provider in builds[name])}
         else:  # Any requirement of whoever has failed may be the one.
             failing = {self.load.package, self._importer}
             unmet = dependencies.unmet(environment.inventory, self.matrix)
             suspects |= {
                 each.name for each in unmet if each.package and each.package.name in failing
             }
-            suspects |= {*failing, *self._unmet_lines()}
-        return [each for each in serious(self.found) if not suspects.isdisjoint(each.packages)]
+            suspects |= failing | own
+        causes = [each for each in serious(self.found) if not suspects.isdisjoint(each.packages)]
+        # Another add-on may lack the same package.
+        return sorted(causes, key=lambda each: not own.issuperset(each.packages))
 
     @property
     def _failure(self) -> Traceback:

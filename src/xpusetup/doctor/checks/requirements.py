@@ -34,8 +34,10 @@ def of_packages(environment: Environment, host: Host, matrix: Matrix) -> Iterato
 
 
 def of_add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator[Finding]:
-    """The application starts all the same."""
-    for add_on in environment.application.add_ons if environment.application else ():
+    """The application starts all the same. A guessed Python is not the one that they are for."""
+    if not environment.application or environment.interpreter.guessed:
+        return
+    for add_on in environment.application.add_ons:
         for each in dependencies.of_lines(add_on.in_another_version, add_on.title, add_on):
             summary = _in_words(each, environment)
             yield finding(

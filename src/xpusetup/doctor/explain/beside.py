@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from xpusetup.doctor.explain.causes import Explanation, read
 from xpusetup.doctor.explain.clues import LIMIT_IN_GIB
 from xpusetup.doctor.explain.failures import about_the_end, failures_in, fatal_first, with_failures
+from xpusetup.doctor.verdict import root_causes
 from xpusetup.model import fixes
 from xpusetup.model.catalog import CATALOG, is_of_loading
 from xpusetup.model.environment import Environment
@@ -29,7 +30,7 @@ class Look:
     """What `doctor` has seen of an environment."""
 
     environment: Environment
-    findings: Sequence[Finding]
+    findings: Sequence[Finding]  # Not merged, so that each failure can name its own cause.
     device: Device | None
 
     @property
@@ -71,7 +72,7 @@ def explain_beside(
 def ranked_by(explanation: Explanation, look: Look, signatures: Signatures) -> Explanation:
     """What is seen and accounts for the text comes first, and what is ruled out comes last."""
     suspects, place = explanation.proved or explanation.guesses, look.interpreter.address
-    real = [each for each in serious(look.findings) if _accounts_for(each, suspects)]
+    real = [each for each in serious(root_causes(look.findings)) if _accounts_for(each, suspects)]
     found = [_also(each, f"Found in {place}, and it fits the text") for each in real]
 
     def is_ruled_out(suspect: Finding) -> bool:
