@@ -1,4 +1,4 @@
-"""The real ipex-llm."""
+"""The real ipex-llm. It is not loaded, as the real transformers needs more than a stand-in torch."""
 
 import dataclasses
 import re
@@ -57,7 +57,7 @@ def test_the_five_lines_of_the_ipex_llm_thread(index):
     assert not index.requests
 
     Path("requirements.txt").write_text(FIVE_LINES.removesuffix("intel-extension-for-pytorch\n"))
-    env = Env.create(*options)
+    env = Env.create(*options, "--no-verify")
     assert {
         "torch": "2.6.0+xpu",
         "ipex-llm": "2.2.0",
@@ -72,6 +72,6 @@ def test_the_five_lines_of_the_ipex_llm_thread(index):
 
 def test_add_brings_ipex_llm_to_an_environment_with_no_stack():
     env = Env.empty(python=python_of("3.11"))
-    assert env.add("ipex-llm[xpu-2-6]", "--gpu", "a770").ids() == []
+    assert env.add("ipex-llm[xpu-2-6]", "--gpu", "a770", "--no-verify").ids() == []
     assert env.installed["torch"] == "2.6.0+xpu"
     assert env.add("six").changes.keys() == {"six"}

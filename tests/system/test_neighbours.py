@@ -37,7 +37,7 @@ def test_torchcodec_and_torchaudio(env, tmp_path):
     repaired = env.repair()
     assert repaired.changes == {"torchcodec": ("0.15.0", f"{real_torch.TORCHCODEC}+cpu")}
     has_ffmpeg = env.execute("import torchcodec", status=None).status == 0
-    assert repaired.ids() == ([] if has_ffmpeg else ["library-missing"])
+    assert repaired.ids() == ([] if has_ffmpeg else ["library-missing", "import-failed"])
 
     # This wheel also wants a libpython, which a static Python lacks.
     folders = [conda_create(tmp_path / "ffmpeg", "ffmpeg=7") / "lib", f"{sys.base_prefix}/lib"]

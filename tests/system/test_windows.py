@@ -202,7 +202,7 @@ def test_other_packages_are_checked_and_built_with_the_environments_torch():
     env.install(fitting, extension("foreign", {"cudart64_12.dll": ["cudaMalloc"]}))
     assert "DLL load failed" in env.execute("import torch, foreign", status=1).err
     (found,) = env.doctor().json["findings"]
-    assert found["summary"] == "foreign 1.0 was built for CUDA, and cannot be imported"
+    assert found["summary"] == "foreign 1.0 was built for CUDA"
 
 
 def test_a_missing_export_and_a_runtime_in_the_per_user_folder(user_base):
