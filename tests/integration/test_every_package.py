@@ -338,7 +338,7 @@ def test_the_printed_fix_ends_its_finding_and_the_application_loads(seed):
     node("pictures", "import faces, augment", "faces\naugment")
     env = Env.create(*SMALL, path=".venv")
     chance = random.Random(seed)
-    for damage in dict.fromkeys([BREAKS[seed % len(BREAKS)], *chance.sample(BREAKS, seed % 3)]):
+    for damage in dict.fromkeys([BREAKS[-seed % len(BREAKS)], *chance.sample(BREAKS, seed % 3)]):
         damage(env)
 
     def findings():

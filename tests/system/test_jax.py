@@ -58,6 +58,6 @@ def test_the_openxla_extension_gets_the_jax_that_it_needs(simulated_gpu):
     assert env.repair().ids() == []
 
     env.install("--upgrade-package", "jax", "--upgrade-package", "jaxlib", "jax>0.6")
-    assert env.doctor().ids() == ["jax-mismatch"]
+    assert env.doctor().ids() == ["jax-mismatch", "requirement-unmet"]  # It took scipy along.
     assert env.repair().changes["jax"][1] == "0.5.0"
     assert env.execute(DEVICES, env=simulated_gpu()).out == "[sycl(id=0)]\n"

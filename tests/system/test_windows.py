@@ -110,7 +110,7 @@ def test_create_gives_the_runtime_and_the_guard(index, gigabytes):
 
 
 def test_thread_804_a_cpu_torch_under_ipex(index, gigabytes):
-    env = Env.create("--ipex", "--torch", "2.6")
+    env = Env.create("--ipex", "--torch", "2.6", "--with", "numpy<2")  # Wine cannot load numpy 2.6.
     code = "import intel_extension_for_pytorch"
     env.execute(code)
     env.install("--reinstall", "torch==2.6.0", index=index.url("cpu"))
@@ -138,10 +138,10 @@ def test_thread_429_a_toolkit_that_is_not_activated(index):
     variables = {"ONEAPI_ROOT": windows_path("oneAPI")}
     activated = {**variables, "WINEPATH": windows_path(toolkit)}
     env.execute(code, env=activated)
-    assert env.doctor(env=activated).ids() == []
+    assert env.doctor(env=activated).ids() == ["requirement-unmet"]  # Of what `install` left out.
 
     assert "backend_with_compiler.dll" in env.execute(code, env=variables, status=1).err
-    assert env.doctor(env=variables).ids("error") == ["oneapi-not-activated"]
+    assert env.doctor(env=variables).ids("error") == ["oneapi-not-activated", "requirement-unmet"]
     assert "PowerShell" in env.doctor(env=variables).out
     env.mend(code, env=variables)
 
