@@ -100,6 +100,8 @@ def test_explain_names_each_add_on_of_a_log_and_no_harmless_line():
     node("third", "import six", "six")
     log = run(env.python, "main.py")
     explained = xpusetup("explain", "--json", stdin=log.text.encode())
+    with_carriage_returns = log.text.replace("\n", "\r").encode()
+    assert xpusetup("explain", "--json", stdin=with_carriage_returns).json == explained.json
     found = [(each["summary"], each["fix"].splitlines()[0]) for each in explained.json["findings"]]
     assert found == [
         ("The add-on first did not load", "xpusetup add pyyaml --env .venv"),

@@ -35,6 +35,7 @@ def add_on_loads(log: str, application: Application) -> Iterator[Load]:
     """What its log says of its add-ons, and of those of its own parts that failed."""
     if not (check := application.check):
         return
+    log = "\n".join(log.splitlines())  # A progress bar ends its line with a carriage return.
     failing = {found["path"].strip() for found in _matches(check.add_on_fails, log)}
     listed = {found["path"].strip() for found in _matches(check.add_on_loads, log)} | failing
     errors = dict(_errors(log, check))

@@ -197,7 +197,7 @@ class Failed:
             yield f"{culprit or 'It'} was written for another release of {other}{than}."
             yield from self._other_releases(other, culprit)
         elif missing and not mismatched and environment and environment.package_with(missing):
-            yield f"{environment.interpreter.address} has it, so the program ran in another environment."
+            yield f"{environment.interpreter.address} has it now. If the error stays, the program runs in another environment."
             yield f"Start it with `{fixes.run(environment.interpreter)}`."
             return
         elif missing and not mismatched:
