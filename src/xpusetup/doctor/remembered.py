@@ -90,7 +90,7 @@ def _write(kind: str, environment: Environment, records: Sequence[object]) -> No
 def _read(kind: str, environment: Environment, shape: type[list[T]]) -> list[T]:
     try:
         return msgspec.json.decode(peek(_file(kind, environment)), type=shape)
-    except ValueError:
+    except (msgspec.DecodeError, ValueError):
         return []
 
 
