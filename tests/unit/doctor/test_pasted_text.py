@@ -273,3 +273,22 @@ def test_what_is_no_fault_of_the_installation_is_called_so(text):
     result = xpusetup("explain", stdin=text.encode())
     assert "no fault of the installation" in " ".join(result.out.split())
     assert not result.out.startswith(("error", "warning: Possibly"))
+
+
+@pytest.mark.parametrize(
+    ("module", "cause", "fix"),
+    [
+        ("torch", "no-stack", "`xpusetup add torch`."),
+        ("torchvision", "import-failed", "xpusetup add torchvision"),
+        ("torchsde", "import-failed", "xpusetup does not know which package has torchsde"),
+        ("torch_geometric", "import-failed", "xpusetup does not know which package has torch_"),
+        ("torch.gone", "import-failed", "It was written for another release of torch."),
+        ("triton", "triton-missing", "`xpusetup repair`"),
+        ("tritonclient", "import-failed", "xpusetup does not know which package has tritonclient"),
+        ("jax", "import-failed", "xpusetup add jax"),
+    ],
+)
+def test_a_missing_module_is_known_by_its_whole_name(module, cause, fix):
+    text = f"ModuleNotFoundError: No module named '{module}'"
+    first = xpusetup("explain", "--json", stdin=text.encode()).json["findings"][0]
+    assert (first["id"], first["fix"][: len(fix)]) == (cause, fix)

@@ -201,15 +201,18 @@ class Failed:
             yield f"Start it with `{fixes.run(environment.interpreter)}`."
             return
         elif missing and not mismatched:
-            yield from self._for_an_unknown_module(missing)
+            yield from self._with_no_provider(missing)
         elif culprit and not (mismatched or frameworks.member(culprit)):
             yield f"If the error names something that this machine lacks, install that. Otherwise show it to the makers of {culprit}."
         else:
             yield from self._updating(culprit)
         yield from self._doing_without()
 
-    def _for_an_unknown_module(self, module: str) -> Iterator[str]:
-        add_on = self._its_requirements
+    def _with_no_provider(self, module: str) -> Iterator[str]:
+        add_on, name = self._its_requirements, canonicalize_name(module)
+        if frameworks.member(name):
+            yield self._add(name)
+            return
         if add_on and not all(line.name for line in add_on.lines):
             yield "Its requirements give a package by its address alone, which may be that one:"
             yield self._add("-r", str(add_on.file))

@@ -46,15 +46,20 @@ def written_clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Clu
         if word := re.search(rf"(?i)(?<![a-z])({'|'.join(words)})(?![a-z])", text.text):
             yield name, line_at(text.text, word.start())
     for name, phrases in signatures.phrases.items():
-        for phrase in phrases:
-            if (offset := text.data.find(squash(phrase))) >= 0:
-                yield name, text.quote(offset)
-                break
+        offsets = (offset for phrase in phrases for offset in _offsets_of(phrase, text))
+        if (offset := next(offsets, None)) is not None:
+            yield name, text.quote(offset)
     for name, pattern in signatures.patterns.items():
         if match := re.search(pattern.encode(), text.data):
             yield name, text.quote(match.start())
     yield from _missing_runtime_library(text, matrix)
     yield from _large_allocation(text)
+
+
+def _offsets_of(phrase: str, text: Squashed) -> Iterator[int]:
+    for match in itertools.islice(re.finditer(re.escape(squash(phrase)), text.data), _MOST_MATCHES):
+        if not phrase.endswith("'") or text.name_ends_at(match.end() - 1):
+            yield match.start()
 
 
 def stack_clues(text: Squashed, listed: Listing, matrix: Matrix) -> Clues:

@@ -21,6 +21,7 @@ _ROW = re.compile(
     r"(?<![\w./\\-])(?P<name>[a-z][a-z_\\-]{1,45})"
     r"(?P<between>==|[ \t]{1,60}| version:? |: )(?P<version>\d{1,4}\.\d[\w.+]{0,40})"
 )
+_NAME_GOES_ON = re.compile(r"[.\\]?\w")
 # A real freeze lists the core's own requirements. A requirements file looks the same without them.
 _FREEZE_MARKS = ("[pip3]", "mpmath==", "markupsafe==")
 _ALIASES = {member.alias: member.name for member in frameworks.MEMBERS if member.alias}
@@ -39,10 +40,17 @@ class Squashed:
 
     def quote(self, offset: int) -> str:
         """The original line around an offset of the squashed text."""
+        return line_at(self.text, self._position(offset))
+
+    def name_ends_at(self, offset: int) -> bool:
+        """Squashed, the `torch` of a quoted name looks the same as the start of `torchsde`."""
+        return not _NAME_GOES_ON.match(self.text, self._position(offset) + 1)
+
+    def _position(self, offset: int) -> int:
         block = bisect.bisect_right(self._starts, offset) - 1
         start = block * _BLOCK
         kept = [n for n, char in enumerate(self.text[start : start + _BLOCK]) if squash(char)]
-        return line_at(self.text, start + kept[offset - self._starts[block]])
+        return start + kept[offset - self._starts[block]]
 
 
 def line_at(text: str, position: int) -> str:
