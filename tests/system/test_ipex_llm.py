@@ -74,4 +74,4 @@ def test_add_brings_ipex_llm_to_an_environment_with_no_stack():
     env = Env.empty(python=python_of("3.11"))
     assert env.add("ipex-llm[xpu-2-6]", "--gpu", "a770", "--no-verify").ids() == []
     assert env.installed["torch"] == "2.6.0+xpu"
-    assert env.add("six").changes.keys() == {"six"}
+    assert env.add("six", "--no-verify").changes.keys() == {"six"}

@@ -31,9 +31,11 @@ def cpu_device(env):
 
 
 def test_torch_loads_the_real_runtime_and_a_kernel_runs_on_the_cpu_device(gigabytes):
-    addons = ["--with", "dpctl==0.22.1", "--with", "bitsandbytes==0.50.2"]
-    env = Env.create("--gpu", "arc-a770", "--torch", "2.15", "--python", PYTHON, *addons)
+    stack = ["--gpu", "arc-a770", "--torch", "2.15", "--python", PYTHON]
+    env = Env.create(*stack, "--with", "dpctl==0.22.1")
     assert env.created.ids() == []
+    # The real bitsandbytes cannot be imported on the stand-in torch.
+    assert env.add("bitsandbytes==0.50.2", "--no-verify").ids() == []
     assert (
         f"{env.path}/lib/libsycl.so.9"
         in env.execute("import torch; print(open('/proc/self/maps').read())").out
