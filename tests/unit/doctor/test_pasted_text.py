@@ -101,6 +101,7 @@ CASES = [
     ("warning ipex-torch-mismatch", "intel-extension-for-pytorch 2.7.10+xpu requires torch==2.7.0, but you have torch 2.9.0 which is incompatible."),
     ("warning build-needs-torch", "error: Failed to build `fancy`\nModuleNotFoundError: No module named 'torch'"),
     ("warning no-stack", "ModuleNotFoundError: No module named 'torch'"),
+    ("warning triton-missing", "from triton._C.libtriton import intel\nModuleNotFoundError: No module named 'triton'"),
     ("error torchcodec-missing", "ModuleNotFoundError: No module named 'torchcodec'"),
     ("warning user-site-leak", 'File "D:\\ui\\python_embeded\\x.py"\nFile "C:\\Users\\a\\AppData\\Roaming\\Python\\Python312\\site-packages\\PIL\\y.py"\nImportError: no'),
     ("warning numpy-abi", "UserWarning: Failed to initialize NumPy: _ARRAY_API not found"),
