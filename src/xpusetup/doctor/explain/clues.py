@@ -46,9 +46,10 @@ def written_clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Clu
         if word := re.search(rf"(?i)(?<![a-z])({'|'.join(words)})(?![a-z])", text.text):
             yield name, line_at(text.text, word.start())
     for name, phrases in signatures.phrases.items():
-        offsets = (offset for phrase in phrases for offset in _offsets_of(phrase, text))
-        if (offset := next(offsets, None)) is not None:
-            yield name, text.quote(offset)
+        for phrase in phrases:
+            if (offset := _find(phrase, text)) >= 0:
+                yield name, text.quote(offset)
+                break
     for name, pattern in signatures.patterns.items():
         if match := re.search(pattern.encode(), text.data):
             yield name, text.quote(match.start())
@@ -56,10 +57,11 @@ def written_clues(text: Squashed, signatures: Signatures, matrix: Matrix) -> Clu
     yield from _large_allocation(text)
 
 
-def _offsets_of(phrase: str, text: Squashed) -> Iterator[int]:
-    for match in itertools.islice(re.finditer(re.escape(squash(phrase)), text.data), _MOST_MATCHES):
-        if not phrase.endswith("'") or text.name_ends_at(match.end() - 1):
-            yield match.start()
+def _find(phrase: str, text: Squashed) -> int:
+    if not phrase.endswith("'"):
+        return text.data.find(squash(phrase))
+    found = itertools.islice(re.finditer(re.escape(squash(phrase)), text.data), _MOST_MATCHES)
+    return next((match.start() for match in found if text.name_ends_at(match.end() - 1)), -1)
 
 
 def stack_clues(text: Squashed, listed: Listing, matrix: Matrix) -> Clues:

@@ -49,8 +49,11 @@ class Squashed:
     def _position(self, offset: int) -> int:
         block = bisect.bisect_right(self._starts, offset) - 1
         start = block * _BLOCK
-        kept = [n for n, char in enumerate(self.text[start : start + _BLOCK]) if squash(char)]
-        return start + kept[offset - self._starts[block]]
+
+        def kept_up_to(last: int) -> int:
+            return self._starts[block] + len(squash(self.text[start : start + last + 1]))
+
+        return start + bisect.bisect_right(range(_BLOCK), offset, key=kept_up_to)
 
 
 def line_at(text: str, position: int) -> str:
