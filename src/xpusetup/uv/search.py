@@ -45,6 +45,11 @@ class Search:
     def client(self) -> Client:
         return self.client_for(Sources())
 
+    @cached_property
+    def session(self) -> Session:
+        """For what is no index, and so gets no index's login."""
+        return Session(self.settings.network, ())
+
     def client_for(self, asked: Sources, *, hasty: bool = False) -> Client:
         """One that also knows the credentials and the trusted hosts of a request.
 

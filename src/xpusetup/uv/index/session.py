@@ -9,7 +9,7 @@ import urllib.request
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import certifi
 import httpx
@@ -54,6 +54,7 @@ class Session:
         *,
         method: str = "GET",
         headers: Callable[[], Mapping[str, str]] = dict,
+        body: bytes | None = None,
     ) -> T:
         """What `read` makes of the answer. After a passing fault, it and `headers` run again."""
         if self._network.offline:
@@ -68,7 +69,10 @@ class Session:
         def send() -> T:
             address = httpx.URL(url.reveal())
             login = self._login(address.netloc) or url.login
-            with self._http.stream(method, address, headers=headers(), auth=login) as response:
+            request = self._http.stream(
+                method, address, headers=headers(), auth=login, content=body
+            )
+            with request as response:
                 if response.status_code in _PASSING:
                     response.raise_for_status()
                 return read(response)
@@ -80,6 +84,21 @@ class Session:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             reason = str(error).partition("\n")[0] or type(error).__name__
         raise OperationError(f"Cannot fetch {url}: {reason}", NETWORK_HINT)
+
+    def exchange(
+        self, method: str, url: Url, headers: Mapping[str, str], body: bytes | None, into: IO[bytes]
+    ) -> tuple[int, str, str]:
+        """For git. It gives the answer's status, its type, and the URL that redirects have led to."""
+
+        def read(response: httpx.Response) -> tuple[int, str, str]:
+            into.seek(0)
+            into.truncate()
+            for chunk in response.iter_bytes():
+                into.write(chunk)
+            reached = str(response.url) if response.history else url.reveal()
+            return response.status_code, response.headers.get("Content-Type", ""), reached
+
+        return self.fetch(url, read, method=method, headers=lambda: headers, body=body)
 
     def _find_login(self, netloc: bytes) -> tuple[str, str] | None:
         """From an index's URL on that host, the keyring or .netrc, as uv looks for it."""
