@@ -18,6 +18,7 @@ from standin import Index
 from standin.default_index import default_index
 from standin.native import CACHE, compiler
 from support import tools
+from support.repositories import serving
 from support.shell import Env
 from xpusetup.stacks.matrix import load
 
@@ -175,6 +176,13 @@ def private(index, monkeypatch):
     """Publish packages on an index that uv is told of."""
     monkeypatch.setenv("UV_INDEX", index.url("private"))
     return lambda *wheels: index.publish("private", wheels)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A server of git repositories."""
+    with serving(tmp_path / "hub") as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

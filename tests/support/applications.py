@@ -28,6 +28,19 @@ LAYOUTS = {
         "modules_forge/__init__.py": "",
         "backend/memory_management.py": "",
     },
+    "forge-neo": {
+        "launch.py": PROGRAM,
+        "requirements.txt": "torch\nsix\n",
+        "modules_forge/uv_hook.py": "",
+        "backend/memory_management.py": "",
+    },
+    "reforge": {
+        **_WEB_UI,
+        "requirements_versions_legacy.txt": "",
+        "modules/xpu_specific.py": "",
+        "modules_forge/__init__.py": "",
+        "ldm_patched/__init__.py": "",
+    },
     "automatic1111": {**_WEB_UI, "modules/xpu_specific.py": ""},
     "fooocus": {**_WEB_UI, "fooocus_version.py": ""},
     "kohya-ss": {

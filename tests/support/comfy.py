@@ -16,7 +16,7 @@ import torch
 folder, lines = os.path.abspath("custom_nodes"), []
 for name in sorted(os.listdir(folder)):
     path, remark = os.path.join(folder, name), ""
-    if name.endswith(".disabled"):
+    if name.endswith(".disabled") or not os.path.isdir(path):
         continue
     try:
         runpy.run_path(os.path.join(path, "__init__.py"))
@@ -67,7 +67,7 @@ def commands_in(fix):
     """Those of each way that a fix offers."""
     ways = [[]]
     for line in fix.splitlines():
-        if line.startswith(("xpusetup ", "mv ")):
+        if line.startswith("xpusetup "):
             ways[-1].append(shlex.split(line))
         else:
             ways.append([])
@@ -75,8 +75,5 @@ def commands_in(fix):
 
 
 def follow(commands):
-    for program, *words in commands:
-        if program == "mv":
-            Path(words[0]).rename(words[1])
-        else:
-            xpusetup(*words, *(["--yes"] if words[0] == "repair" else []), status=None)
+    for _, *words in commands:
+        xpusetup(*words, *(["--yes"] if words[0] == "repair" else []), status=None)

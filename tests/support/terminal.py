@@ -17,7 +17,7 @@ Computer.root = pathlib.Path(os.environ["DESK"], "root")
 os.geteuid = lambda: 65534
 main()
 """
-_QUESTION = "[y/N]: "
+_QUESTION = re.compile(rb"\[(y/N|1)\]: ")
 
 
 def converse(desk, *answers, arguments=(), status=0, env=None, cwd=None):
@@ -40,7 +40,7 @@ def converse(desk, *answers, arguments=(), status=0, env=None, cwd=None):
             while True:
                 assert select.select([screen], [], [], 300)[0], shown.decode()
                 shown += os.read(screen, 65536)
-                if shown.count(_QUESTION.encode()) > typed:
+                if len(_QUESTION.findall(shown)) > typed:
                     assert typed < len(answers), shown.decode()
                     os.write(screen, f"{answers[typed]}\n".encode())
                     typed += 1

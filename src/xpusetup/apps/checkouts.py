@@ -1,5 +1,6 @@
 """Which application a folder holds, and where that keeps its environment."""
 
+import difflib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from xpusetup.environment.interpreter import interpreter_in
 from xpusetup.files import absolute, shortened
+from xpusetup.model import fixes
 from xpusetup.model.errors import RequestError
 from xpusetup.model.tables import Application, Checkout
 from xpusetup.model.text import listing, unique
@@ -27,12 +29,26 @@ def named(name: str | None, known: Sequence[Application]) -> list[Application]:
     raise RequestError(message, f"It takes {listing(slugs, word='or')}.")
 
 
+def to_install(name: str, known: Sequence[Application], *, from_git: bool) -> Application:
+    """One that comes both ways is taken as a package, unless a repository is asked for."""
+    rows = [each for each in known if _plain(name) in (_plain(each.slug), _plain(each.title))]
+    if rows:
+        return rows[0] if from_git else rows[-1]
+    slugs = unique(each.slug for each in known)
+    near = difflib.get_close_matches(_plain(name), slugs, 1, cutoff=0.75)
+    applications = (
+        f"Did you mean `{near[0]}`?" if near else f"The applications are {listing(slugs)}."
+    )
+    hint = f"For a package, run `{fixes.add([name], None)}`. {applications}"
+    raise RequestError(f"`{name}` is not an application that xpusetup knows", hint)
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def recognise(folder: Path, rows: Iterable[Application]) -> Checkout | None:
-    """The folder is the application's own, or the top of its portable build."""
+    """The folder is the application's own, or the top of its portable build or of a program that manages it."""
     for row in rows:
         if _is_marked(folder, row):
             return Checkout(row, folder)
@@ -41,6 +57,9 @@ def recognise(folder: Path, rows: Iterable[Application]) -> Checkout | None:
             beside = [each for each in places(inner) if not _lies_in(each, inner.folder)]
             if any(map(interpreter_in, beside)):
                 return inner
+        for place, marks in row.layouts.items():
+            if _has_all(folder, marks) and _is_marked(folder / place, row):
+                return Checkout(row, folder / place)
     return None
 
 
@@ -78,7 +97,11 @@ def has_a_load_check(checkout: Checkout | None) -> bool:
 
 
 def _is_marked(folder: Path, row: Application) -> bool:
-    return all(os.path.exists(folder / mark) for mark in row.marks)  # noqa: PTH110
+    return _has_all(folder, row.marks)
+
+
+def _has_all(folder: Path, marks: Iterable[str]) -> bool:
+    return all(os.path.exists(folder / mark) for mark in marks)  # noqa: PTH110
 
 
 def _lies_in(path: Path, folder: Path) -> bool:

@@ -18,16 +18,19 @@ from xpusetup.stacks.matrix.load import load_header
 # By group, each with an example. A command is the function of its name in the module of its name.
 _COMMANDS = {
     "Build and use": {
+        "install": "comfyui",
         "create": "-r requirements.txt",
         "add": "transformers",
         "remove": "transformers",
+        "update": "--check",
         "run": "-- python main.py",
     },
     "Diagnose and repair": {
         "driver": "--install",
         "doctor": "--run",
         "repair": ".venv",
-        "undo": "",
+        "history": "",
+        "undo": "--to working",
         "explain": "error.txt",
     },
     "Share with a team": {

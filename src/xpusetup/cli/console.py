@@ -95,6 +95,8 @@ class Console:
         self.warned_of: set[str] = set()  # Likewise, the summaries and the evidence of findings.
         self._about: dict[str, str] = {}  # For the JSON.
         self._heartbeat = Heartbeat(self.progress)
+        self.only_looks = False  # Nothing will change, so there is nothing to choose.
+        self._answers: dict[str, bool] = {}  # A change that is made again asks nothing twice.
 
     @property
     def is_watched(self) -> bool:
@@ -164,6 +166,28 @@ class Console:
                 if self.agrees(safe(question)):
                     return choice
         raise doubt
+
+    @property
+    def can_ask(self) -> bool:
+        return _has_a_terminal() and not (self.yes or self.as_json or self.only_looks)
+
+    def allows(self, question: str) -> bool:
+        if question not in self._answers:
+            self._answers[question] = self.can_ask and self.agrees(safe(question))
+        return self._answers[question]
+
+    def pick(self, question: str, choices: Sequence[str]) -> int:
+        """The position of one of them."""
+        self.err.gap()
+        self.err.write(question)
+        for number, choice in enumerate(choices, 1):
+            self.err.write(choice, label=f"  {number:>2}  ", indent=6)
+        numbers = [str(number) for number in range(1, len(choices) + 1)]
+        while (
+            answer := str(typer.prompt("\nType its number", "1", err=True)).strip()
+        ) not in numbers:
+            self.err.write(f"That is none of 1 to {len(choices)}.")
+        return numbers.index(answer)
 
     def agrees(self, question: str) -> bool:
         return typer.confirm(f"\n{question}", err=True)

@@ -59,6 +59,7 @@ def for_typer(command: Callable[..., Outcome], *, aside: bool) -> Callable[..., 
     def invoke(**given: Any) -> None:
         switches = {name: given.get(name, False) for name in ("as_json", "verbose", "yes")}
         with running(**switches, aside=aside) as console:
+            console.only_looks = bool(given.get("dry_run") or given.get("check"))
             console.finish(_call(command, {**given, "console": console}))
 
     flat = [each for each in _parameters(command) if each.name != "console"]

@@ -8,12 +8,13 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.disk import scratch_folder
 from xpusetup.model.errors import RequestError
 
+_PAUSE = 1  # Seconds.
 _RECORDER = Path(__file__).with_name("recorder_script.py")
 # A quoted argument that ends in one backslash, as when Tab completes a folder with a space.
 _BEFORE_A_QUOTE = re.compile(r'(?<![^\s=])"([^"]*[^"\\])\\"(?=\s|$)')
@@ -76,11 +77,12 @@ def recording(variables: dict[str, str]) -> Iterator[tuple[dict[str, str], Path 
         yield variables | {"PYTHONPATH": search_path}, copy
 
 
-def launch(command: list[str], variables: dict[str, str], folder: Path) -> int:
-    """Its status. Outside Windows that is negative for a signal."""
+def launch(
+    command: list[str], variables: dict[str, str], folder: Path, meanwhile: Callable[[], None]
+) -> int:
+    """Its status. Outside Windows that is negative for a signal. `meanwhile` is called now and then."""
     try:
-        with contextlib.chdir(folder):
-            return _call(command, variables)
+        return _call(command, variables, folder, meanwhile)
     except OSError as error:
         hint = "Check that it is a program. After an environment is moved, use `python -m NAME`."
         raise RequestError(f"Cannot start {command[0]}: {error.strerror}", hint) from None
@@ -99,15 +101,22 @@ def end_as(status: int) -> int:
 
 if sys.platform == "win32":
 
-    def _call(command: list[str], variables: dict[str, str]) -> int:
+    def _call(
+        command: list[str], variables: dict[str, str], folder: Path, meanwhile: Callable[[], None]
+    ) -> int:
         # The console sends Ctrl-C to the child as well, and it is the child's to handle.
         for each in (signal.SIGINT, signal.SIGBREAK):
             signal.signal(each, lambda *_: None)
         if command[0].lower().endswith((".bat", ".cmd")):
             line = batch_line(command, os.environ.get("COMSPEC", "cmd.exe"))
-            status = subprocess.call(line, env=variables | PERCENT)
+            child = subprocess.Popen(line, env=variables | PERCENT, cwd=folder)
         else:
-            status = subprocess.call(command, env=variables)
+            child = subprocess.Popen(command, env=variables, cwd=folder)
+        while (status := child.poll()) is None:
+            try:
+                child.wait(_PAUSE)
+            except subprocess.TimeoutExpired:
+                meanwhile()
         return status - 2**32 if status >= 2**31 else status
 
 else:
@@ -119,7 +128,9 @@ else:
     }
     _PR_SET_PDEATHSIG = 1
 
-    def _call(command: list[str], variables: dict[str, str]) -> int:
+    def _call(
+        command: list[str], variables: dict[str, str], folder: Path, meanwhile: Callable[[], None]
+    ) -> int:
         awaited, system = {*_PASSED_ON, signal.SIGCHLD}, ctypes.CDLL(None)
         before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, the status is lost.
@@ -130,10 +141,12 @@ else:
 
         try:
             child = subprocess.Popen(
-                command, env=variables, close_fds=False, preexec_fn=in_the_child
+                command, env=variables, cwd=folder, close_fds=False, preexec_fn=in_the_child
             )
             while child.poll() is None:
-                sent = signal.sigwaitinfo(awaited)
+                if not (sent := signal.sigtimedwait(awaited, _PAUSE)):
+                    meanwhile()
+                    continue
                 # A key or a new size comes from the kernel, and has reached the child as well.
                 is_of_the_terminal = sent.si_code > 0 and sent.si_signo != signal.SIGHUP
                 if sent.si_signo in _PASSED_ON and not is_of_the_terminal:

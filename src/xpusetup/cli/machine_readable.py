@@ -27,7 +27,7 @@ def _keys(outcome: Outcome) -> dict[str, object]:
     if outcome.packages:
         result["packages"] = [_package(each) for each in outcome.packages]
     if outcome.changes is not None:
-        result["changes"] = [_change(each) for each in outcome.changes]
+        result["changes"] = [change_json(each) for each in outcome.changes]
     if outcome.steps:
         result["steps"] = outcome.steps
     if outcome.areas:
@@ -68,7 +68,7 @@ def _package(package: PackageSummary) -> dict[str, object]:
     }
 
 
-def _change(change: Change) -> dict[str, object]:
+def change_json(change: Change) -> dict[str, object]:
     keys: dict[str, object] = {"name": change.name, "from": change.old, "to": change.new}
     if change.reason:
         keys["reason"] = change.reason

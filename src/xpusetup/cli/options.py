@@ -95,6 +95,10 @@ NoVerify = Annotated[
     bool,
     option("--no-verify", help="Do not import the packages or start the application afterwards."),
 ]
+RunScripts = Annotated[
+    bool,
+    option("--run-scripts", help="Run the install scripts of these add-ons, without asking."),
+]
 Yes = Annotated[bool, option("--yes", "-y", help="Go ahead without asking.")]
 
 Gpus = Annotated[

@@ -10,7 +10,7 @@ from xpusetup.model.findings import Finding, errors, ids_of, serious, with_id
 from xpusetup.model.machine import Machine
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Area
-from xpusetup.model.tables import Checkout, DriverPlan
+from xpusetup.model.tables import Application, Checkout, DriverPlan
 from xpusetup.model.text import listing, unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.gpus import gpu_names
@@ -27,6 +27,8 @@ class Place:
     is_active: bool = False  # It was taken for that reason, and may be another project's.
     contents: str = ""
     findings: tuple[Finding, ...] = ()
+    newer_core: str | None = None  # In words, if the matrix has one.
+    lacks_a_launcher: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,8 @@ class Situation:
     applications_nearby: tuple[Checkout, ...]
     requirements: Path | None  # The folder's own file.
     environment: Place | None
+    on_offer: tuple[Application, ...] = ()  # For an empty folder.
+    being_fetched: str = ""  # The application whose `install` was cut off here.
 
     @property
     def has_gpu(self) -> bool:
@@ -117,6 +121,9 @@ class Step:
     is_last: bool = False
     remarks: tuple[str, ...] = field(default=(), compare=False)
     reasons: tuple[Finding, ...] = field(default=(), compare=False)  # What it is to end.
+    alternatives: tuple["Step", ...] = field(
+        default=(), compare=False
+    )  # The user picks one of these.
 
 
 INSTALL_THE_DRIVER = Step("set up the GPU's driver", ("driver", "--install"))
@@ -142,11 +149,19 @@ def _steps(situation: Situation) -> Iterator[Step]:
     if not place:
         yield from _creating(situation)
     elif situation.checkout:
-        remarks = tuple(_before_starting(place))
+        if place.lacks_a_launcher:
+            purpose = f"make a file to double-click that starts {situation.checkout.title}"
+            yield Step(purpose, ("run", "--make-launcher"), optional=True)
+        remarks = (*_before_starting(place), *_of_a_newer_stack(place))
         yield Step(f"start {situation.checkout.title}", ("run",), is_last=True, remarks=remarks)
     else:
         test = ("doctor", str(place.address), "--run")
-        yield Step("test the environment on the GPU", test, is_last=True)
+        yield Step(
+            "test the environment on the GPU",
+            test,
+            is_last=True,
+            remarks=tuple(_of_a_newer_stack(place)),
+        )
 
 
 def _for_the_driver(situation: Situation, *, optional: bool) -> Iterator[Step]:
@@ -162,8 +177,29 @@ def _before_starting(place: Place) -> Iterator[str]:
         yield "That command itself sets aside any variable that is named above."
 
 
+def _of_a_newer_stack(place: Place) -> Iterator[str]:
+    if place.newer_core:
+        yield f"There is a newer stack, with {place.newer_core}. `xpusetup update --torch` moves to it."
+
+
+def _installing(application: Application) -> Step:
+    caveats = {
+        "outdated": ", whose Intel GPU support is out of date",
+        "none": ", which has no Intel GPU support",
+    }
+    purpose = f"install {application.title}{caveats.get(application.intel, '')}"
+    return Step(purpose, ("install", application.slug))
+
+
 def _creating(situation: Situation) -> Iterator[Step]:
-    if situation.checkout:
+    if situation.being_fetched:
+        yield Step("finish the installation that was cut off", ("install", situation.being_fetched))
+    elif situation.on_offer:
+        plain = Step(
+            f"install plain {frameworks.DEFAULT.title}, for a program of your own", ("create",)
+        )
+        yield Step("choose", (), alternatives=(*map(_installing, situation.on_offer), plain))
+    elif situation.checkout:
         yield Step(f"install what {situation.checkout.title} needs", ("create",))
     elif situation.applications_nearby:
         return

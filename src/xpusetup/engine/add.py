@@ -1,8 +1,11 @@
 """What `add` wants: the manifest, with more requirements."""
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 
+from xpusetup.apps.needs import read_add_on
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.faults import faults_among, packages_with
 from xpusetup.doctor.verdict import as_loading_shows, root_causes
@@ -14,6 +17,7 @@ from xpusetup.engine.remarks import any_stack
 from xpusetup.engine.request import read_requirements
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved
+from xpusetup.files import absolute
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
@@ -23,10 +27,12 @@ from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import Channel, Request, Requirements, asked_for
-from xpusetup.model.tables import IndexName
+from xpusetup.model.sources import Sources
+from xpusetup.model.tables import Checkout, IndexName
 from xpusetup.model.text import listing, unique
 from xpusetup.model.urls import Url
 from xpusetup.model.versions import public, version
+from xpusetup.requirements.files import Gathered
 from xpusetup.requirements.lines import installed_from, parse_argument
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.builds import serving
@@ -42,11 +48,31 @@ _REPAIR_FIRST = ("torch-wrong-build", "duplicate-install", "user-site-leak", "tr
 
 
 def read_additions(
-    request: Request, matrix: Matrix, mirrors: Mapping[IndexName, Url], *, no_build_isolation: bool
+    request: Request,
+    matrix: Matrix,
+    mirrors: Mapping[IndexName, Url],
+    *,
+    no_build_isolation: bool,
+    checkout: Checkout | None = None,
 ) -> Requirements:
+    """The file of one of the application's add-ons has no say in the stack."""
     named = [parse_argument(text) for text in request.packages]
+    of_add_ons = [
+        file for file in request.files if checkout and checkout.is_add_on_file(absolute(file))
+    ]
+    read = [read_add_on([file], matrix) for file in of_add_ons]
+    gathered = Gathered(
+        lines=[line for each in read for line in each.lines],
+        sources=functools.reduce(operator.or_, (each.sources for each in read), Sources()),
+        remarks=[remark for each in read for remark in each.remarks],
+    )
+    others = tuple(file for file in request.files if file not in of_add_ons)
     requirements = read_requirements(
-        dataclasses.replace(request, packages=()), matrix, mirrors, named
+        dataclasses.replace(request, packages=(), files=others),
+        matrix,
+        mirrors,
+        named,
+        after=gathered,
     )
     if not (requirements.stack or requirements.others or requirements.findings or request.files):
         raise RequestError("Nothing to add", "Name a package, or a file with `-r`.")

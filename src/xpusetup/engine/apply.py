@@ -1,7 +1,7 @@
 """Carry a plan out: as a transaction in an environment that exists, or straight into a new folder."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +9,17 @@ from pathlib import Path
 from xpusetup.doctor.checks.layout import stale_guard
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.verdict import new_errors
+from xpusetup.engine.loading import load_asked
 from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.manifest_file import render
 from xpusetup.engine.plan import conda_overlap, manifest_after
 from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.states import (
+    contents_now,
+    free_the_store,
+    history_until_now,
+    require_same_files,
+)
 from xpusetup.engine.verify import load_result, maybe_new_failures, require_no_loss
 from xpusetup.environment.changes import overlap_warnings, with_versions
 from xpusetup.environment.distributions import has_changed, take_inventory
@@ -22,7 +29,7 @@ from xpusetup.environment.interpreter import locate, query
 from xpusetup.files import peek
 from xpusetup.model import names
 from xpusetup.model.environment import Environment
-from xpusetup.model.errors import RolledBackError
+from xpusetup.model.errors import RequestError, RolledBackError
 from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.loads import Load
@@ -30,6 +37,7 @@ from xpusetup.model.plan import ManagedFiles, Plan
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
 from xpusetup.transaction import fresh
+from xpusetup.transaction.history import History
 from xpusetup.transaction.managed.files import managed_files_for
 from xpusetup.transaction.managed.hook import with_preloads
 from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_managed_files
@@ -44,6 +52,7 @@ class NewFolder:
     path: Path
     python: Python
     checkout: Checkout | None = None
+    request: str = ""  # With this, it is marked as unfinished until it has been completed too.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +75,21 @@ def apply(
 ) -> Applied:
     change = _Change(plan, resolved, installer, doctor, command)
     return change.into(folder) if folder else change.in_place()
+
+
+def try_out(
+    plan: Plan, resolved: Resolved, installer: Installer, doctor: Doctor, *, also: Collection[str]
+) -> Environment:
+    """Make a change, load its result with these packages too, and take it back."""
+
+    def loaded(result: Environment) -> Environment:
+        raise _InDoubtError(load_asked(result, doctor, also=also), [])
+
+    try:
+        _Change(plan, resolved, installer, doctor, "update").transact(loaded)
+    except _InDoubtError as tried:
+        return tried.result
+    raise AssertionError
 
 
 def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
@@ -130,7 +154,10 @@ class _Change:
         changed = [change.name for change in self.plan.changes]
 
         def loaded(result: Environment) -> Environment:
-            if not (doctor.verifies and (changed or desired.is_a_repair)):
+            if (
+                not (doctor.verifies and (changed or desired.moves or desired.is_a_repair))
+                or desired.restores
+            ):
                 return result
             tried = load_result(result, desired, changed, doctor)
             # If loading has installed something, there is no going back to the state before.
@@ -139,16 +166,21 @@ class _Change:
             return tried
 
         try:
-            return self._transact(loaded)
+            return self.transact(loaded)
         except _InDoubtError as doubt:
             seen = doubt.result
             require_no_loss(seen, doubt.suspects, desired, doctor)
         doctor.reporter.progress("That did not load before either, so the change goes ahead")
-        return self._transact(lambda _: seen)
+        return self.transact(lambda _: seen)
 
-    def _transact(self, loaded: Callable[[Environment], Environment]) -> Applied:
+    def transact(self, loaded: Callable[[Environment], Environment]) -> Applied:
         plan, resolved, installer, doctor = self.plan, self.resolved, self.installer, self.doctor
-        environment, reporter = resolved.desired.existing, doctor.reporter
+        desired, environment, reporter = (
+            resolved.desired,
+            resolved.desired.existing,
+            doctor.reporter,
+        )
+        earlier = recorded = self._history()
         interpreter, root = environment.interpreter, environment.interpreter.root
         job = resolved.resolution.only([package.name for package in plan.install]).exactly()
         applied = Applied(environment=environment, plan=plan)
@@ -168,34 +200,68 @@ class _Change:
                 )
                 leave_to_conda(stage, interpreter, doctor.matrix.libraries.interchangeable)
             new = staged(stage, interpreter)
+            if desired.restores:
+                traced = [package.name for package in plan.install if package.index]
+                require_same_files(new, desired.restores.contents, traced)
             final = with_managed_files(with_versions(plan, new), resolved, doctor)
             applied = dataclasses.replace(applied, plan=final, verify_seconds=seconds)
             swapping.enter_context(reporter.working("Making the change and checking it"))
             manifest = _manifest_file(resolved, plan, new, root)
             return dataclasses.replace(final, managed=final.managed | manifest)
 
-        def check() -> None:
-            nonlocal applied
+        def check() -> History | None:
+            nonlocal applied, recorded
             now = query(interpreter.executable)
             result = doctor.observe_result(now, environment.checkout)
             applied = dataclasses.replace(applied, environment=result)
-            if new := new_errors(doctor.diagnose(result), known=resolved.desired.known):
+            if not desired.restores and (
+                new := new_errors(doctor.diagnose(result), known=desired.known)
+            ):
                 message = "The change brought a new error, so it was taken back"
                 hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
                 raise RolledBackError(message, hint, findings=(*new, *self._overlaps(result)))
             swapping.close()
             applied = dataclasses.replace(applied, environment=loaded(result))
+            if earlier and desired.restores:
+                recorded = earlier.returned_to(desired.restores, steps_back=desired.steps_back)
+            elif earlier:
+                recorded = earlier.after(
+                    self.command, contents_now(applied.environment, doctor.matrix, earlier)
+                )
+            return recorded
 
+        number = earlier.next_number if earlier and not desired.steps_back else None
         with swapping:
-            swapped = transact(environment, command=self.command, fill=fill, check=check)
+            swapped = transact(
+                environment,
+                command=self.command,
+                fill=fill,
+                check=check,
+                moves=desired.moves,
+                state=number,
+            )
+        if recorded:
+            free_the_store(environment.checkout, recorded)
         findings = [*conda_overlap(swapped.conda_packages), *self._overlaps(applied.environment)]
         return dataclasses.replace(applied, findings=findings, backup=swapped.backup)
+
+    def _history(self) -> History | None:
+        """One that cannot be read stops no change."""
+        try:
+            return history_until_now(self.resolved.desired.existing, self.doctor.matrix)
+        except RequestError as error:
+            self.doctor.reporter.progress(
+                f"The change is not recorded, as {error.message}. {error.hint}"
+            )
+            return None
 
     def into(self, folder: NewFolder) -> Applied:
         """It has nothing to go back to, so it needs neither a stage nor a journal."""
         packages = {package.name: package.version for package in self.plan.install}
         reporter, python = self.doctor.reporter, folder.python.version
-        building = fresh.building(folder.path, self.command, python=python, packages=packages)
+        building = fresh.building(
+            folder.path, self.command, python=python, packages=packages, request=folder.request
+        )
         with self.doctor.computer.observed_meanwhile(), building as later:
             if later:
                 kept = listing(map(str, later))

@@ -7,10 +7,12 @@ from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.remembered import remember_loads
 from xpusetup.doctor.verdict import completed, leaves_a_package_unusable, what_may_not_work
 from xpusetup.engine.apply import Applied, apply, remember, with_managed_files
+from xpusetup.engine.loading import load_asked
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.patching import patch_steps, patchable, patched
 from xpusetup.engine.plan import make_plan, with_conda_notes
 from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.scripts import Scripts
 from xpusetup.environment.changes import broken_warning
 from xpusetup.environment.files import conda_owners
 from xpusetup.model import fixes
@@ -33,6 +35,7 @@ def carry_out(
     command: str,
     dry_run: bool,
     confirm: Sequence[Finding] | None = None,
+    scripts: Scripts | None = None,
 ) -> Outcome | None:
     """Change an environment that exists. None if it is as desired already.
 
@@ -41,12 +44,13 @@ def carry_out(
     environment, reporter = resolved.desired.existing, doctor.reporter
     plan = make_plan(resolved, doctor.matrix)
     whole = with_managed_files(plan, resolved, doctor)
-    if not whole:
+    moves = resolved.desired.moves
+    if not (whole or moves):
         if confirm is None and not dry_run:
             remember(resolved, environment.interpreter.root)
         return None
     require_changeable(environment, doctor.computer)
-    proposal = described(whole, resolved.outcome, environment, doctor.matrix)
+    proposal = described(whole, resolved, doctor.matrix)
     by_single_files = patchable(plan, environment, resolved.desired.faults)
     if confirm is not None:
         proposal = dataclasses.replace(
@@ -64,16 +68,44 @@ def carry_out(
         reporter.confirm(proposal)
     plan = patched(plan, by_single_files, resolved.resolution, environment, installer)
     applied = apply(plan, resolved, installer, doctor, command=command)
-    planned = described(applied.plan, resolved.outcome, environment, doctor.matrix)
+    planned = described(applied.plan, resolved, doctor.matrix)
+    if scripts:
+        result, found = scripts.run(applied.environment, installer, doctor)
+        applied = dataclasses.replace(
+            applied, environment=result, findings=[*applied.findings, *found]
+        )
     return concluded(applied, planned, doctor, lenient=not resolved.desired.is_a_repair)
 
 
-def described(plan: Plan, outcome: Outcome, environment: Environment, matrix: Matrix) -> Outcome:
+def as_it_stands(
+    environment: Environment,
+    remarks: Sequence[Finding],
+    scripts: Scripts,
+    installer: Installer,
+    doctor: Doctor,
+    *,
+    dry_run: bool,
+) -> Outcome:
+    """For add-ons that lack no package. Their scripts may still have to run."""
+    outcome = Outcome(environment=str(environment.interpreter.address), changes=()).also_finding(
+        remarks
+    )
+    if dry_run:
+        return outcome.closing_with(NOTHING_CHANGED)
+    environment = load_asked(environment, doctor) if doctor.verifies else environment
+    environment, found = scripts.run(environment, installer, doctor)
+    remember_loads(environment)
+    outcome = completed(outcome.also_finding(found), doctor.examine(environment, lenient=True))
+    return outcome.closing_with("There is no package to install.")
+
+
+def described(plan: Plan, resolved: Resolved, matrix: Matrix) -> Outcome:
+    environment, moved = resolved.desired.existing, [move.change for move in resolved.desired.moves]
     conda_packages = set(conda_owners(environment.interpreter).values())
     return dataclasses.replace(
-        outcome,
+        resolved.outcome,
         environment=str(environment.interpreter.address),
-        changes=tuple(with_conda_notes(plan, conda_packages, matrix)),
+        changes=(*moved, *with_conda_notes(plan, conda_packages, matrix)),
         steps=plan.managed.steps,
     ).also_finding(broken_warning(plan, environment))
 

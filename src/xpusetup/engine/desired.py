@@ -12,6 +12,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Hook
 from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.moves import Move
 from xpusetup.model.plan import ManagedFiles
 from xpusetup.model.request import RequirementLine, Requirements
 from xpusetup.model.sources import PackageIndex, Sources
@@ -19,6 +20,7 @@ from xpusetup.model.tables import Checkout
 from xpusetup.model.versions import Platform, public
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.stack import Pins
+from xpusetup.transaction.history import State
 from xpusetup.uv.jobs import Python
 
 _UNTRACED = "as installed, since an index's may be other code"
@@ -57,6 +59,10 @@ class DesiredState:
     # To write or delete, besides the packages'.
     files: ManagedFiles = field(default_factory=ManagedFiles)
     hook: Hook | None = None  # It replaces the present one.
+    moves: Sequence[Move] = ()  # The environment has its application's needs as after these.
+    completes: bool = False  # A result that lacks a package of a known name is made again with it.
+    restores: State | None = None  # It is wanted as it was, with whatever was wrong with it.
+    steps_back: bool = False  # The history then returns to that state, and gets no new one.
 
     # For a new environment, or for a lock.
     pythons: Sequence[Python] | None = None  # Those to build on. None for a lock.

@@ -85,21 +85,23 @@ class _Document(_Header, kw_only=True):
 
 def read_manifest(environment: Environment, matrix: Matrix) -> Manifest:
     """An environment that has none gets one from its application's files."""
-    root = environment.interpreter.root
-    path = root / names.MANIFEST
-    hint = "Correct it. Or delete it, and xpusetup forgets what was asked of this environment, and where its packages came from."
-    manifest = Manifest()
-    try:
-        with contextlib.suppress(FileNotFoundError):
-            data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-            if msgspec.json.decode(data, type=_Header).schema > SCHEMA:
-                raise RequestError(f"{path} was written by a newer xpusetup", "Upgrade xpusetup.")
-            manifest = _Reader(root, msgspec.json.decode(data, type=_Document), matrix).manifest()
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise RequestError(f"{path} is damaged: {error}", hint) from None
+    root, manifest = environment.interpreter.root, Manifest()
+    with contextlib.suppress(FileNotFoundError):
+        manifest = parse_manifest((root / names.MANIFEST).read_bytes(), root, matrix)
     manifest = dataclasses.replace(manifest, markers=environment.inventory.markers)
     needs = environment.application
     return manifest.with_application(needs) if needs else manifest
+
+
+def parse_manifest(data: bytes, root: Path, matrix: Matrix) -> Manifest:
+    path, data = root / names.MANIFEST, data.removeprefix(codecs.BOM_UTF8)
+    hint = "Correct it. Or delete it, and xpusetup forgets what was asked of this environment, and where its packages came from."
+    try:
+        if msgspec.json.decode(data, type=_Header).schema > SCHEMA:
+            raise RequestError(f"{path} was written by a newer xpusetup", "Upgrade xpusetup.")
+        return _Reader(root, msgspec.json.decode(data, type=_Document), matrix).manifest()
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise RequestError(f"{path} is damaged: {error}", hint) from None
 
 
 def lasting_sources(files: Iterable[Path], matrix: Matrix) -> dict[Path, Sources]:

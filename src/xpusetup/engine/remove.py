@@ -14,7 +14,7 @@ from xpusetup.engine.installed import same_source
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.resolve import resolve
-from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.resolver import Resolved, unresolved
 from xpusetup.engine.stranded import require_rebuilt
 from xpusetup.environment.changes import leftover_warnings
 from xpusetup.environment.files import owned_files, shared_files
@@ -28,7 +28,6 @@ from xpusetup.model.text import listing, unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.builds import serving
 from xpusetup.stacks.installed import installed_pins
-from xpusetup.uv.jobs import Job, Resolution
 
 
 def removing(
@@ -57,9 +56,8 @@ def removing(
             reinstall=dict.fromkeys(staying, f"it shares files with {listing(going)}"),
         )
         return resolve(restoring, chooser.installer, chooser)
-    resolution = Resolution(job=Job(), packages=(), remove=dict.fromkeys(going, ""))
     outcome = Outcome().also_finding(leftover_warnings(shared, going, environment.interpreter))
-    return Resolved(desired=desired, resolutions={inventory.platform: resolution}, outcome=outcome)
+    return dataclasses.replace(unresolved(desired, dict.fromkeys(going, "")), outcome=outcome)
 
 
 def removal(typed: Sequence[str], environment: Environment, matrix: Matrix) -> Sequence[str]:

@@ -18,9 +18,15 @@ from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.jobs import Job, Python
 
 
-def resolve(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Resolved:
-    desired, trial = best_trial(desired, resolver, chooser)
+def resolve(
+    desired: DesiredState, resolver: Resolver, chooser: Chooser, *, explains: bool = True
+) -> Resolved:
+    """Without `explains` it only shows whether that can be had, which takes fewer resolutions."""
+    desired, trial = best_trial(desired, resolver, chooser, explains=explains)
+    resolutions = {platform: each.resolution for platform, each in trial.results.items()}
     outcome = Outcome(findings=desired.requirements.findings)
+    if not explains:
+        return Resolved(desired=desired, resolutions=resolutions, outcome=outcome)
     if trial.choice and isinstance(desired.stack, Selection):
         selection = dataclasses.replace(desired.stack, requirements=desired.requirements)
         outcome = describe(selection, trial.choice, chooser.indexes)
@@ -29,7 +35,7 @@ def resolve(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Reso
     outcome = outcome.also_finding(unique(remarks(desired, trial, resolver, chooser)))
     resolved = Resolved(
         desired=desired,
-        resolutions={platform: each.resolution for platform, each in trial.results.items()},
+        resolutions=resolutions,
         outcome=outcome,
         choice=trial.choice,
     )
@@ -37,13 +43,13 @@ def resolve(desired: DesiredState, resolver: Resolver, chooser: Chooser) -> Reso
 
 
 def best_trial(
-    desired: DesiredState, resolver: Resolver, chooser: Chooser
+    desired: DesiredState, resolver: Resolver, chooser: Chooser, *, explains: bool = True
 ) -> tuple[DesiredState, Trial]:
     """Some needs show only in uv's answer. Each is added to the desired state, and uv asked again."""
     desired = origins.for_upgrades(pythons.with_wheels(desired, resolver), resolver)
     while True:
         try:
-            trial = Trials(desired, resolver).best()
+            trial = Trials(desired, resolver, explains=explains).best()
         except ConflictError as conflict:
             amended = (
                 pythons.after_a_conflict(desired, conflict)

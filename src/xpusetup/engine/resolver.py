@@ -53,3 +53,10 @@ class Resolved:
         """Only a lock has more than one."""
         (resolution,) = self.resolutions.values()
         return resolution
+
+
+def unresolved(desired: DesiredState, remove: Mapping[str, str] | None = None) -> Resolved:
+    """For a change that installs nothing."""
+    resolution = Resolution(job=Job(), packages=(), remove=remove or {})
+    resolutions = {desired.existing.interpreter.platform: resolution}
+    return Resolved(desired=desired, resolutions=resolutions, outcome=Outcome())

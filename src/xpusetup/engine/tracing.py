@@ -46,7 +46,7 @@ def trace(
     same = {name for name in offered.keys() & origins if origins[name].is_at(offered[name].index)}
     in_doubt = [each for each in valid if each.name in offered.keys() - same]
     same |= {entry.name for entry in lookups.with_the_same_files(in_doubt, sources, python)}
-    indexes = [_index_of(name, origins[name], sources) for name in sorted(origins.keys() - same)]
+    indexes = [index_of(name, origins[name], sources) for name in sorted(origins.keys() - same)]
     elsewhere = dict(_within_reach(filter(None, indexes), sources, python, resolver))
     untraced = {
         each.name: _why_not(each, origins.get(each.name), offered.get(each.name))
@@ -90,7 +90,7 @@ def left_as_it_is(untraced: Mapping[str, str]) -> Iterator[Finding]:
     return unknown_origin(untraced, outcome="it is left as it is", fix=fix)
 
 
-def _index_of(package: str, origin: Origin, sources: Sources) -> PackageIndex | None:
+def index_of(package: str, origin: Origin, sources: Sources) -> PackageIndex | None:
     """With the login that the sources have for it. None if a secret in its path is not at hand."""
     url = next(filter(origin.is_at, sources.locations), origin.index)
     if not url or MASK in url.address or VARIABLE.search(url.address):

@@ -57,8 +57,8 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, desired: DesiredState, resolver: Resolver) -> None:
-        self.desired, self.resolver = desired, resolver
+    def __init__(self, desired: DesiredState, resolver: Resolver, *, explains: bool = True) -> None:
+        self.desired, self.resolver, self.explains = desired, resolver, explains
         self._conflicts: list[ConflictError] = []
         self._objectors: list[str] = []  # The first of the user's packages to object to a stack.
         self._without_stack: dict[tuple[Python, Platform], Sequence[Package]] = {}
@@ -68,7 +68,8 @@ class Trials:
         """The first stack that holds back none of the user's packages, or else the one that does least."""
         stack, keep = self.desired.stack, self.desired.keep
         if not isinstance(stack, Selection):
-            self.resolver.reporter.progress("Resolving")
+            if self.explains:
+                self.resolver.reporter.progress("Resolving")
             return Trial(choice=None, results={stack.platform: self._result(stack, None)})
         choices: Iterable[Choice] = stack.choices()
         if keep:
@@ -93,7 +94,8 @@ class Trials:
 
     def _try(self, choice: Choice) -> Trial | None:
         """None if the user's packages do not accept this stack, and another might do."""
-        self.resolver.reporter.progress(f"Resolving {choice.stack.title}")
+        if self.explains:
+            self.resolver.reporter.progress(f"Resolving {choice.stack.title}")
         results = {}
         for platform in choice.platforms:
             pins = choice.pins(platform)
@@ -143,7 +145,8 @@ class Trials:
         ]
         requirements, held = self.desired.requirements, []
         around_the_stack = watched(packages, job.pins, requirements)
-        behind = self._behind(packages, {*around_the_stack, *job.asked}, job, attempt.python)
+        of_interest = {*around_the_stack, *job.asked} if self.explains else set()
+        behind = self._behind(packages, of_interest, job, attempt.python)
         if pins.packages and any(each.name in around_the_stack for each in behind):
             alone = self._alone(attempt, job)
             held = held_back(

@@ -1,10 +1,10 @@
 """Load what a change has made, and tell whether that is worse than before."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from xpusetup.doctor.doctor import Doctor
-from xpusetup.doctor.faults import faults_among
+from xpusetup.doctor.faults import faults_among, lacking_modules
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.loading import load_asked, of_interest
 from xpusetup.model.environment import Environment
@@ -19,6 +19,8 @@ _SHOWN_BY_LOADING = ("import-failed", "add-on-failed", "files-damaged")
 
 class NoLongerLoadsError(RolledBackError):
     """Something loaded before the change, and not after it."""
+
+    lost: Sequence[Load] = ()
 
 
 class IncompleteRepairError(RolledBackError):
@@ -35,7 +37,7 @@ def load_result(
         also |= dependencies.dependents(changed, inventory, doctor.matrix)
     also |= of_interest(result) if desired.is_a_repair else set()
     result = load_asked(result, doctor, also=also, checkout=desired.checkout)
-    if desired.is_a_repair:
+    if desired.completes:
         _require_complete(result, desired, doctor)
     return result
 
@@ -47,6 +49,7 @@ def _require_complete(result: Environment, desired: DesiredState, doctor: Doctor
         fault
         for fault in faults_among(doctor.diagnose(result))
         if fault.id in _SHOWN_BY_LOADING and not seen_to.issuperset(fault.packages)
+        if desired.is_a_repair or lacking_modules([fault])
     ]
     if further:
         raise IncompleteRepairError("The repair is not complete", "Run it again.", findings=further)
@@ -59,7 +62,11 @@ def maybe_new_failures(result: Environment, desired: DesiredState) -> list[Load]
         return []
     had = {module for modules in before.modules.values() for module in modules}
 
+    arriving = {move.change.name for move in desired.moves if move.arrives}
+
     def was_there(load: Load) -> bool:
+        if load.kind == "add-on":
+            return load.name not in arriving
         return load.kind != "module" or any(f"{load.name}.".startswith(f"{top}.") for top in had)
 
     failures = list(filter(was_there, failed(result.loads)))
@@ -86,11 +93,13 @@ def require_no_loss(
     findings = doctor.diagnose(dataclasses.replace(result, loads=tuple(lost)))
     reasons = without_fixes(each for each in findings if each.id in _SHOWN_BY_LOADING)
     names = listing(each.package or each.name for each in lost)
-    raise NoLongerLoadsError(
+    error = NoLongerLoadsError(
         f"After the change {names} no longer loaded, so it was taken back",
         "Nothing was changed. To make the change all the same, add `--no-verify`.",
         findings=[*reasons, *(each for each in findings if each.id == "library-missing")],
     )
+    error.lost = lost
+    raise error
 
 
 def _new_among(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xpusetup.apps.checkouts import recognise
 from xpusetup.apps.finder import LOCK, Finder
 from xpusetup.apps.needs import project_requirements
 from xpusetup.doctor.doctor import Doctor, Seen
@@ -100,7 +99,7 @@ def update_lock(
     if not options.dry_run:
         write_lock(new)
     locked = [each.name for each in entries]
-    warnings = lock_against_application(path, locked, choice.python, finder.known, doctor)
+    warnings = lock_against_application(path, locked, choice.python, finder, doctor)
     outcome = dataclasses.replace(resolved.outcome, changes=changes, data={"lock": str(path)})
     return outcome.also_finding(warnings).closing_with(
         *_closing(new, choice, dry_run=options.dry_run)
@@ -116,7 +115,9 @@ def _whole_request(
     doctor: Doctor,
 ) -> Request:
     """This run's options, on top of what the old lock records or the environment holds."""
-    environment = doctor.observe(*finder.interpreter(options.source)) if options.source else None
+    environment = (
+        doctor.observe(finder.interpreter(options.source)[0], None) if options.source else None
+    )
     request = Request()
     if environment:
         findings = doctor.examine(environment, seen=Seen()).findings or ()
@@ -178,7 +179,7 @@ def _entries(
 
 def _for_the_project(request: Request, folder: Path, finder: Finder) -> Request:
     """A first lock that names no requirement is for the project that it is made in."""
-    checkout = recognise(folder, finder.known)
+    checkout = finder.application_in(folder)
     packages, files = project_requirements(folder, checkout)
     if named := [*map(str, files), *packages]:
         finder.reporter.progress(f"Locking this project: {listing(named)}")

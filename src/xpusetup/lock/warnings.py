@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.apps.checkouts import recognise
+from xpusetup.apps.finder import Finder
 from xpusetup.apps.needs import needs_of
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.model import fixes
@@ -14,7 +15,7 @@ from xpusetup.model.lock import LockTable
 from xpusetup.model.machine import Adapter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import RequirementLine
-from xpusetup.model.tables import Application, Checkout
+from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, Shell, count, listing, quote, unique
 from xpusetup.model.versions import driver_build, is_windows_driver, platform_of
 from xpusetup.stacks.gpus import main_adapters
@@ -49,9 +50,9 @@ def driver_against_lock(driver: str, table: LockTable, matrix: Matrix) -> Iterat
 
 
 def lock_against_application(
-    lock: Path, locked: Iterable[str], python: str, rows: Sequence[Application], doctor: Doctor
+    lock: Path, locked: Iterable[str], python: str, finder: Finder, doctor: Doctor
 ) -> Iterator[Finding]:
-    checkout = recognise(Path(), rows) or recognise(lock.parent, rows)
+    checkout = recognise(Path(), finder.applications) or finder.application_in(lock.parent)
     if not checkout:
         return
     distributions = tuple(Distribution(name=name, version="0") for name in locked)

@@ -281,6 +281,21 @@ CATALOG = {
         remedy="`xpusetup repair` installs what it is known to lack. Otherwise update it, or switch it off",
         repairs=True,
     ),
+    "add-on-stale": Cause(
+        scope="environment",
+        meaning="An add-on asks for an older version of a package that others use too, and has not got it",
+        remedy="Nothing, if it works. Otherwise give it that version, or remove it",
+    ),
+    "add-on-script": Cause(
+        scope="environment",
+        meaning="An add-on's own install script was not run, or has failed",
+        remedy="If you trust the add-on, `xpusetup add --node NAME --run-scripts` runs it",
+    ),
+    "checkout-left": Cause(
+        scope="environment",
+        meaning="`update` has left the application or an add-on as it is, for its edits or its repository",
+        remedy="Follow the finding",
+    ),
     "application-python": Cause(
         scope="environment",
         area="Python",

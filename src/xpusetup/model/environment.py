@@ -111,6 +111,8 @@ class AddOn:
     sources: Sources = field(default_factory=Sources)
     missing: tuple[RequirementLine, ...] = ()
     in_another_version: tuple[RequirementLine, ...] = ()
+    unchecked: tuple[RequirementLine, ...] = ()  # Bare URLs from which nothing is installed.
+    remarks: tuple[str, ...] = ()  # What its files have that is not taken.
 
     @property
     def unmet(self) -> tuple[RequirementLine, ...]:
@@ -132,6 +134,7 @@ class Needs:
     missing: tuple[RequirementLine, ...] = ()
     in_another_version: tuple[RequirementLine, ...] = ()
     add_ons: tuple[AddOn, ...] = ()
+    scripts: tuple[Path, ...] = ()  # Those with which add-ons install more.
     unreadable: tuple[str, ...] = ()  # What is wrong with some of the files, in words.
 
     @property

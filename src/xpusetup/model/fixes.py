@@ -7,8 +7,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.tables import Checkout
-from xpusetup.model.text import Command, Shell, quote, quote_all
+from xpusetup.model.text import Command, quote, quote_all
 
 CREATE = Command("xpusetup create")
 DRIVER = Command("xpusetup driver")
@@ -35,12 +34,10 @@ def remove(packages: list[str], interpreter: Interpreter) -> Command:
     return Command(f"xpusetup remove {quoted} --env {_address(interpreter)}")
 
 
-def switch_off(add_on: Path, checkout: Checkout, shell: Shell) -> list[Command]:
-    """By giving it a name that the application passes over, if there is such a name."""
-    program = "mv" if shell in ("posix", "fish") else "move"
-    patterns = [each for each in checkout.application.add_ons_off if each.count("*") == 1]
-    renamed = [add_on.with_name(each.replace("*", add_on.name)) for each in patterns[:1]]
-    return [Command(f"{program} {quote_all([add_on, each], shell)}") for each in renamed]
+def on_add_on(verb: str, add_on: Path, interpreter: Interpreter, *options: str) -> Command:
+    """`add` or `remove`, for an add-on that is there."""
+    quoted = quote_all(["--node", add_on.name, *options], interpreter.shell)
+    return Command(f"xpusetup {verb} {quoted} --env {_address(interpreter)}")
 
 
 def driver(interpreter: Interpreter) -> Command:

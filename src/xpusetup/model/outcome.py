@@ -105,5 +105,12 @@ class Reporter(Protocol):
     def choose(self, questions: Mapping[Path, str], doubt: XpusetupError) -> Path:
         """The first that the user agrees to. With none, or with nobody to ask, it raises the doubt."""
 
+    @property
+    def can_ask(self) -> bool:
+        """Whether `allows` can be anything but no."""
+
+    def allows(self, question: str) -> bool:
+        """For what only the user may choose. No option answers it, and with nobody to ask it is no."""
+
     def confirm(self, proposal: Outcome) -> None:
         """Show what would be done, and return only if the user agrees to it."""

@@ -190,6 +190,7 @@ class LoadCheck:
     add_on_loads: str = ""
     add_on_fails: str = ""
     add_on_error: str = ""
+    started: str = ""  # A regular expression for what it logs once it is ready for the user.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,12 +203,20 @@ class Application:
     start: tuple[str, ...]
     environments: tuple[str, ...] = (".venv",)  # Where it looks for one. The first is made.
     portable: str = ""  # The name of its folder inside a portable build.
+    # Its folders inside other programs that manage it, each with the marks of that program's.
+    layouts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    repository: str = ""
+    branch: str = ""  # Where it is not the repository's default one.
+    releases: str = ""  # A regular expression for their tags.
     python: SpecifierText | dict[Platform, SpecifierText] | None = None
     requirements: tuple[str, ...] = ()  # Files.
     packages: tuple[str, ...] = ()  # What it needs besides, each as a line of such a file.
     needs: dict[str, str] = field(default_factory=dict)  # Files, each with how to get it.
     add_ons: tuple[str, ...] = ()  # Patterns for the requirements files of what users add to it.
     add_ons_off: tuple[str, ...] = ()  # Patterns for the folders of those that are switched off.
+    add_on_script: str = ""  # The file with which one installs what its requirements cannot say.
+    # For that script. `{folder}` is the application's.
+    add_on_variables: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)  # For its start.
     check: LoadCheck | None = None
     does_without: tuple[str, ...] = ()  # Packages that others need only for what it never uses.
@@ -220,6 +229,11 @@ class Application:
         if isinstance(self.python, dict):
             return self.python.get(platform, "")
         return self.python or ""
+
+    @property
+    def add_on_folder(self) -> str:
+        """Where each add-on has a folder of its own. Empty if it takes none."""
+        return next((each.partition("/*/")[0] for each in self.add_ons if "/*/" in each), "")
 
     def add_on_around(self, file: str) -> str | None:
         """The path of the add-on that a file lies in, on this machine or another."""

@@ -38,6 +38,12 @@ def listing(items: Iterable[str], *, word: str = "and") -> str:
     return f"{', '.join(others)} {word} {last}" if others else last
 
 
+def abridged(items: Iterable[str], most: int = 3) -> str:
+    """A listing of the first few, and how many more there are."""
+    every = list(items)
+    return listing([*every[:most], *([f"{len(every) - most} more"] if every[most:] else [])])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -112,6 +112,21 @@ def dependents(packages: Iterable[str], inventory: Inventory, matrix: Matrix) ->
     return found
 
 
+def needed_by(lines: Iterable[RequirementLine], inventory: Inventory, matrix: Matrix) -> set[str]:
+    """The installed packages that these lines ask for, be it through others."""
+    wanted = [line for line in lines if line.applies(inventory.markers) and not line.constraint]
+    queue = [(line.name, extra) for line in wanted for extra in ("", *line.extras)]
+    seen, found = set(queue), set[str]()
+    for name, extra in queue:
+        if installed := serving(name, inventory, matrix):
+            found.add(installed.name)
+            for other, requirement in inventory.requirements(installed, extra).items():
+                further = {(other, each) for each in ("", *requirement.extras)} - seen
+                queue += further
+                seen |= further
+    return found
+
+
 def top_level(inventory: Inventory) -> set[str]:
     """The environment's own packages that no other needs, and that somebody therefore has asked for."""
     return {each.name for each in inventory.own} - {each.name for each in of_packages(inventory)}

@@ -13,7 +13,7 @@ from xpusetup.model.plan import Package
 from xpusetup.model.request import RequirementLine, Requirements, asked_for
 from xpusetup.model.tables import IndexName
 from xpusetup.model.text import Command
-from xpusetup.model.versions import Platform, allows, exact_pin, public
+from xpusetup.model.versions import Platform, allows, exact_pin, public, version
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.known import all_stacks
 from xpusetup.stacks.stack import Pin, Pins, Stack, as_requirements
@@ -240,6 +240,19 @@ def command_to_move(stack: Stack, environment: Environment) -> Command | None:
             return None
         options.append(extension.drop_option)
     return fixes.command("repair", environment.interpreter, *options)
+
+
+def newer_core(inventory: Inventory, matrix: Matrix) -> str | None:
+    """The matrix's newest, in words. An extension holds its core where it is."""
+    framework = frameworks.with_xpu_core(inventory)
+    if (
+        not (framework and framework.release_option)
+        or framework.extension.name in inventory.by_name
+    ):
+        return None
+    latest = matrix.latest(framework.name)
+    is_behind = version(inventory.version(framework.name) or latest) < version(public(latest))
+    return f"{framework.name} {public(latest)}" if is_behind else None
 
 
 def without_ordinary(pins: Pins) -> Pins:

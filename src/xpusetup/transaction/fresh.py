@@ -25,6 +25,8 @@ from xpusetup.transaction.trash import is_folder, remove, remove_tree
 # It marks a folder until that is a whole environment. Its first word is the command, and each
 # further line a package that is being installed, with its version if that is known.
 CREATING = Path(names.STATE_FOLDER, "creating")
+# From then until its add-ons are installed and it has been loaded. It tells which request that is for.
+COMPLETING = Path(names.STATE_FOLDER, "completing")
 _SITES = ("lib/python*/site-packages", "Lib/site-packages")
 # What uv, the guard and Intel's runtime put at the top of a venv.
 _OF_A_VENV = (
@@ -39,6 +41,10 @@ Versions = Mapping[str, str | None]
 def unfinished_build(folder: Path) -> Unfinished | None:
     words = peek(folder / CREATING).split()
     return Unfinished(command=words[0], fresh=True) if words else None
+
+
+def is_unfinished(folder: Path) -> bool:
+    return (folder / CREATING).exists() or (folder / COMPLETING).exists()
 
 
 def is_free(folder: Path) -> bool:
@@ -63,7 +69,7 @@ def require_free(folder: Path) -> None:
 
 @contextlib.contextmanager
 def building(
-    folder: Path, command: str, *, python: str, packages: Versions
+    folder: Path, command: str, *, python: str, packages: Versions, request: str = ""
 ) -> Iterator[list[Distribution]]:
     """Gives what others have installed since an earlier attempt was cut off. That stays."""
     made = [each for each in (folder, *folder.parents) if not each.exists()]
@@ -89,6 +95,8 @@ def building(
                 if is_a_first_attempt and not _of_others(folder, packages):
                     _empty(folder, packages)
                 raise
+            if request:
+                replace_file(folder / COMPLETING, request.encode())
             marker.unlink()
     finally:
         for each in (marker.parent, *made):

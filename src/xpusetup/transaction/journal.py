@@ -22,9 +22,11 @@ from xpusetup.model import names
 from xpusetup.model.environment import Unfinished
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.plan import Change
+from xpusetup.transaction import history, moves
+from xpusetup.transaction.moves import Moves
 from xpusetup.transaction.trash import Stamp, throw_away
 
-SCHEMA = 1
+SCHEMA = 2  # A journal with no moves is written as 1, which earlier releases can take back.
 STARTED, PENDING, DONE = "started", "pending.json", "done.json"
 
 
@@ -40,6 +42,8 @@ class Journal:
     files: dict[str, Stamp] = field(default_factory=dict)  # Those that came in.
     changes: tuple[Change, ...] = ()
     present: tuple[str, ...] = ()  # The distributions that were there before.
+    moves: Moves | None = None  # They come before the renames.
+    state: int | None = None  # The number that the history has for its result.
 
     @property
     def reversal(self) -> tuple[Change, ...]:
@@ -110,10 +114,16 @@ def read(root: Path, path: Path) -> Journal:
             raise RequestError(
                 f"The backup's record {path} leads outside the environment: {name}", hint
             )
+    for name in journal.moves.strays() if journal.moves else ():
+        raise RequestError(
+            f"The backup's record {path} leads outside the application: {name}", hint
+        )
     return journal
 
 
 def perform(root: Path, journal: Journal) -> None:
+    if journal.moves:
+        moves.perform(journal.moves, root)
     for source, target in journal.outgoing:
         move(root / source, root / target)
     for folder in journal.folders:
@@ -134,8 +144,15 @@ def reopen(root: Path, folder: Path) -> None:
     tidy(root)
 
 
+def finish_recording(root: Path) -> None:
+    """A change brings the history with its result, which counts once the change is whole."""
+    if (folder := last_done(root)) and (folder / history.FILE).exists():
+        move(folder / history.FILE, history.path_in(root))
+
+
 def tidy(root: Path) -> None:
     """Keep the last backup alone. One whose journal is pending is never given up."""
+    finish_recording(root)
     kept = last_done(root)
     for folder in change_folders(root):
         if folder != kept and not (folder / PENDING).exists():
@@ -168,6 +185,8 @@ def reverse(root: Path, folder: Path, journal: Journal) -> None:
                 move(original, Path(tempfile.mkdtemp(dir=folder), "displaced"))
             original.parent.mkdir(parents=True, exist_ok=True)
             move(backup, original)
+    if journal.moves:
+        moves.reverse(journal.moves, root)
     (folder / PENDING).unlink()
 
 

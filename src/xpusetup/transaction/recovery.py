@@ -18,13 +18,11 @@ from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.files import has_hash, owned_files, recorded
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.inventory import Inventory
-from xpusetup.model.text import listing, unique
+from xpusetup.model.text import abridged, unique
 from xpusetup.transaction import journal
 from xpusetup.transaction.journal import Journal
 from xpusetup.transaction.progress import Progress, is_bytecode, package_of
 from xpusetup.transaction.trash import stamps
-
-_MOST_SHOWN = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +35,7 @@ class Recovery:
         cut_off = f"`{self.command}` that was cut off"
         if not self.later:
             return f"Took back the {cut_off}"
-        more = len(self.later) - _MOST_SHOWN
-        later = listing([*self.later[:_MOST_SHOWN], *([f"{more} more"] if more > 0 else [])])
+        later = abridged(self.later)
         if self.is_kept:
             return f"Kept the {cut_off}, because of what has changed since: {later}"
         return (

@@ -1,8 +1,9 @@
 """The one way in which an existing environment changes: stage, verify, swap by renames, check."""
 
+import dataclasses
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from xpusetup.files import children
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import OperationError, RequestError, RolledBackError
 from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.moves import Move
 from xpusetup.model.plan import Plan
-from xpusetup.transaction import journal
+from xpusetup.transaction import history, journal
+from xpusetup.transaction.history import History
 from xpusetup.transaction.journal import Journal
 from xpusetup.transaction.leaving import leaving
 from xpusetup.transaction.locking import require_unused
+from xpusetup.transaction.moves import Moves, require_possible
 from xpusetup.transaction.recovery import recover
 from xpusetup.transaction.staging import write_managed_files, write_patches
 from xpusetup.transaction.trash import Stamp, is_folder, stamps
@@ -34,9 +38,14 @@ def transact(
     *,
     command: str,
     fill: Callable[[Path], Plan],
-    check: Callable[[], None],
+    check: Callable[[], History | None],
+    moves: Sequence[Move] = (),
+    state: int | None = None,
 ) -> Swapped:
-    """`fill` stages the packages and gives the plan. If anything raises, all is put back."""
+    """`fill` stages the packages and gives the plan, and `check` gives the history with the result.
+
+    If anything raises, all is put back.
+    """
     interpreter = environment.interpreter
     root = interpreter.root
     folder = journal.begin(root)
@@ -47,7 +56,11 @@ def transact(
         plan = fill(stage)
         write_managed_files(plan.managed, root, stage)
         write_patches(plan.patches, root, stage)
-        renames = plan_renames(environment, plan, command, stage)
+        renames = dataclasses.replace(plan_renames(environment, plan, command, stage), state=state)
+        if moves:
+            stored = Moves.of(moves, root)
+            require_possible(stored, root)
+            renames = dataclasses.replace(renames, schema=journal.SCHEMA, moves=stored)
         leaving: dict[str, Stamp] = {}
         for source, _ in renames.outgoing:
             leaving.update(stamps(root, source))
@@ -55,7 +68,8 @@ def transact(
         _require_unchanged(environment)
         journal.write(folder, renames)
         journal.perform(root, renames)
-        check()
+        if recorded := check():
+            history.write(recorded, folder / history.FILE)
         journal.commit(root, folder)
     except BaseException:
         if (recovery := recover(interpreter)) and recovery.later:
@@ -96,7 +110,7 @@ def plan_renames(environment: Environment, plan: Plan, command: str, stage: Path
         for name, stamp in stamps(root, staged):
             files[installed + name.removeprefix(staged)] = stamp
     return Journal(
-        schema=journal.SCHEMA,
+        schema=1,
         command=command,
         outgoing=tuple(zip(map(relative, outgoing), map(relative, backups), strict=True)),
         folders=tuple(map(relative, placing.folders)),

@@ -76,6 +76,12 @@ class BuildError(OperationError):
     mentioned: frozenset[str] = frozenset()  # Each word of the report that could be its name.
 
 
+class NoLongerListedError(OperationError):
+    """A release that was chosen is not to be found."""
+
+    detail = ""  # In uv's words.
+
+
 class BuildNeedsCoreError(BuildError):
     """A source build needs the core, and cannot have it or fails with it."""
 
@@ -177,7 +183,9 @@ def index_changed(detail: str) -> OperationError:
     """For a release that uv has chosen, and that is then not to be found."""
     message = f"An index no longer lists a release that it offered a moment ago.\n{detail}"
     hint = "Run it again in a few minutes. A mirror's servers can take that long to agree on a new release."
-    return OperationError(message, hint)
+    error = NoLongerListedError(message, hint)
+    error.detail = detail
+    return error
 
 
 def build_needs_core(failure: Failure | None, build: BuildEnvironment) -> OperationError:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from packaging.utils import canonicalize_name
 
@@ -51,6 +51,9 @@ from xpusetup.uv.process import ShownUvError, Uv, UvError
 from xpusetup.uv.projects import project_indexes
 from xpusetup.uv.search import Search
 
+if TYPE_CHECKING:
+    from xpusetup.git.remote import Remotes
+
 T = TypeVar("T")
 _BUILD_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
 # Where files lie under a prefix, on Linux and on Windows.
@@ -93,6 +96,13 @@ class Installer(AbstractContextManager["Installer"]):
     @cached_property
     def lookups(self) -> Lookups:
         return Lookups(self._uv, self.search)
+
+    @cached_property
+    def remotes(self) -> "Remotes":
+        """Repositories are reached as the indexes are."""
+        from xpusetup.git.remote import Remotes  # Few commands need it, and it is slow to load.
+
+        return Remotes(lambda *request: self.search.session.exchange(*request))
 
     @cached_property
     def _uv(self) -> Uv:
@@ -218,6 +228,15 @@ class Installer(AbstractContextManager["Installer"]):
             raise no_python(python.version, read_failure(error.output)) from None
 
     def install(self, job: Job, interpreter: Interpreter, *, prefix: Path | None = None) -> None:
+        is_done = (
+            prefix and job.prefers_the_cache and self.install_from_cache(job, interpreter, prefix)
+        )
+        if not is_done:
+            self._install(job, interpreter, prefix)
+        if job.direct:
+            _complete_records(job, prefix or interpreter.root)
+
+    def _install(self, job: Job, interpreter: Interpreter, prefix: Path | None) -> None:
         self.announce(job, interpreter)
         attempt = partial(self._uv.install, executable=interpreter.executable, prefix=prefix)
         try:
@@ -226,8 +245,6 @@ class Installer(AbstractContextManager["Installer"]):
             files = job.files or routed_files(job.pins, interpreter, self.search)
             refusal = refusal_among(files, self.search)
             raise refusal or shown_already(from_a_lock=bool(job.pylock)) from None
-        if job.direct:
-            _complete_records(job, prefix or interpreter.root)
 
     def install_from_cache(self, job: Job, interpreter: Interpreter, prefix: Path) -> bool:
         """Whether uv's cache had it all."""

@@ -40,6 +40,7 @@ class Job:
     replaced: Mapping[str, str] = field(default_factory=dict)  # Each with what takes its place.
     cuda_left_out: tuple[str, ...] = ()
     build: BuildEnvironment = field(default_factory=BuildEnvironment)
+    prefers_the_cache: bool = False  # No index is asked if uv's cache has it all.
     core_job: "Job | None" = None  # It installs the core, should a build need one and find none.
 
     def asking(self, *lines: str) -> "Job":
@@ -112,6 +113,7 @@ class Resolution:
             pins=Pins(packages=tuple(pins)),
             packages=self.packages,
             build_settings=self.job.build_settings,
+            prefers_the_cache=self.job.prefers_the_cache,
             direct={name: each.direct for name, each in chosen.items() if each.direct},
         )
 

@@ -28,11 +28,12 @@ def apps(*, general: General) -> Outcome:
             "environments": each.environments,
             "python": {platform: each.python_on(platform) for platform in _PLATFORMS},
             "start": each.start,
+            "repository": each.repository,
         }
         for each in first_rows.values()
     ]
     doubtful = [each for each in first_rows.values() if each.intel != "supported" and each.advice]
     return Outcome(table=tuple(rows), data={"applications": data}).closing_with(
         *(f"{each.title}: {each.advice}" for each in doubtful),
-        "In an application's folder, `xpusetup create` sets it up and `xpusetup run` starts it.",
+        "`xpusetup install NAME` fetches one. In the folder of one that you have, `xpusetup create` sets it up.",
     )

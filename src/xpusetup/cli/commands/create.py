@@ -7,15 +7,11 @@ from typing import Annotated
 from xpusetup.cli import options
 from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
-from xpusetup.engine.add_ons import AddOns
-from xpusetup.engine.apply import NewFolder
 from xpusetup.engine.chooser import Chooser
-from xpusetup.engine.create import build, creating, provisional
-from xpusetup.engine.resolve import resolve
+from xpusetup.engine.create import create_environment, creating, is_to_be_completed, provisional
 from xpusetup.model.outcome import Outcome
 from xpusetup.stacks.target import for_this_machine
 from xpusetup.transaction import fresh
-from xpusetup.uv.pythons import pick
 
 
 def create(
@@ -55,15 +51,13 @@ def create(
     folder, checkout = general.finder(app).place(path)
     if not dry_run:
         request = for_this_machine(request, doctor.computer.host)
-        fresh.require_free(folder)
+        if not is_to_be_completed(folder, request):
+            fresh.require_free(folder)
     with general.installer() as installer:
         chooser = Chooser(request, doctor.computer, installer)
-        desired = creating(chooser, folder, checkout, dry_run=dry_run)
         if dry_run:
+            desired = creating(chooser, folder, checkout, dry_run=True)
             return provisional(desired, folder, checkout, installer)
-        resolved = resolve(dataclasses.replace(desired, guard=guard), installer, chooser)
-        assert resolved.choice
-        base = pick(resolved.choice.python, desired.pythons or ())
-        new = NewFolder(path=folder, python=base, checkout=checkout)
-        add_ons = AddOns(request, installer, doctor)
-        return build(resolved, new, installer, doctor, command="create", app=app, add_ons=add_ons)
+        return create_environment(
+            folder, checkout, chooser, doctor, command="create", guard=guard, app=app
+        )

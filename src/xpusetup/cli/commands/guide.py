@@ -1,11 +1,14 @@
 """`xpusetup` alone, in a terminal: offer one command after another, and run each that is agreed to."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.apps.checkouts import recognise
 from xpusetup.apps.finder import Finder, ask
+from xpusetup.apps.installation import FETCHING, is_empty
+from xpusetup.apps.starting import launcher_of
 from xpusetup.cli.console import running
 from xpusetup.cli.groups import matrix_in
 from xpusetup.doctor.doctor import Doctor, Seen
@@ -19,7 +22,7 @@ from xpusetup.doctor.next_step import (
     next_step,
 )
 from xpusetup.doctor.overview import stack_in_words
-from xpusetup.files import children
+from xpusetup.files import children, peek
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
@@ -27,10 +30,11 @@ from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import serious, without_fixes
 from xpusetup.model.machine import Host
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.tables import Checkout
+from xpusetup.model.tables import Application, Checkout
 from xpusetup.model.text import Command, quote, quote_all
 from xpusetup.requirements.formats.reading import requirements_file
-from xpusetup.transaction import fresh
+from xpusetup.stacks.installed import newer_core
+from xpusetup.transaction import fresh, history
 
 _LEVELS_ABOVE = 3  # As far up as the application lies whose add-on this folder may be.
 _OTHER_COMMANDS = "Type `xpusetup` to come back here. `xpusetup --help` lists all that it can do."
@@ -45,6 +49,16 @@ def guide(dispatch: Callable[[list[str]], int], matrix_folder: Path | None) -> N
             seen, step = look_around(doctor, matrix_folder, offered)
             if not step:
                 console.finish(seen)
+            if step.alternatives:
+                console.result(seen)
+                purposes = [
+                    each.purpose[0].upper() + each.purpose[1:] for each in step.alternatives
+                ]
+                offered.add(step)
+                seen, step = (
+                    Outcome(),
+                    step.alternatives[console.pick("What do you want to do here?", purposes)],
+                )
             line = Command(f"  xpusetup {quote_all(step.arguments, doctor.computer.host.shell)}")
             choice = " You can say no, and go on without." if step.optional else ""
             console.result(seen.closing_with(f"Next: {step.purpose}.{choice}", line, *step.remarks))
@@ -83,6 +97,8 @@ def look_around(
         applications_nearby=nearby,
         requirements=requirements_file(Path()),
         environment=place,
+        on_offer=_on_offer(finder.applications) if is_empty(Path()) else (),
+        being_fetched=peek(FETCHING),
     )
     areas, step = in_plain_lines(situation, doctor.matrix), next_step(situation, offered)
     if not step:
@@ -101,7 +117,7 @@ def _environment(
 ) -> tuple[Environment | None, Place | None]:
     try:
         found = finder.find_meant(None)
-        if not found or fresh.unfinished_build(found.folder):  # `create` finishes that one.
+        if not found or fresh.is_unfinished(found.folder):  # `create` finishes that one.
             return None, None
         interpreter = ask(found)
     except RequestError as error:
@@ -116,7 +132,26 @@ def _environment(
         address=interpreter.address,
         is_active=is_active,
         contents=stack_in_words(environment.inventory),
+        newer_core=newer_core(environment.inventory, doctor.matrix),
+        lacks_a_launcher=_lacks_a_launcher(environment),
     )
+
+
+def _on_offer(rows: Sequence[Application]) -> tuple[Application, ...]:
+    """Those that `install` can fetch, the supported ones first."""
+    installed_as = {each.slug: each for each in rows}.values()
+    can_be_had = (each for each in installed_as if each.repository or not each.requirements)
+    return tuple(sorted(can_be_had, key=lambda each: each.intel != "supported"))
+
+
+def _lacks_a_launcher(environment: Environment) -> bool:
+    """Whoever has started it before has said no to one."""
+    with contextlib.suppress(RequestError):
+        has_started = history.read(environment.interpreter.root).last_working
+        return bool(
+            environment.checkout and not (has_started or launcher_of(environment.checkout).exists())
+        )
+    return False
 
 
 def _for_the_user(host: Host, situation: Situation, offered: Collection[Step]) -> Iterator[str]:

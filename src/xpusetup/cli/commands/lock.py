@@ -45,6 +45,7 @@ def lock(
     check: Annotated[
         bool, options.option("--check", help="Fail if the lock no longer matches its requirements.")
     ] = False,
+    app: options.App = None,
     dry_run: options.DryRun = False,
     stack: StackOptions,
     pythons: options.Pythons = None,
@@ -74,6 +75,6 @@ def lock(
         check=check,
         dry_run=dry_run,
     )
-    doctor, finder = general.doctor(), general.finder()
+    doctor, finder = general.doctor(), general.finder(app)
     with general.installer(finder.pip_prefix(source)) as installer:
         return update_lock(request, output, how, finder, installer, doctor)

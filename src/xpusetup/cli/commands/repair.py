@@ -7,7 +7,7 @@ from xpusetup.cli.groups import StackOptions
 from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.opening import opened
-from xpusetup.engine.repair.command import repair_environment
+from xpusetup.engine.repair.command import Repair
 from xpusetup.model.outcome import Outcome
 
 
@@ -34,13 +34,12 @@ def repair(
         general.installer(interpreter.prefix) as installer,
     ):
         chooser = Chooser(stack.request, doctor.computer, installer, interpreter)
-        return repair_environment(
-            interpreter,
-            checkout,
-            chooser,
-            doctor,
-            drop_extension=drop_ipex,
-            deep=deep,
+        work = Repair(
+            chooser=chooser,
+            doctor=doctor,
             dry_run=dry_run,
             guard=guard,
+            drop_extension=drop_ipex,
+            deep=deep,
         )
+        return work.of(doctor.observe(interpreter, checkout, deep=deep))

@@ -11,6 +11,7 @@ from typing import Annotated
 from xpusetup.apps.checkouts import home
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.apps.needs import needs_of
+from xpusetup.apps.starting import launcher_of, remember_options, remembered_options, write_launcher
 from xpusetup.cli import options
 from xpusetup.cli.console import Console
 from xpusetup.cli.groups import matrix_in
@@ -18,18 +19,22 @@ from xpusetup.cli.launch import end_as, launch, recording
 from xpusetup.doctor.diagnose import at_a_glance
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.ending import causes_of_the_end, has_failed
+from xpusetup.engine.states import notice
+from xpusetup.engine.working import Start
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.environment.stranded import find_stranded
 from xpusetup.files import peek
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.interpreter import Interpreter
-from xpusetup.model.outcome import Outcome
+from xpusetup.model.outcome import NOTHING_CHANGED, Outcome, Reporter
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import Command, Shell, quote, quote_all
 from xpusetup.transaction import journal
 from xpusetup.transaction.locking import exclusive
 from xpusetup.transaction.recovery import recover
+
+_HELP = {"-h", "--help"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +44,7 @@ class Ready:
     folder: Path
     interpreter: Interpreter | None = None  # None if there is no environment yet.
     checkout: Checkout | None = None  # The application that the command starts.
+    owner: Checkout | None = None  # The one whose environment it is, whatever the command.
 
     def as_typed(self, shell: Shell) -> Iterator[Command]:
         if self.folder != Path():
@@ -63,6 +69,20 @@ def run(
     dry_run: Annotated[
         bool, options.option("--dry-run", help="Print the command, and start nothing.")
     ] = False,
+    remember: Annotated[
+        bool,
+        options.option(
+            "--remember",
+            help="Give the application these options at every later start too. With none, forget them.",
+        ),
+    ] = False,
+    make_launcher: Annotated[
+        bool,
+        options.option(
+            "--make-launcher",
+            help="Start nothing, and put a file to double-click into the application's folder.",
+        ),
+    ] = False,
     matrix_folder: options.MatrixFolder = None,
     verbose: options.Verbose = False,
     console: Console,
@@ -70,12 +90,22 @@ def run(
     """Start an application or a command, without the variables that would break the stack."""
     doctor = Doctor(matrix_in(matrix_folder), console)
     finder = Finder(console, matrix_folder, app)
-    ready = _prepare(env, command or (), finder, doctor, dry_run=dry_run)
+    words = command or []
+    if (remember or make_launcher) and not _is_for_the_application(words):
+        hint = "Leave out the program's name, as in `xpusetup run --remember -- --lowvram`."
+        raise RequestError("Only the application's own start can be kept", hint)
+    if make_launcher:
+        return _with_a_launcher(env, words, finder, matrix_folder, dry_run=dry_run)
+    ready = _prepare(env, words, finder, doctor, dry_run=dry_run, remember=remember)
     if dry_run:
         return Outcome().closing_with(*ready.as_typed(doctor.computer.host.shell))
     assert ready.interpreter
     with recording(ready.variables) as (variables, copy):
-        status = launch(ready.command, variables, ready.folder)
+        start = Start(
+            ready.interpreter, ready.owner, doctor.matrix, copy, is_own=bool(ready.checkout)
+        )
+        status = launch(ready.command, variables, ready.folder, start.look)
+        start.look(has_succeeded=status == 0 and _HELP.isdisjoint(words))
         said = peek(copy) if copy else ""
     if has_failed(status, windows=ready.interpreter.windows):
         with contextlib.suppress(XpusetupError, OSError, KeyboardInterrupt):  # Its status stands.
@@ -90,11 +120,20 @@ def run(
 
 
 def _prepare(
-    path: Path | None, words: Sequence[str], finder: Finder, doctor: Doctor, *, dry_run: bool
+    path: Path | None,
+    words: Sequence[str],
+    finder: Finder,
+    doctor: Doctor,
+    *,
+    dry_run: bool,
+    remember: bool,
 ) -> Ready:
-    is_for_the_application = not words or words[0].startswith("-")
     host, found = doctor.computer.host, finder.find(path)
-    checkout = _application(found.checkout, words, finder) if is_for_the_application else None
+    checkout = (
+        _application(found.checkout, words, finder) if _is_for_the_application(words) else None
+    )
+    if checkout:
+        words = _options(checkout, words, doctor.reporter, remember=remember, dry_run=dry_run)
     if checkout and found.guessed:
         return _without_an_environment(doctor, checkout, words, dry_run=dry_run)
     interpreter = ask(found)
@@ -116,6 +155,8 @@ def _prepare(
     has_gpu = bool(is_amiss and doctor.computer.adapters)  # Under WSL2, looking takes time.
     doctor.reporter.warn(at_a_glance(environment, host, matrix, has_gpu=has_gpu))
 
+    if not dry_run:
+        notice(interpreter, found.checkout, matrix, inventory=inventory)
     launch = doctor.launch(interpreter, inventory, checkout)
     for change in launch.changes:
         doctor.reporter.progress(change)
@@ -126,7 +167,55 @@ def _prepare(
         folder=checkout.folder if checkout else Path(),
         interpreter=interpreter,
         checkout=checkout,
+        owner=found.checkout,
     )
+
+
+def _is_for_the_application(words: Sequence[str]) -> bool:
+    return not words or words[0].startswith("-")
+
+
+def _options(
+    checkout: Checkout, typed: Sequence[str], reporter: Reporter, *, remember: bool, dry_run: bool
+) -> Sequence[str]:
+    if remember:
+        if not dry_run:
+            remember_options(checkout, typed)
+            reporter.progress(
+                "Later starts get these options too"
+                if typed
+                else "Later starts get no options of yours"
+            )
+        return typed
+    if kept := remembered_options(checkout):
+        named = " ".join(each.partition("=")[0] for each in kept if each.startswith("-"))
+        reporter.progress(
+            f"With your remembered options: {named}. `xpusetup run --remember` forgets them"
+        )
+    return [*kept, *typed]
+
+
+def _with_a_launcher(
+    env: Path | None,
+    words: Sequence[str],
+    finder: Finder,
+    matrix_folder: Path | None,
+    *,
+    dry_run: bool,
+) -> Outcome:
+    checkout = _application(finder.find(env).checkout, words, finder)
+    if dry_run:
+        return Outcome(steps=(f"Write {launcher_of(checkout)}",)).closing_with(NOTHING_CHANGED)
+    named = {
+        "--env": env and env.absolute(),
+        "--app": finder.app,
+        "--matrix": matrix_folder and matrix_folder.absolute(),
+    }
+    arguments = [str(word) for option, value in named.items() if value for word in (option, value)]
+    path = write_launcher(checkout, ["run", *arguments])
+    if words:
+        remember_options(checkout, words)
+    return Outcome().closing_with(f"To start {checkout.title}, double-click {path}.")
 
 
 def _application(own: Checkout | None, options: Sequence[str], finder: Finder) -> Checkout:

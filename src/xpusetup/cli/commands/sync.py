@@ -40,6 +40,7 @@ def sync(
     check: Annotated[
         bool, options.option("--check", help="Only compare, and fail if they differ.")
     ] = False,
+    app: options.App = None,
     dry_run: options.DryRun = False,
     no_verify: options.NoVerify = False,
     guard: options.Guard = None,
@@ -47,7 +48,7 @@ def sync(
     general: WithIndexes,
 ) -> Outcome:
     """Create or update an environment to match a lock."""
-    doctor, finder = general.doctor(no_verify=no_verify), general.finder()
+    doctor, finder = general.doctor(no_verify=no_verify), general.finder(app)
     stored = read_lock(lock or finder.lock())
     folder = path or finder.place_for_a_lock(stored.path, to_change=not (dry_run or check))
     platform, is_new = platform_of(doctor.computer.host.system), fresh.is_free(folder)
@@ -59,9 +60,11 @@ def sync(
     entries = share(stored, platform)
     warnings = (
         *machine_against_lock(doctor.computer.adapters, stored.table, general.matrix),
-        *lock_against_application(stored.path, entries, stored.table.python, finder.known, doctor),
+        *lock_against_application(stored.path, entries, stored.table.python, finder, doctor),
     )
-    checkout = owner(folder, finder.known)
+    checkout = owner(folder, finder.applications) or (
+        finder.application_in(Path()) if app else None
+    )
     planned = Outcome(environment=str(folder), stack=stored.table.summary, findings=warnings)
     if is_new:
         general.console.environment(str(folder), *also_here(environments_in(Path())))
@@ -124,4 +127,4 @@ def _create(
         return dataclasses.replace(resolved.outcome, changes=changes).closing_with(NOTHING_CHANGED)
     if not base.path:
         base = pick(base.version, installed_pythons(doctor.matrix, doctor.reporter))
-    return build(resolved, NewFolder(path=folder, python=base), installer, doctor, command="sync")
+    return build(resolved, NewFolder(path=folder, python=base), installer, doctor)

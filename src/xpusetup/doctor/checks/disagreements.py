@@ -68,8 +68,7 @@ def _removing_its_needer(
             each for each in (needs.add_ons if needs else ()) if going & set(asked_for(each.lines))
         ]
     for add_on in add_ons:
-        assert needs
         if add_on.folder:
-            yield from fixes.switch_off(add_on.folder, needs.checkout, interpreter.shell)
-    if going:
+            yield fixes.on_add_on("remove", add_on.folder, interpreter)
+    if going and not add_ons:  # An add-on takes its packages with it.
         yield fixes.remove(sorted(going), interpreter)

@@ -187,6 +187,7 @@ class Failed:
             environment.package_with(mismatched) if environment else mismatched.partition(".")[0]
         )
         row = self.matrix.packages.row(culprit)
+        yield from self._running_its_script()
         if row and row.imports and row.advice and mismatched:
             yield row.advice
         elif missing and self.matrix.is_cuda_only(canonicalize_name(missing)):
@@ -208,6 +209,13 @@ class Failed:
             yield from self._updating(culprit)
         yield from self._doing_without()
 
+    def _running_its_script(self) -> Iterator[str]:
+        needs, folder = self.environment and self.environment.application, self._add_on
+        for script in needs.scripts if needs else ():
+            if self.environment and folder and script.parent.name == folder.name:
+                yield f"If its {script.name} has not been run, and you trust it:"
+                yield fixes.on_add_on("add", folder, self.environment.interpreter, "--run-scripts")
+
     def _with_no_provider(self, module: str) -> Iterator[str]:
         add_on, name = self._its_requirements, canonicalize_name(module)
         if frameworks.member(name):
@@ -215,7 +223,9 @@ class Failed:
             return
         if add_on and not all(line.name for line in add_on.lines):
             yield "Its requirements give a package by its address alone, which may be that one:"
-            yield self._add("-r", str(add_on.file))
+            yield self._add(
+                *(["--node", add_on.folder.name] if add_on.folder else ["-r", str(add_on.file)])
+            )
             return
         yield (
             f"xpusetup does not know which package has {module}, and a package of that name may be "
@@ -249,7 +259,8 @@ class Failed:
         interpreter, package = environment.interpreter, self.load.package
         commands: list[str] = []
         if self._add_on and environment.checkout:
-            commands += fixes.switch_off(self._add_on, environment.checkout, interpreter.shell)
+            is_a_folder = self._add_on.suffix != ".py"
+            commands += [fixes.on_add_on("remove", self._add_on, interpreter)] * is_a_folder
         elif package and not (self.matrix.in_stack(package) or package in environment.needed):
             needers = dependencies.dependents([package], environment.inventory, self.matrix)
             if needers and not self.load.is_essential:

@@ -1,10 +1,11 @@
 """What `repair` wants: the manifest as it is, with what is damaged to be installed again."""
 
-import contextlib
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from xpusetup.apps.needs import previewed
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.faults import (
     faults_among,
@@ -26,29 +27,24 @@ from xpusetup.engine.opening import require_changeable
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.repair.evidence import as_meant, has_own_core, moved_by_other_means
 from xpusetup.engine.repair.packages import resolve_repair
-from xpusetup.engine.repair.remaining import add_ons_left_out, nothing_to_do, without_a_circle
+from xpusetup.engine.repair.remaining import nothing_to_do, without_a_circle
+from xpusetup.engine.repair.retries import SPOILERS, Retries
 from xpusetup.engine.repair.stack import new_stack
-from xpusetup.engine.resolver import Resolved
+from xpusetup.engine.resolver import Resolved, unresolved
+from xpusetup.engine.scripts import Scripts
 from xpusetup.engine.stranded import has_lost_its_stack, left_behind, settings_update
-from xpusetup.engine.verify import IncompleteRepairError, NoLongerLoadsError
-from xpusetup.model.environment import AddOn, Environment
+from xpusetup.model.environment import Environment
 from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding, ids_of, with_id, without_fixes
-from xpusetup.model.interpreter import Interpreter
+from xpusetup.model.moves import Move
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.tables import Checkout
-from xpusetup.model.text import listing, unique
+from xpusetup.model.text import unique
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.choose import Selection
 from xpusetup.stacks.frameworks.interface import Extension
 from xpusetup.stacks.installed import installed_pins
 from xpusetup.stacks.stack import Pins
 from xpusetup.transaction.managed.hook import hook_for, with_user_site_last
-from xpusetup.uv.failures import BuildError
-from xpusetup.uv.jobs import Job, Resolution
-
-_SPOILERS = (NoLongerLoadsError, BuildError)
-_MOST_TRIED_ALONE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,92 +54,53 @@ class _Look:
     faults: list[Finding]
 
 
-def repair_environment(
-    interpreter: Interpreter,
-    checkout: Checkout | None,
-    chooser: Chooser,
-    doctor: Doctor,
-    *,
-    drop_extension: bool,
-    deep: bool,
-    dry_run: bool,
-    guard: bool | None,
-) -> Outcome:
-    repair = _Repair(chooser, doctor, checkout, drop_extension, deep, dry_run, guard)
-    now = repair.look_at(doctor.observe(interpreter, checkout, deep=deep))
-    outcome, remarks = repair.carry_out(now)
-    if not outcome and doctor.verifies and not dry_run:  # The files show nothing that it can mend.
-        known, now = now.faults, repair.look_at(load_all(now.environment, doctor))
-        remember_loads(now.environment)
-        if any(fault not in known for fault in now.faults):
-            outcome, remarks = repair.carry_out(now)
-    if outcome:
-        return (
-            outcome if dry_run else with_what_is_missing(without_a_circle(outcome, now.environment))
-        )
-    examined = without_a_circle(
-        doctor.examine(now.environment).also_finding(remarks), now.environment
-    )
-    return nothing_to_do(examined, is_loaded=not now.environment.loads_are_remembered)
-
-
-@dataclass(frozen=True)
-class _Repair:
+@dataclass(frozen=True, kw_only=True)
+class Repair:
     chooser: Chooser
     doctor: Doctor
-    checkout: Checkout | None
-    drop_extension: bool
-    deep: bool
     dry_run: bool
     guard: bool | None
+    drop_extension: bool = False
+    deep: bool = False
+    # An update is a repair that also moves and upgrades.
+    command: str = "repair"
+    moves: Sequence[Move] = ()
+    upgrade: Collection[str] = ()
+    scripts: Scripts = dataclasses.field(default_factory=partial(Scripts, of_failing=True))
 
-    def look_at(self, environment: Environment) -> _Look:
-        doctor = self.doctor
-        findings = as_meant(
-            doctor.diagnose(environment, doctor.computer.machine), self.chooser.request
-        )
-        faults = faults_among(findings)
-        if not faults:  # Where the files show a cause, that comes first.
-            faults += moved_by_other_means(environment, read_manifest(environment, doctor.matrix))
-        return _Look(environment=environment, findings=findings, faults=faults)
+    def of(self, environment: Environment) -> Outcome:
+        doctor, now = self.doctor, environment
+        outcome, remarks = self.carry_out(now, Retries(now, doctor.reporter), SPOILERS)
+        if not outcome and doctor.verifies and not self.dry_run:  # The files show nothing to mend.
+            now = load_all(now, doctor)
+            known = self._look_at(environment).faults
+            if any(fault not in known for fault in self._look_at(now).faults):
+                outcome, remarks = self.carry_out(now, Retries(now, doctor.reporter), SPOILERS)
+            if not outcome:
+                now, found = self.scripts.run(now, self.chooser.installer, doctor)
+                remarks = [*remarks, *found]
+                remember_loads(now)
+        if outcome:
+            return outcome if self.dry_run else with_what_is_missing(without_a_circle(outcome, now))
+        examined = without_a_circle(doctor.examine(now).also_finding(remarks), now)
+        return nothing_to_do(examined, is_loaded=not now.loads_are_remembered)
 
-    def carry_out(self, now: _Look) -> tuple[Outcome | None, Sequence[Finding]]:
+    def carry_out(
+        self, environment: Environment, retries: Retries, spoilers: tuple[type[XpusetupError], ...]
+    ) -> tuple[Outcome | None, Sequence[Finding]]:
         """With no outcome if there is nothing to change, and then with what the resolution remarked."""
-        needs, further = now.environment.application, list[Finding]()
+        needs = previewed(environment, self.moves, self.doctor.matrix).application
         unmet = [each for each in (needs.add_ons if needs else ()) if each.unmet]
-        try:
-            return self._completely(now, further, without=())
-        except _SPOILERS as error:
-            first = error
-        # An add-on's package may not build, or may break another. That must not cost the rest.
-        for without in _likely_spoilers(unmet, first):
-            names = listing(each.title for each in without)
-            self.doctor.reporter.progress(f"Trying again without what {names} would need")
-            with contextlib.suppress(*_SPOILERS):
-                outcome, remarks = self._completely(now, further, without=without)
-                left_out = add_ons_left_out(without, first, now.environment)
-                return outcome and outcome.also_finding([left_out]), [*remarks, left_out]
-        raise first
+        once = partial(self._once, environment, retries)
+        outcome, remarks = retries.sparing_the_rest(once, unmet, spoilers)
+        return outcome and outcome.also_finding(retries.left_out), [*remarks, *retries.left_out]
 
-    def _completely(
-        self, now: _Look, further: list[Finding], *, without: Collection[AddOn]
-    ) -> tuple[Outcome | None, Sequence[Finding]]:
-        """`further` grows by the faults that show only when a repair's result is loaded."""
-        while True:
-            try:
-                return self._once(now, further, without=without)
-            except IncompleteRepairError as error:
-                self.doctor.reporter.progress("Loading the result showed that more is needed")
-                further += error.findings
-
-    def _once(
-        self, now: _Look, further: Sequence[Finding], *, without: Collection[AddOn]
-    ) -> tuple[Outcome | None, Sequence[Finding]]:
+    def resolve(self, environment: Environment, retries: Retries) -> tuple[Resolved, list[Finding]]:
+        """With the faults that it is for."""
         chooser, doctor, guard = self.chooser, self.doctor, self.guard
-        interpreter, later = now.environment.interpreter, now
-        environment, inventory, known = now.environment, now.environment.inventory, now.findings
-        installed = environment.stranded.inventory if environment.stranded else inventory
-        dropped = frameworks.extension_to_drop(installed) if self.drop_extension else None
+        now = later = self._look_at(environment)
+        interpreter, inventory, known = environment.interpreter, environment.inventory, now.findings
+        dropped = self._dropped(environment)
         if dropped:
             require_droppable(dropped, environment)
         moving = bool(dropped or frameworks.option_lines(chooser.request))
@@ -153,53 +110,75 @@ class _Repair:
             require_a_suitable_python(now.findings)
         # Plan for the environment as it will be once the per-user packages are out of the way.
         if user_site_in_the_way(now.faults, inventory, moving=moving):
-            later = self.look_at(
-                doctor.observe(with_user_site_last(interpreter), self.checkout, deep=self.deep)
+            environment = doctor.observe(
+                with_user_site_last(interpreter), environment.checkout, deep=self.deep
             )
+            later = self._look_at(environment)
             known = now.findings + later.findings
+        if self.moves:  # And as the application and its add-ons will be.
+            later = self._look_at(previewed(environment, self.moves, doctor.matrix))
+        planned = dataclasses.replace(now.environment, application=later.environment.application)
 
         desired = DesiredState(
             environment=later.environment,
-            manifest=read_manifest(environment, doctor.matrix),
+            manifest=read_manifest(planned, doctor.matrix),
             known=known,
-            faults=[*later.faults, *further],
-            files=leftovers_removal(environment) | settings_update(environment),
+            faults=[*later.faults, *retries.further],
+            files=leftovers_removal(planned) | settings_update(planned),
             guard=guard,
             is_a_repair=True,
+            completes=True,
+            moves=self.moves,
         )
         stack = _stack(desired, now, chooser, moving=moving, drop_extension=bool(dropped))
+        if not stack and (self.moves or self.upgrade):
+            stack = installed_pins(inventory, doctor.matrix)
+        resolved = unresolved(desired)
         if stack:
+            desired = dataclasses.replace(desired, stack=stack)
             resolved = resolve_repair(
-                dataclasses.replace(desired, stack=stack), chooser, without=without
+                desired, chooser, without=retries.without, upgrade=self.upgrade
             )
-        else:
-            nothing = {interpreter.platform: Resolution(job=Job(), packages=())}
-            resolved = Resolved(desired=desired, resolutions=nothing, outcome=Outcome())
-        resolved = _completed(resolved, environment, doctor)
-
         causes = [
-            *root_causes(without_fixes(unique([*faults_among(known), *now.faults, *further]))),
+            *root_causes(
+                without_fixes(unique([*faults_among(known), *now.faults, *retries.further]))
+            ),
             *with_id(now.findings, "application-python"),
         ]
+        return _completed(resolved, planned, doctor), causes
+
+    def _once(
+        self, environment: Environment, retries: Retries
+    ) -> tuple[Outcome | None, Sequence[Finding]]:
+        resolved, causes = self.resolve(environment, retries)
         outcome = carry_out(
             resolved,
-            chooser.installer,
-            doctor,
-            command="repair",
+            self.chooser.installer,
+            self.doctor,
+            command=self.command,
             dry_run=self.dry_run,
             confirm=causes,
+            scripts=self.scripts,
         )
-        if outcome and dropped and not self.dry_run:
+        if outcome and (dropped := self._dropped(environment)) and not self.dry_run:
             outcome = outcome.closing_with(*dropped.after_drop, *outcome.closing)
         return outcome, resolved.outcome.findings or ()
 
+    def _look_at(self, environment: Environment) -> _Look:
+        doctor = self.doctor
+        findings = as_meant(
+            doctor.diagnose(environment, doctor.computer.machine), self.chooser.request
+        )
+        faults = faults_among(findings)
+        if not faults:  # Where the files show a cause, that comes first.
+            faults += moved_by_other_means(environment, read_manifest(environment, doctor.matrix))
+        return _Look(environment=environment, findings=findings, faults=faults)
 
-def _likely_spoilers(add_ons: Sequence[AddOn], error: XpusetupError) -> list[Sequence[AddOn]]:
-    """A few of them alone, first those that name what failed to build, and then all."""
-    named = error.mentioned if isinstance(error, BuildError) else frozenset()
-    ordered = sorted(add_ons, key=lambda each: named.isdisjoint(line.name for line in each.unmet))
-    alone: list[Sequence[AddOn]] = [[each] for each in ordered[:_MOST_TRIED_ALONE]]
-    return [*alone, add_ons] if len(add_ons) > 1 else alone
+    def _dropped(self, environment: Environment) -> Extension | None:
+        installed = (
+            environment.stranded.inventory if environment.stranded else environment.inventory
+        )
+        return frameworks.extension_to_drop(installed) if self.drop_extension else None
 
 
 def _stack(
@@ -227,7 +206,7 @@ def _completed(resolved: Resolved, now: Environment, doctor: Doctor) -> Resolved
         outcome = outcome.also_finding(left_behind(now.stranded, plan, doctor.matrix))
     hook = hook_for(desired.existing, desired.faults, new_stack=bool(resolved.choice))
     is_at_fault = hook != now.interpreter.hook or needs_managed_files(desired.faults)
-    protect = bool(plan or is_at_fault or desired.guard is not None)
+    protect = bool(plan or desired.moves or is_at_fault or desired.guard is not None)
     desired = dataclasses.replace(desired, environment=now, hook=hook, protect=protect)
     return dataclasses.replace(resolved, desired=desired, outcome=outcome)
 

@@ -123,11 +123,18 @@ def _agreement(stack: Stack, environment: Environment, matrix: Matrix) -> tuple[
 
 
 def reasons_for_changes(
-    faults: Sequence[Finding], pins: Pins, inventory: Inventory, matrix: Matrix
+    faults: Sequence[Finding],
+    pins: Pins,
+    inventory: Inventory,
+    matrix: Matrix,
+    *,
+    but_for: Collection[str] = (),
 ) -> dict[str, str]:
     """Why each package would change, should uv change it."""
     in_stack = pins.versions.keys() | matrix.runtime_names
-    others = [each.name for each in inventory.own if each.name not in in_stack]
+    others = [
+        each.name for each in inventory.own if not (each.name in in_stack or each.name in but_for)
+    ]
     reasons = dict.fromkeys(others, "another package needs another version of it")
     for fault in reversed(package_faults(faults)):
         reasons |= dict.fromkeys(fault.packages, fault.id)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ from xpusetup.doctor.checks.disagreements import Disagreement, disagreement, giv
 from xpusetup.doctor.faults import packages_with, providers_for
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.manifest import Manifest
 from xpusetup.engine.repair.evidence import other_lines
 from xpusetup.engine.repair.stack import application_requirements, move_that_helps
 from xpusetup.engine.request import read_requirements
@@ -17,12 +18,15 @@ from xpusetup.model.catalog import finding
 from xpusetup.model.environment import AddOn, Needs
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
+from xpusetup.model.inventory import Inventory
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.request import Request, RequirementLine
+from xpusetup.model.request import Request, RequirementLine, Requirements
 from xpusetup.model.sources import Sources
 from xpusetup.model.text import unique
 from xpusetup.requirements.files import Gathered
+from xpusetup.requirements.triage import not_taken_note
 from xpusetup.stacks import dependencies, frameworks
+from xpusetup.stacks.builds import serving
 from xpusetup.stacks.dependencies import Dependency
 from xpusetup.uv.failures import ConflictError
 from xpusetup.uv.installer import Installer
@@ -32,21 +36,23 @@ Lines = Sequence[RequirementLine]
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    of: Literal["application", "package", "add-on", "import"]
+    of: Literal["application", "package", "add-on", "import", "update"]
     title: str
     unmet: Sequence[Dependency]
     ways: Sequence[Lines]  # The first meets it in full, and each other in part.
     sources: Sources = field(default_factory=Sources)
+    add_on: AddOn | None = None
+    upgrade: Collection[str] = ()
+    is_required: bool = False  # Without it there is no change at all.
 
-    def added_to(self, desired: DesiredState, lines: Lines, installer: Installer) -> DesiredState:
+    def added_to(self, desired: DesiredState, installer: Installer) -> DesiredState:
+        """By its first way."""
+        lines = self.ways[0]
         if self.of == "application":  # It wins over whatever else has been asked for.
             asked = application_requirements(desired.existing, list(lines), installer).others
             manifest = desired.manifest.replaced_by(asked, ())
             return dataclasses.replace(desired.requiring(asked), manifest=manifest)
-        gathered = Gathered(lines=list(lines), sources=self.sources)
-        sorted_out = read_requirements(
-            Request(), installer.matrix, installer.mirrors, after=gathered
-        )
+        sorted_out = _sorted_out(lines, self.sources, installer)
         companions = [line for line in sorted_out.stack if frameworks.plays(line.name, "companion")]
         requirements = dataclasses.replace(
             desired.requirements,
@@ -55,17 +61,42 @@ class Goal:
         )
         # Nothing else would keep a package that is only imported.
         remembered = [*desired.asked, *(sorted_out.others if self.of == "import" else ())]
-        desired = dataclasses.replace(desired, requirements=requirements, asked=remembered)
-        return desired.requiring([*sorted_out.others, *companions])
+        upgrade = {*desired.upgrade, *self.upgrade}
+        desired = dataclasses.replace(
+            desired, requirements=requirements, asked=remembered, upgrade=upgrade
+        )
+        known = {line.text for line in requirements.others if not (line.constraint or line.hashes)}
+        return desired.requiring(
+            line for line in [*sorted_out.others, *companions] if line.text not in known
+        )
+
+
+def _sorted_out(lines: Lines, sources: Sources, installer: Installer) -> Requirements:
+    """Beside the core, no other framework that they name is taken for the stack."""
+    core = RequirementLine.of(frameworks.DEFAULT.name, place="installed")
+    gathered = Gathered(lines=list(lines), sources=sources)
+    return read_requirements(Request(), installer.matrix, installer.mirrors, [core], after=gathered)
+
+
+def left_out_of(add_ons: Sequence[AddOn], installer: Installer) -> list[Finding]:
+    """What is not taken of their files: pins of the stack, and what works only with CUDA."""
+    lines = [line for add_on in add_ons for line in add_on.lines]
+    remarks = [remark for add_on in add_ons for remark in add_on.remarks]
+    return [*_sorted_out(lines, Sources(), installer).findings, *not_taken_note(remarks)]
 
 
 def goals_of(
-    desired: DesiredState, matrix: Matrix, *, without: Collection[AddOn]
+    desired: DesiredState, matrix: Matrix, *, without: Collection[AddOn], upgrade: Collection[str]
 ) -> Iterator[Goal]:
     """Where not all can be met, the earlier win."""
     environment, needs = desired.existing, desired.existing.application
     if needs:
-        yield from _of_the_application(needs, other_lines(environment, matrix))
+        # A new release has to get what it needs, unless the present one lacks that too.
+        lacking = packages_with(desired.known, ["application-incomplete"])
+        for goal in _of_the_application(needs, other_lines(environment, matrix)):
+            is_new = any(move.path == needs.checkout.folder for move in desired.moves)
+            is_required = is_new and all(each.name not in lacking for each in goal.unmet)
+            yield dataclasses.replace(goal, is_required=is_required)
     at_fault = packages_with(desired.faults, ["requirement-unmet", "application-incomplete"])
     by_needer: defaultdict[str, list[Dependency]] = defaultdict(list)
     for each in dependencies.unmet(environment.inventory, matrix):
@@ -77,24 +108,68 @@ def goals_of(
         if name not in desired.remove and any(each.name in at_fault for each in unmet):
             ways = [[RequirementLine.of(name, place="installed")]]
             yield Goal(of="package", title=unmet[0].needer, unmet=unmet, ways=ways)
-    for line in providers_for(desired.faults, matrix):
-        unmet = list(dependencies.of_lines([line], "the program"))
-        yield Goal(of="import", title="the program", unmet=unmet, ways=[[line]])
+    yield from import_goals(desired, matrix)
     for name in packages_with(desired.faults, ["package-broken"]):
         line = RequirementLine.of(f"{name}=={desired.manifest.origins[name].version}")
         unmet = list(dependencies.of_lines([line], "the program"))
         yield Goal(of="package", title="the program", unmet=unmet, ways=[[line]])
-    for add_on in needs.add_ons if needs else ():
-        lines = add_on.unmet
-        if add_on not in without and any((line.name or line.text) in at_fault for line in lines):
-            constraints = [line for line in add_on.lines if line.constraint]
-            yield Goal(
-                of="add-on",
-                title=add_on.title,
-                unmet=list(dependencies.of_lines(lines, add_on.title, add_on)),
-                ways=unique(_ways([*lines, *constraints], add_on.missing)),
-                sources=add_on.sources,
-            )
+    if upgrade:
+        lines = to_update(desired.manifest, environment.inventory, matrix)
+        yield Goal(of="update", title="the update", unmet=(), ways=[lines], upgrade=upgrade)
+    moved = {move.path for move in desired.moves}
+    yield from add_on_goals(
+        each
+        for each in (needs.add_ons if needs else ())
+        if each not in without
+        and (
+            each.folder in moved or any((line.name or line.text) in at_fault for line in each.unmet)
+        )
+    )
+
+
+def import_goals(desired: DesiredState, matrix: Matrix) -> Iterator[Goal]:
+    for line in providers_for(desired.faults, matrix):
+        unmet = list(dependencies.of_lines([line], "the program"))
+        yield Goal(of="import", title="the program", unmet=unmet, ways=[[line]])
+
+
+def add_on_goals(add_ons: Iterable[AddOn]) -> Iterator[Goal]:
+    """Only uv can tell whether a line with extras is met. An address may need git, which may be absent."""
+    for add_on in add_ons:
+        with_extras = [line for line in add_on.lines if line.extras and line not in add_on.unmet]
+        wanted = [*add_on.unmet, *with_extras]
+        if not (wanted or add_on.unchecked):
+            continue
+        constraints = [line for line in add_on.lines if line.constraint]
+        of_its_first_file = [
+            line for line in add_on.missing if line.file and line.file.name == add_on.file.name
+        ]
+        ways = [
+            (*wanted, *add_on.unchecked, *constraints),
+            *_ways([*wanted, *constraints], add_on.missing),
+        ]
+        ways += _ways(of_its_first_file, of_its_first_file)
+        yield Goal(
+            of="add-on",
+            title=add_on.title,
+            unmet=list(dependencies.of_lines(add_on.unmet, add_on.title, add_on)),
+            ways=unique(filter(None, ways)),
+            sources=add_on.sources,
+            add_on=add_on,
+        )
+
+
+def to_update(manifest: Manifest, inventory: Inventory, matrix: Matrix) -> Lines:
+    """What was asked for and is there, in any version. The manifest's limits hold by themselves."""
+    texts = []
+    for line in manifest.lines:
+        installed = serving(line.name, inventory, matrix)
+        if line.constraint or not (installed and line.applies(inventory.markers)):
+            continue
+        if not matrix.in_stack(installed.name):
+            extras = f"[{','.join(sorted(line.extras))}]" if line.extras else ""
+            texts.append(installed.name + extras)
+    return [RequirementLine.of(text, place="installed") for text in unique(texts)]
 
 
 def _of_the_application(needs: Needs, lines: Lines) -> Iterator[Goal]:

@@ -14,19 +14,18 @@ from xpusetup.model.findings import Finding, serious
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.text import listing, unique
 
-_WHY_IT_STAYS = ("requirement-left-out", "origin-unknown")
+_WHY_IT_STAYS = ("requirement-left-out", "origin-unknown", "add-on-stale")
 
 
 def add_ons_left_out(
     add_ons: Sequence[AddOn], error: XpusetupError, environment: Environment
 ) -> Finding:
-    assert environment.checkout
     titles = listing(each.title for each in add_ons)
-    summary = f"Left out what {titles} would need, as the repair failed with it"
+    summary = f"Left out what {titles} would need, as the change failed with it"
     evidence = [*(each.summary for each in error.findings), *error.plain_message.splitlines()]
     fix = [f"Update {titles}, or do without:"]
     for folder in filter(None, (each.folder for each in add_ons)):
-        fix += fixes.switch_off(folder, environment.checkout, environment.interpreter.shell)
+        fix.append(fixes.on_add_on("remove", folder, environment.interpreter))
     packages = [line.name for each in add_ons for line in each.unmet]
     return finding(
         "requirement-left-out", "warning", summary, evidence=evidence, fix=fix, packages=packages

@@ -162,6 +162,13 @@ def broken_applications(rows: Sequence[Application]) -> Iterator[tuple[str, str]
                 yield f"application[{number}].{key}", "is empty"
         if any(not each or PureWindowsPath(each).anchor for each in row.add_ons):
             yield f"application[{number}].add_ons", "must start from the application's folder"
+        try:
+            re.compile(row.releases), re.compile(row.check.started if row.check else "")
+        except re.error as error:
+            yield (
+                f"application[{number}]",
+                f"has a pattern that is no valid regular expression: {error}",
+            )
         if row.check:
             for key, problem in _broken_check(row.check):
                 yield f"application[{number}].check.{key}", problem

@@ -1,0 +1,94 @@
+"""Fetch an application into a folder of its own. A fetch that was cut off goes on."""
+
+import os
+from pathlib import Path
+
+from xpusetup.apps.checkouts import has_an_environment, home, recognise
+from xpusetup.files import children, looking_at
+from xpusetup.git.remote import Remotes, Wanted
+from xpusetup.machine.computer import find_shell
+from xpusetup.model import names
+from xpusetup.model.errors import RequestError
+from xpusetup.model.tables import Application, Checkout
+from xpusetup.model.text import quote
+from xpusetup.model.urls import Url
+from xpusetup.transaction import fresh
+from xpusetup.transaction.locking import exclusive
+from xpusetup.transaction.moves import own_folder
+from xpusetup.transaction.trash import remove
+
+# It holds the application's slug, until the clone is whole.
+FETCHING = Path(names.STATE_FOLDER, "fetching")
+_OF_A_FILE_MANAGER = {"desktop.ini", "Thumbs.db", ".DS_Store", ".directory"}
+
+
+def is_empty(folder: Path) -> bool:
+    with looking_at(folder):
+        if not folder.is_dir():
+            return not os.path.lexists(folder)
+        return {each.name for each in folder.iterdir()} <= {*_OF_A_FILE_MANAGER, names.STATE_FOLDER}
+
+
+def folder_for(application: Application, named: Path | None) -> Path:
+    """The working folder if that is empty or has it, and otherwise a new one in that."""
+    here, is_begun = (
+        Path(),
+        FETCHING.exists() or fresh.is_unfinished(home(Checkout(application, Path()))),
+    )
+    if named or is_begun or is_empty(here) or recognise(here, [application]):
+        return named or here
+    return Path(application.portable or application.slug)
+
+
+def needs_fetching(application: Application, folder: Path) -> bool:
+    """It refuses a folder that holds something else, or a whole installation."""
+    if is_empty(folder) or (folder / FETCHING).exists():
+        return True
+    checkout, place = recognise(folder, [application]), quote(folder, find_shell())
+    if fresh.is_unfinished(home(checkout or Checkout(application, folder))):
+        return False
+    if not checkout:
+        raise RequestError(f"{folder} is not an empty folder", "Name a new or an empty one.")
+    if has_an_environment(checkout):
+        hint = f"`xpusetup update {place}` updates it, and `xpusetup repair {place}` repairs it."
+        raise RequestError(f"{application.title} is installed in {folder.absolute()} already", hint)
+    return False
+
+
+def fetch(
+    application: Application, folder: Path, url: Url, wanted: Wanted, remotes: Remotes
+) -> None:
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        _fetch(application, folder, url, wanted, remotes)
+    finally:
+        if is_new and not children(folder):
+            folder.rmdir()
+
+
+def _fetch(
+    application: Application, folder: Path, url: Url, wanted: Wanted, remotes: Remotes
+) -> None:
+    with exclusive(folder):
+        own_folder(folder)
+        is_a_first_attempt, before = not (folder / FETCHING).exists(), set(children(folder))
+        (folder / FETCHING).write_text(application.slug, encoding="utf-8")
+        try:
+            remotes.clone(url, folder, wanted)
+            if not recognise(folder, [application]):
+                hint = "Check `--from` and `--ref`."
+                raise RequestError(f"What {url} holds there is not {application.title}", hint)
+        except RequestError:  # Going on would not help.
+            if is_a_first_attempt:
+                _take_back(folder, before)
+            raise
+        (folder / FETCHING).unlink()
+
+
+def _take_back(folder: Path, before: set[str]) -> None:
+    for name in {*children(folder)} - before:
+        remove(folder / name)
+    remove(folder / FETCHING)
+    if children(folder / names.STATE_FOLDER) == [".gitignore"]:
+        remove(folder / names.STATE_FOLDER)

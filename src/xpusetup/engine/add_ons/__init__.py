@@ -1,0 +1,1 @@
+"""An application's add-ons, each together with its packages."""
