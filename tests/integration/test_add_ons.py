@@ -109,6 +109,13 @@ def test_at_a_terminal_the_user_chooses(app, hub, answering, yes, version):
     assert app.installed["words"] == version
 
 
+def test_a_stale_pin_costs_an_add_on_none_of_its_other_versions(app, private):
+    app.install("part")
+    private(module("part", "2"))
+    node("Old", requires="words==4\npart>=2")
+    assert app.repair().changes == {"part": ("1", "2")}
+
+
 def test_the_pin_of_a_cuda_torch_in_its_file_moves_no_stack(app):
     node("a", requires="torch==2.8.0+cu128\nsix")
     assert app.add("-r", "custom_nodes/a/requirements.txt").changes.keys() == {"six"}

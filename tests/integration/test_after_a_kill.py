@@ -139,7 +139,9 @@ def test_undo_does_not_put_a_removed_package_back_beside_a_later_copy(env, priva
     private(Wheel("other", "2", files={"elsewhere.py": ""}))
     xpusetup("remove", "other", "--env", env)
     env.install("other==2")
-    assert "other 2 was installed after" in env.undo(status=2).out
+    assert env.undo().changes == {"other": ("2", None)}
+    assert env.undo().changes == {"other": (None, "1.0")}
+    assert_whole(env)
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_each_is_recognised_planned_and_started(slug, place, pythons, stack, com
 
 def test_apps_lists_them_and_says_which_has_no_support():
     listed = {each["slug"]: each for each in xpusetup("apps", "--json").json["applications"]}
-    assert len(listed) == 7
+    assert len(listed) == 9
     assert listed["fooocus"]["intel"] == "none"
     application("fooocus")
     assert (
@@ -126,11 +126,12 @@ def test_one_bad_add_on_costs_no_other(private):
     assert {"good", "stubborn"} <= env.installed.keys()
     assert (env.installed["torch"], env.installed["pinned"]) == ("2.7.1+xpu", "2")
     assert env.installed.keys().isdisjoint(["unwanted", "xformers"])
-    for said in ("Left out custom_nodes/a", "c/requirements.txt did not get", "custom_nodes/d"):
+    for said in ("what the add-on a would need", "the add-on c needs pinned==1", "custom_nodes/d"):
         assert said in created.out
     assert env.installed["stubborn"] == "0.1"
-    for said in ("stubborn 1.0 -> 0.1", "c3/requirements.txt did not get", "torch==2.1.0+cu121"):
+    for said in ("the add-on c3 needs stubborn>=1", "torch==2.1.0+cu121", "xformers"):
         assert said in created.out
+    assert created.out.count("No versions suit both the add-on c and") == 1
     assert "may not work" in created.out
     assert "no backup" in env.undo(status=2).out
 
@@ -191,7 +192,7 @@ def test_a_wrong_python_and_a_missing_guard_are_reported(own_matrix):
     env = Env.create(*SMALL, "--no-guard", path=".venv")
     assert env.doctor().ids("warning", "note") == ["application-python", "guard-missing"]
     assert started()[1] == ["mine.py"]
-    assert len(xpusetup("apps", "--json").json["applications"]) == 8
+    assert len(xpusetup("apps", "--json").json["applications"]) == 10
     (own_matrix / "applications.toml").write_text(row.replace('["mine.py"]', "[]"))
     assert "`application[0].marks` is empty" in xpusetup("apps", status=2).err
 

@@ -137,7 +137,8 @@ def test_an_add_ons_versions_count_and_one_that_cannot_be_had_costs_no_other(pri
     private(sdist("unbuildable", first="raise SystemExit('no compiler')\n"))
     comfy()
     node("a", "import hub; assert hub.version > '1'", "hub==1")
-    env = Env.create(*SMALL, "--with", "array", path=".venv")
+    env = Env.create(*SMALL, path=".venv")
+    env.install("array")
     node("a", "import hub; assert hub.version > '1'", "hub>=2\narray<2")
     node("b", "import unbuildable", "unbuildable")
     node("c", "import six", "six\nnowhere-to-be-had; os_name == 'nt'")
@@ -145,15 +146,16 @@ def test_an_add_ons_versions_count_and_one_that_cannot_be_had_costs_no_other(pri
     repaired = env.repair()
     assert repaired.changes.keys() == {"hub", "array", "six"}
     assert add_ons(repaired) == start(env)[1] == {"a": True, "b": False, "c": True}
-    assert "mv custom_nodes/b" in repaired.finding("application-incomplete")["fix"]
+    assert "xpusetup remove --node b" in repaired.finding("application-incomplete")["fix"]
 
 
 @pytest.mark.parametrize("is_down", [False, True])
 def test_an_add_on_whose_versions_break_another_does_not_cost_the_repair(private, is_down):
     private(module("array", "3", "new = 1", imported_as="array_"))
     comfy(imports="import sympy")
-    node("user", "from array_ import new", "array")
+    node("user", "from array_ import new")
     env = Env.create(*SMALL, path=".venv")
+    env.install("array")
     node("stale", requires="array<2")
     node("good", "import six", "six")
     if is_down:
@@ -347,6 +349,11 @@ def test_the_printed_fix_ends_its_finding_and_the_application_loads(seed):
 
     first, *_ = findings()
     follow(commands_in(first["fix"])[0])
+    if Path(
+        "custom_nodes/capped"
+    ).exists():  # Whether it takes a package down is a choice of its own.
+        for other in findings()[:1]:
+            follow(commands_in(other["fix"])[0])
     assert findings() == []
     status, loads = start(env)
     assert (status, all(loads.values())) == (0, True)

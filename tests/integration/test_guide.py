@@ -16,6 +16,7 @@ from support.terminal import converse, offers
 from support.tools import PYTHON, linux
 
 pytestmark = linux
+LAUNCHER, PLAIN_TORCH = "xpusetup run --make-launcher", "10"
 
 
 @pytest.fixture
@@ -38,8 +39,13 @@ def started_with(text):
 def test_from_a_bare_machine_to_the_applications_start():
     desk = Desk("ubuntu-24.04")
     application("comfyui")
-    shown = converse(desk, "y", "y", "y", "y")
-    assert offers(shown) == ["xpusetup driver --install", "xpusetup create", "xpusetup run"]
+    shown = converse(desk, "y", "y", "y", "n", "y")
+    assert offers(shown) == [
+        "xpusetup driver --install",
+        "xpusetup create",
+        LAUNCHER,
+        "xpusetup run",
+    ]
     assert shown.splitlines()[:4] == [
         "  ok      GPU         Arc A770",
         "  error   Driver      A part of the GPU's driver, the Level Zero loader, is not installed",
@@ -50,9 +56,21 @@ def test_from_a_bare_machine_to_the_applications_start():
     assert started_with(shown) == ["main.py"]
 
 
+def test_from_an_empty_folder_to_the_application_that_is_picked(ready, hub, own_matrix):
+    rows = own_matrix / "applications.toml"
+    rows.write_text(
+        rows.read_text().replace("https://github.com/Comfy-Org/ComfyUI", hub.comfy().url)
+    )
+    shown = converse(ready, "eleven", "1", "y", "y", "y")
+    assert "Install Fooocus, which has no Intel GPU support" in shown
+    assert offers(shown) == ["xpusetup install comfyui", LAUNCHER, "xpusetup run"]
+    assert Path("start-comfyui.sh").exists()
+    assert offers(converse(ready, "n")) == ["xpusetup run"]
+
+
 def test_from_a_broken_environment_to_its_repair(ready, broken):
-    shown = converse(ready, "y", "y", "y")
-    assert offers(shown) == ["xpusetup repair .venv", "xpusetup run"]
+    shown = converse(ready, "y", "y", "n", "y")
+    assert offers(shown) == ["xpusetup repair .venv", LAUNCHER, "xpusetup run"]
     assert "  error   Environment .venv: torch" in shown
     assert broken.installed["torch"] == "2.7.1+xpu"
     assert started_with(shown) == ["main.py"]
@@ -135,14 +153,15 @@ def test_a_step_that_fails_ends_it():
 def test_a_step_that_the_program_can_do_without_may_be_passed_over():
     desk = Desk("ubuntu-24.04", driver=True)
     (desk.root / "etc/OpenCL/vendors/intel.icd").unlink()
-    for answers in (["n", "n"], ["y", "n", "n"]):
+    for answers in (["n", PLAIN_TORCH, "n"], ["y", "n", PLAIN_TORCH, "n"]):
         assert offers(converse(desk, *answers)) == ["xpusetup driver --install", "xpusetup create"]
 
 
 def test_it_says_beforehand_that_the_start_sets_a_variable_aside(ready):
     application("comfyui")
     Env.create(*SMALL, path=".venv")
-    plain = converse(ready, "n")
+    plain = converse(ready, "y", "n")
+    assert "`xpusetup update --torch`" in " ".join(plain.split())
     assert "sets aside" not in plain
     hidden = converse(ready, "y", env={"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"})
     assert "sets aside any variable" in hidden
@@ -153,7 +172,7 @@ def test_it_shows_the_reason_for_a_repair_and_no_warning_that_is_none(ready, pri
     private(Wheel("jit", requires=["numpy<2"]))
     application("comfyui")
     env = Env.create("--gpu", "a770", "--torch", "2.9", "--python", PYTHON, path=".venv")
-    assert "torchcodec" not in env.created.out + converse(ready, "n")
+    assert "torchcodec" not in env.created.out + converse(ready, "n", "n")
     env.install("--no-deps", "jit", "numpy>=2")
     reason, _, offer = converse(ready, "n").partition("Next: ")
     assert "error: jit 1.0 needs numpy<2, but 2.2.6 is installed [requirement-unmet]" in reason
@@ -176,20 +195,26 @@ def test_a_command_in_an_error_stays_on_one_line():
 
 def test_a_distributions_old_loader_is_raised_before_the_environment_is_made(ready):
     fake_level_zero(ready.folder / "ze", loader="1, 16, 1")
-    assert offers(converse(ready, "n", "n")) == ["xpusetup driver --install", "xpusetup create"]
+    assert offers(converse(ready, "n", PLAIN_TORCH, "n")) == [
+        "xpusetup driver --install",
+        "xpusetup create",
+    ]
 
 
 def test_a_driver_that_stays_old_is_not_offered_again():
     desk = Desk("ubuntu-24.04")
     fake_level_zero(desk.folder / "packages/ze", loader="1, 16, 1")
-    assert offers(converse(desk, "y", "y", "n")) == ["xpusetup driver --install", "xpusetup create"]
+    assert offers(converse(desk, "y", "y", PLAIN_TORCH, "n")) == [
+        "xpusetup driver --install",
+        "xpusetup create",
+    ]
 
 
 def test_an_old_windows_driver_comes_first_and_may_be_passed_over():
     desk = Desk("ubuntu-24.04", driver=True, files=WSL | DXG)
     desk.put_windows_beside("32.0.101.8801")
     assert "/download/785597/" in converse(desk, "y")
-    assert offers(converse(desk, "n", "n")) == ["xpusetup driver", "xpusetup create"]
+    assert offers(converse(desk, "n", PLAIN_TORCH, "n")) == ["xpusetup driver", "xpusetup create"]
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,26 @@ def test_what_something_else_has_changed_is_a_state_too(env, private):
     private(module("a", "1"), module("a", "2"))
     env.add("a==2")
     env.install("a==1")
-    stored = snapshot(env)
+    stored = snapshot(env, history=True)
     assert commands(env) == ["outside", "add", "create"]
-    assert snapshot(env) == stored
+    assert snapshot(env, history=True) == stored
     env.add("six")
     assert commands(env) == ["add", "outside", "add", "create"]
     env.undo()
     assert env.undo().changes == {"a": ("1", "2")}
+
+
+def test_backups_carry_what_no_index_has_past_a_later_install_and_back(env, private):
+    for name in ("mine", "later"):
+        wheel = module(name)
+        Path(wheel.filename).write_bytes(wheel.content)
+    env.install("mine", "--no-index", "--find-links", ".")
+    xpusetup("remove", "mine", "--env", env)
+    env.install("later", "--no-index", "--find-links", ".")
+    assert env.undo().changes == {"later": ("1", None)}
+    assert env.undo("--to", "4").changes == {"later": (None, "1")}
+    env.undo()
+    assert env.undo().changes == {"mine": (None, "1")}
 
 
 def test_an_older_state_comes_from_the_cache_or_its_origin_and_else_is_refused(env, index):
@@ -79,10 +92,10 @@ def test_an_older_state_comes_from_the_cache_or_its_origin_and_else_is_refused(e
         assert env.installed == then
         env.undo()
     index.wheels["private"].clear()
-    before = snapshot(env)
+    before = snapshot(env, history=True)
     refused = env.undo("--to", "2", status=2, env={"UV_NO_CACHE": 1})
     assert "State 2 cannot be had" in refused.json["error"]["message"]
-    assert snapshot(env) == before
+    assert snapshot(env, history=True) == before
 
 
 def test_a_package_of_unknown_origin_is_not_restored_from_a_namesake(env, private):

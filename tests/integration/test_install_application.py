@@ -43,7 +43,7 @@ def test_beside_other_files_it_gets_a_folder_and_a_second_time_is_refused(hub):
     comfy = hub.comfy()
     Path("letter.txt").write_text("Dear")
     install(comfy)
-    assert sorted(os.listdir()) == ["ComfyUI", "letter.txt"]
+    assert sorted(each.name for each in Path().iterdir()) == ["ComfyUI", "letter.txt"]
     assert "xpusetup update ComfyUI" in xpusetup("install", "comfyui", status=2).err
     assert "not an empty folder" in xpusetup("install", "comfyui", ".", status=2).err
 
@@ -97,7 +97,7 @@ def test_what_is_refused_or_only_shown_leaves_nothing(hub, options, status, said
     url = hub.comfy().url
     done = xpusetup("install", *(each.format(url=url) for each in options), *SMALL, status=status)
     assert said in done.text
-    assert os.listdir() == []
+    assert not any(Path().iterdir())
 
 
 def test_a_redirect_is_followed_and_a_password_is_neither_shown_nor_stored(hub):

@@ -221,7 +221,7 @@ def test_an_add_on_that_takes_the_application_down_is_named(code):
     found = env.doctor("--run").finding(FAILED)
     assert (found["summary"], found["severity"]) == ("ComfyUI does not start", "error")
     assert "It passes through the add-on fatal" in found["evidence"]
-    assert "mv custom_nodes/fatal custom_nodes/fatal.disabled" in found["fix"]
+    assert "xpusetup remove --node fatal" in found["fix"]
 
 
 def test_what_an_add_on_installs_as_it_loads_is_seen():

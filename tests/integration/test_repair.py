@@ -266,29 +266,30 @@ def test_a_per_user_torch_is_put_behind_the_environments_own(system_python, inde
 
 
 class TestUndo:
-    def test_only_the_last_change_is_kept(self, broken, private):
+    def test_only_the_last_change_has_a_backup(self, broken, private):
         private(Wheel("extra"))
         broken.repair()
         repaired = snapshot(broken, state=False)
         assert broken.add("extra").changes == {"extra": (None, "1.0")}
         assert broken.undo().changes == {"extra": ("1.0", None)}
         assert snapshot(broken, state=False) == repaired
-        assert "no backup" in broken.undo(status=2).out
+        assert "cannot be had" in broken.undo(status=2).out
 
     def test_discard_drops_the_backup(self, broken):
         broken.repair()
         assert "--yes" in xpusetup("undo", broken, "--discard", status=2).err
         broken.undo("--discard")
         kept = {path.name for path in (broken.path / ".xpusetup").iterdir()}
-        assert kept == {"constraints.txt", "manifest.json"}
+        assert kept == {"constraints.txt", "manifest.json", "history.json"}
 
-    def test_an_unrelated_later_install_stays(self, broken, private):
+    def test_a_later_install_is_taken_back_first(self, broken, private):
         private(Wheel("later"))
         broken.repair()
         broken.install("later")
         run(broken.python, "-c", "import torch")  # It writes bytecode.
+        assert broken.undo().changes == {"later": ("1.0", None)}
         broken.undo()
-        assert (broken.installed["torch"], broken.installed["later"]) == ("2.15.0", "1.0")
+        assert broken.installed["torch"] == "2.15.0"
 
     def test_it_refuses_to_lose_an_edit_of_the_same_size(self, broken):
         broken.repair()
@@ -297,13 +298,15 @@ class TestUndo:
         assert "version.py" in broken.undo(status=2).json["error"]["message"]
 
     @pytest.mark.parametrize("later", ["needy", "squatter", "torch==2.8.0"])
-    def test_it_refuses_to_damage_a_later_install(self, broken, index, later):
+    def test_with_no_history_it_refuses_to_damage_a_later_install(self, broken, index, later):
         wheels = [
             Wheel("needy", requires=["torch<2.8"]),
             Wheel("squatter", files={"torch/plugin.py": ""}),
         ]
         index.publish("cpu", wheels)
+        (broken.path / ".xpusetup/history.json").write_text("")
         broken.repair()
+        (broken.path / ".xpusetup/history.json").unlink()
         broken.install(later, index=index.url("cpu"))
         before = snapshot(broken)
         broken.undo(status=2)

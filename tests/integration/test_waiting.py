@@ -102,7 +102,7 @@ def test_the_old_backup_is_deleted_after_the_command(with_a_large_backup):
     env.undo()
     wait_for(lambda: not in_trash(env))
     assert snapshot(env, state=False) == before
-    assert "has no backup" in env.undo(status=2).out
+    assert "has no backup" in env.undo("--discard", status=2).out
 
 
 @pytest.mark.parametrize("command", [["repair"], ["undo"], ["undo", "--discard"]])

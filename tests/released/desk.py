@@ -142,12 +142,12 @@ class Desk:
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
-    """Every file, less bytecode and what makes a folder a venv."""
+    """Every file, less bytecode, the history and what makes a folder a venv."""
     scaffolding = ("bin", "lib64", "pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock")
     found = {}
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
         ignored = parts[0] in scaffolding or "__pycache__" in parts or path.stem == "_virtualenv"
-        if path.is_file() and not ignored:
+        if path.is_file() and not ignored and parts != (".xpusetup", "history.json"):
             found["/".join(parts)] = path.read_bytes()
     return found

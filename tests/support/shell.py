@@ -202,15 +202,19 @@ def installed(site):
     return {name.lower().replace("_", "-"): version for name, version in pairs}
 
 
-def snapshot(folder, state=True):
-    """Every file, link and folder. A large file is known by its size and its identity on disk."""
+def snapshot(folder, state=True, history=False):
+    """Every file, link and folder. A large file is known by its size and its identity on disk.
+
+    The history keeps a change that was undone, so it counts only if it is asked for.
+    """
     root, found = Path(folder), {}
     for parent, folders, files in os.walk(root):
         if not state and Path(parent) == root:  # Its trash may be vanishing, so do not go in.
             folders[:] = [name for name in folders if name != ".xpusetup"]
         for name in folders + files:
             path = Path(parent, name)
-            found[str(path.relative_to(root))] = _identity(path)
+            if history or (path.parent.name, name) != (".xpusetup", "history.json"):
+                found[str(path.relative_to(root))] = _identity(path)
     found.pop(".xpusetup", None)  # Our own folder comes and goes with what it holds.
     return {
         name: value for name, value in found.items() if state or not name.startswith(".xpusetup")

@@ -55,7 +55,7 @@ def test_what_is_run_elsewhere_is_there():
 @pytest.mark.usefixtures("small_runtime")
 def test_the_transcript_is_real():
     application("comfyui")
-    shown = iter(converse(Desk("ubuntu-24.04"), "y", "y", "y", "y").splitlines())
+    shown = iter(converse(Desk("ubuntu-24.04"), "y", "y", "y", "n", "y").splitlines())
     transcript = re.search(r"(?s)```console\n\$ xpusetup\n(.*?)```", README.read_text())[1]
     assert [line for line in transcript.splitlines() if line != "..." and line not in shown] == []
 

@@ -14,8 +14,10 @@ from standin.native import library
 from support import shell
 from support import wine as windows
 from support.applications import application
+from support.comfy import add_ons, module
 from support.machines import fake_windows_level_zero, write
 from support.projects import project, saved, sdist
+from support.repositories import git, head, release
 from support.shell import installed, replace, snapshot
 from support.tools import linux, wait_for
 from support.wine import BASE, uv, windows_path, wine, xpusetup
@@ -326,6 +328,30 @@ def test_pip_and_uv_cannot_replace_torch_in_a_venv_with_a_space(index):
     env = Env("a place/env")
     with_pip_and_uv(env)
     assert_held(env, index)
+
+
+def test_an_applications_life_with_no_git(hub, private):
+    private(module("tool"))
+    app, pack = hub.comfy(), hub.node("Pack", "import tool", "tool")
+    wine("cmd", "/c", "git", "--version", status=9009 % 256)
+    top = Path("Bilder 100% ü")
+    xpusetup("install", "comfyui", top, "--from", app.url, "--gpu", "a770", "--torch", "2.7")
+    here = ["--env", top]
+    assert add_ons(xpusetup("add", "--node", pack.url, *here, "--json")) == {"Pack": True}
+    xpusetup("run", *here, "--make-launcher", "--", "--lowvram")
+    assert "--lowvram" in wine("cmd", "/c", top / "start-comfyui.cmd").err
+    started = head(top), head(top / "custom_nodes/Pack")
+
+    newest = app.commit(
+        {**release("six"), "Models.txt": "", "models/checkpoints/put_them_here": None}, "v0.2.0"
+    )
+    pack.commit({"__init__.py": "import tool, six"})
+    assert xpusetup("update", top, "--yes", "--json").changes.keys() == {"ComfyUI", "Pack", "six"}
+    assert (head(top), git(top, "status", "--porcelain", "-uno")) == (newest, "")
+    xpusetup("remove", "--node", "Pack", *here)
+    xpusetup("undo", top, "--to", "working", "--yes")
+    assert (head(top), head(top / "custom_nodes/Pack")) == started
+    assert installed(top / ".venv/Lib/site-packages").keys() & {"tool", "six"} == {"tool"}
 
 
 def test_a_portable_build_is_repaired_held_and_started(index, user_base):

@@ -48,6 +48,8 @@ def _rank(found: Finding) -> tuple[int, int]:
 def _explains(cause: Finding, other: Finding) -> bool:
     if is_of_loading(other.id):  # Each says what has really failed.
         return False
+    if cause.id == other.id == "requirement-left-out" and cause.severity != other.severity:
+        return False  # What is never taken is no part of why something cannot be had.
     if cause.id == other.id:
         return cause.scope == other.scope and (cause.fix == other.fix or not other.fix)
     if cause.severity != "error":

@@ -230,7 +230,10 @@ class _Change:
                 )
             return recorded
 
-        number = earlier.next_number if earlier and not desired.steps_back else None
+        states = None
+        if earlier and earlier.current:
+            back = desired.restores if desired.steps_back else None
+            states = earlier.current, back.number if back else earlier.next_number
         with swapping:
             swapped = transact(
                 environment,
@@ -238,7 +241,7 @@ class _Change:
                 fill=fill,
                 check=check,
                 moves=desired.moves,
-                state=number,
+                states=states,
             )
         if recorded:
             free_the_store(environment.checkout, recorded)

@@ -143,8 +143,8 @@ def create_environment(
 
 
 def is_to_be_completed(folder: Path, request: Request) -> bool:
-    is_built = not (folder / fresh.CREATING).exists()
-    return is_built and peek(folder / fresh.COMPLETING) == digest_of(request)
+    is_for_it = peek(folder / fresh.COMPLETING) == digest_of(request)
+    return is_for_it and not (folder / fresh.CREATING).exists()
 
 
 def digest_of(request: Request) -> str:

@@ -20,6 +20,7 @@ from xpusetup.model.matrix import Matrix
 from xpusetup.model.tables import Checkout
 from xpusetup.model.text import listing
 from xpusetup.model.versions import minor
+from xpusetup.stacks import frameworks
 from xpusetup.transaction import fresh, history, journal
 from xpusetup.transaction.history import Contents, History, Installed, Source
 from xpusetup.transaction.locking import exclusive
@@ -120,7 +121,12 @@ def _packages(
         installed = Installed(version=each.version, source=source, conda=each.conda)
         if installed == before.packages.get(name):
             yield name, before.packages[name]
-        elif source or each.conda or matrix.in_stack(name):
+        elif (
+            source
+            or each.conda
+            or name in matrix.runtime_names
+            or frameworks.index_of(name, each.version)
+        ):
             yield name, installed
         else:
             yield name, dataclasses.replace(installed, fingerprint=fingerprint(each))

@@ -49,20 +49,22 @@ class Undo:
         known = stored.noticing(contents)
         assert known.now
         target = self._named(to, known) if to else known.state(known.now.parent)
-        backup = journal.last_done(root)
-        done = journal.read(root, backup / journal.DONE) if backup else None
         if to and target and target.contents.is_same(contents):
             outcome = Outcome(environment=str(interpreter.address), changes=())
             return outcome.closing_with(f"It is as in state {target.number} already.")
-        # A backup from before there was a history has no number, and is all that there is to go by.
-        is_the_only_way = done and done.state is None and known.now.command == FOUND and not to
-        has_the_target = (
-            done
-            and done.state == known.current
-            and (not to or target is known.state(known.now.parent))
-        )
-        if backup and (is_the_only_way or has_the_target):
-            return self._from_the_backup(backup, known, target, jumps=bool(to))
+        # A backup from before there was a history has no numbers, and is all that there is to go by.
+        wanted = (target.number, known.current) if target else None
+        backups = journal.done(root) if target or known.now.command == FOUND else []
+        for backup in reversed(backups):
+            if journal.read(root, backup / journal.DONE).states != wanted:
+                continue
+            try:
+                progress = self._reversible(backup)
+            except RequestError:  # A later step back may have installed its files anew.
+                if backup == backups[-1]:
+                    raise
+            else:
+                return self._from_the_backup(backup, progress, known, target, jumps=bool(to))
         if not target:
             hint = f"`{fixes.command('history', interpreter)}` lists the states that it has."
             raise RequestError(f"{interpreter.address} has no backup, and no earlier state", hint)
@@ -80,16 +82,20 @@ class Undo:
             return state
         raise RequestError(message, f"{listed} `--to` takes the number of one, or `{WORKING}`.")
 
+    def _reversible(self, backup: Path) -> Progress:
+        root = self.interpreter.root
+        with self.doctor.reporter.working("Checking that nothing has changed since"):
+            progress = Progress(root, backup / journal.DONE)
+            require_reversible(progress, take_inventory(self.interpreter, os.environ))
+            if progress.journal.moves:
+                moves.require_reversible(progress.journal.moves, root)
+        return progress
+
     def _from_the_backup(
-        self, backup: Path, known: History, target: State | None, *, jumps: bool
+        self, backup: Path, progress: Progress, known: History, target: State | None, *, jumps: bool
     ) -> Outcome:
         interpreter, root, reporter = self.interpreter, self.interpreter.root, self.doctor.reporter
-        with reporter.working("Checking that nothing has changed since"):
-            progress = Progress(root, backup / journal.DONE)
-            require_reversible(progress, take_inventory(interpreter, os.environ))
-            done = progress.journal
-            if done.moves:
-                moves.require_reversible(done.moves, root)
+        done = progress.journal
         steps = [f"Take back the last `{done.command}`"]
         if names.MANIFEST in progress.expected and not progress.is_as_placed(names.MANIFEST):
             steps.append("Forget what was asked for after it, which needed no install")

@@ -1,7 +1,9 @@
 """What the installed packages, an application and its add-ons require of one another."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -10,7 +12,7 @@ from xpusetup.model.environment import AddOn, Environment
 from xpusetup.model.inventory import Distribution, Inventory
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import RequirementLine
-from xpusetup.model.versions import allows, applicable, without_labels
+from xpusetup.model.versions import allows, applicable, public, without_labels
 from xpusetup.stacks import frameworks
 from xpusetup.stacks.builds import as_served, serving
 
@@ -35,6 +37,9 @@ class Dependency:
     def contradicts(self, other: "Dependency") -> bool:
         both = self.requirement.specifier & other.requirement.specifier
         return self.name == other.name and both.is_unsatisfiable()
+
+    def is_below(self, release: str) -> bool:
+        return (self.requirement.specifier & f">={public(release)}").is_unsatisfiable()
 
     def __str__(self) -> str:
         return f"{self.needer} needs {self.wanted}"
@@ -75,6 +80,14 @@ def of_all(environment: Environment, matrix: Matrix) -> Iterator[Dependency]:
         for add_on in needs.add_ons:
             yield from of_lines(served(add_on.lines), add_on.title, add_on)
     yield from of_packages(inventory)
+
+
+def of_one_add_on_alone(environment: Environment, matrix: Matrix) -> set[str]:
+    """The packages for which nobody else has a use."""
+    users: defaultdict[str, set[Path | None]] = defaultdict(set)
+    for each in of_all(environment, matrix):
+        users[each.name].add(each.add_on.file if each.add_on else None)
+    return {name for name, files in users.items() if len(files) == 1 and None not in files}
 
 
 def unmet(inventory: Inventory, matrix: Matrix) -> Iterator[Dependency]:

@@ -44,7 +44,7 @@ def unfinished_build(folder: Path) -> Unfinished | None:
 
 
 def is_unfinished(folder: Path) -> bool:
-    return (folder / CREATING).exists() or (folder / COMPLETING).exists()
+    return any(os.path.lexists(folder / mark) for mark in (CREATING, COMPLETING))
 
 
 def is_free(folder: Path) -> bool:

@@ -28,6 +28,7 @@ from xpusetup.transaction.trash import Stamp, throw_away
 
 SCHEMA = 2  # A journal with no moves is written as 1, which earlier releases can take back.
 STARTED, PENDING, DONE = "started", "pending.json", "done.json"
+STEP_BACK = "step-back"  # It marks a change that installed an earlier state.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Journal:
     changes: tuple[Change, ...] = ()
     present: tuple[str, ...] = ()  # The distributions that were there before.
     moves: Moves | None = None  # They come before the renames.
-    state: int | None = None  # The number that the history has for its result.
+    states: tuple[int, int] | None = None  # Their numbers in the history, before it and after.
 
     @property
     def reversal(self) -> tuple[Change, ...]:
@@ -56,9 +57,12 @@ def change_folders(root: Path) -> list[Path]:
     return [state / number for number in numbers if inside(root, state / number / DONE)]
 
 
+def done(root: Path) -> list[Path]:
+    return [folder for folder in change_folders(root) if (folder / DONE).exists()]
+
+
 def last_done(root: Path) -> Path | None:
-    done = [folder for folder in change_folders(root) if (folder / DONE).exists()]
-    return done[-1] if done else None
+    return next(reversed(done(root)), None)
 
 
 def pending(root: Path) -> list[Path]:
@@ -151,11 +155,15 @@ def finish_recording(root: Path) -> None:
 
 
 def tidy(root: Path) -> None:
-    """Keep the last backup alone. One whose journal is pending is never given up."""
+    """Keep the last backup and, beside a step back, the one that the next step may need.
+
+    One whose journal is pending is never given up.
+    """
     finish_recording(root)
-    kept = last_done(root)
+    backups = done(root)
+    kept = backups[-1:] + backups[:1] * bool(backups and (backups[-1] / STEP_BACK).exists())
     for folder in change_folders(root):
-        if folder != kept and not (folder / PENDING).exists():
+        if folder not in kept and not (folder / PENDING).exists():
             discard(folder)
     with contextlib.suppress(OSError):
         (root / names.STATE_FOLDER).rmdir()

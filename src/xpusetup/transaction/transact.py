@@ -40,7 +40,7 @@ def transact(
     fill: Callable[[Path], Plan],
     check: Callable[[], History | None],
     moves: Sequence[Move] = (),
-    state: int | None = None,
+    states: tuple[int, int] | None = None,
 ) -> Swapped:
     """`fill` stages the packages and gives the plan, and `check` gives the history with the result.
 
@@ -56,7 +56,9 @@ def transact(
         plan = fill(stage)
         write_managed_files(plan.managed, root, stage)
         write_patches(plan.patches, root, stage)
-        renames = dataclasses.replace(plan_renames(environment, plan, command, stage), state=state)
+        renames = dataclasses.replace(
+            plan_renames(environment, plan, command, stage), states=states
+        )
         if moves:
             stored = Moves.of(moves, root)
             require_possible(stored, root)
@@ -66,6 +68,8 @@ def transact(
             leaving.update(stamps(root, source))
         require_unused((root / name for name in leaving), interpreter)
         _require_unchanged(environment)
+        if states and states[1] < states[0]:
+            (folder / journal.STEP_BACK).touch()
         journal.write(folder, renames)
         journal.perform(root, renames)
         if recorded := check():

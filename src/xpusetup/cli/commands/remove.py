@@ -40,9 +40,7 @@ def remove(
 ) -> Outcome:
     """Uninstall packages that nothing else needs, or add-ons."""
     if bool(packages) == bool(nodes):
-        raise RequestError(
-            "`remove` takes either packages or `--node`", "See `xpusetup remove --help`."
-        )
+        raise RequestError("`remove` takes either packages or `--node`", "Name one or the other.")
     doctor = Doctor(general.matrix, general.console, verifies=not no_verify)
     interpreter, checkout = general.finder(app).interpreter(env, to_change=not dry_run)
     with (

@@ -203,11 +203,13 @@ def _with_a_launcher(
     *,
     dry_run: bool,
 ) -> Outcome:
-    checkout = _application(finder.find(env).checkout, words, finder)
+    found = finder.find(env)
+    checkout = _application(found.checkout, words, finder)
     if dry_run:
         return Outcome(steps=(f"Write {launcher_of(checkout)}",)).closing_with(NOTHING_CHANGED)
+    is_its_own = found.guessed or found.folder.resolve() == home(checkout).resolve()
     named = {
-        "--env": env and env.absolute(),
+        "--env": None if is_its_own else found.folder.absolute(),
         "--app": finder.app,
         "--matrix": matrix_folder and matrix_folder.absolute(),
     }

@@ -39,7 +39,8 @@ def undo(
     reporter = general.console
     if to is not None and (discard or not to):
         raise RequestError(
-            "`--to` takes a state, and does not go with `--discard`", "See `xpusetup undo --help`."
+            "`--to` takes a state, and does not go with `--discard`",
+            "Give a number or `working`, or leave it out.",
         )
     interpreter, checkout = general.finder(app).interpreter(path, to_change=not dry_run)
     if interpreter.guessed:
@@ -77,15 +78,16 @@ def _discard(
     reporter: Reporter, interpreter: Interpreter, outcome: Outcome, *, dry_run: bool
 ) -> Outcome:
     root = interpreter.root
-    if not (folder := journal.last_done(root)):
+    if not (folders := journal.done(root)):
         raise RequestError(f"{interpreter.address} has no backup", "Only the last change has one.")
-    backup = sum(length for _, (length, _) in stamps(folder, "backup"))
+    backup = sum(length for each in folders for _, (length, _) in stamps(each, "backup"))
     proposal = dataclasses.replace(outcome, steps=(f"Delete the backup of {size(backup)}",))
     if dry_run:
         return proposal.closing_with(NOTHING_CHANGED)
     reporter.confirm(proposal)
     with reporter.working("Deleting the backup"):
-        journal.discard(folder)
+        for folder in folders:
+            journal.discard(folder)
         trash.empty(root)  # The user wants the room now.
     journal.tidy(root)
     return proposal.closing_with("The backup is gone.")

@@ -1,12 +1,15 @@
 """Two that need different versions of one package, and the commands that keep either of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from xpusetup.files import shortened
 from xpusetup.model import fixes
-from xpusetup.model.environment import Environment
+from xpusetup.model.environment import AddOn, Environment
+from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.matrix import Matrix
 from xpusetup.model.request import asked_for
+from xpusetup.model.text import unique
 from xpusetup.stacks.dependencies import Dependency, dependents
 
 
@@ -30,6 +33,22 @@ def disagreement(unmet: Sequence[Dependency], others: Iterable[Dependency]) -> D
             if each.name == other.name and each.contradicts(other):
                 return Disagreement(each, other)
     return None
+
+
+def stale_choice(add_on: AddOn, packages: Collection[str], interpreter: Interpreter) -> list[str]:
+    """For one that asks for older versions of these than others use."""
+    files = unique(
+        shortened(line.file) for line in add_on.unmet if line.file and line.name in packages
+    )
+    choice = [
+        "Nothing, if it works as it is. To give it the older versions, for all that use them:",
+        fixes.add(
+            [word for file in files or [add_on.file] for word in ("-r", str(file))], interpreter
+        ),
+    ]
+    if add_on.folder:
+        choice += ["To do without it:", fixes.on_add_on("remove", add_on.folder, interpreter)]
+    return choice
 
 
 def giving_up(

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from xpusetup.doctor.checks.disagreements import disagreement
+from xpusetup.doctor.checks.disagreements import disagreement, stale_choice
 from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import Environment
 from xpusetup.model.findings import Finding
 from xpusetup.model.machine import Host
 from xpusetup.model.matrix import Matrix
+from xpusetup.model.versions import is_valid
 from xpusetup.stacks import dependencies
 from xpusetup.stacks.dependencies import Dependency
 
@@ -44,9 +45,20 @@ def of_add_ons(environment: Environment, host: Host, matrix: Matrix) -> Iterator
                 "requirement-unmet",
                 "warning",
                 summary.replace("the add-on", "The add-on", 1),
-                fix=_with_the_choice([each], environment, matrix),
+                fix=_with_the_choice([each], environment, matrix)
+                or _if_stale(each, environment, matrix),
                 packages=[each.name],
             )
+
+
+def _if_stale(unmet: Dependency, environment: Environment, matrix: Matrix) -> list[str]:
+    """`repair` would not take that package down unasked."""
+    installed = environment.inventory.version(unmet.name)
+    if not (unmet.add_on and installed and is_valid(installed) and unmet.is_below(installed)):
+        return []
+    if unmet.name in dependencies.of_one_add_on_alone(environment, matrix):
+        return []
+    return stale_choice(unmet.add_on, [unmet.name], environment.interpreter)
 
 
 def _in_words(unmet: Dependency, environment: Environment) -> str:

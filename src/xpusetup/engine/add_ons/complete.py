@@ -16,7 +16,7 @@ from xpusetup.engine.repair.retries import Retries
 from xpusetup.model.catalog import finding
 from xpusetup.model.environment import AddOn, Environment
 from xpusetup.model.errors import XpusetupError
-from xpusetup.model.text import abridged, listing
+from xpusetup.model.text import count, listing
 from xpusetup.transaction import journal
 from xpusetup.uv.failures import BuildError
 
@@ -33,9 +33,7 @@ class Completion:
         add_ons = needs.add_ons if needs else ()
         if not add_ons:
             return created
-        self.doctor.reporter.progress(
-            f"Adding the packages of {abridged(each.title for each in add_ons)}"
-        )
+        self.doctor.reporter.progress(f"Adding the packages of {count(len(add_ons), 'add-on')}")
         retries = Retries(created.environment, self.doctor.reporter)
         once = partial(self._add, created, add_ons, retries)
         applied = retries.sparing_the_rest(once, add_ons, (BuildError,))

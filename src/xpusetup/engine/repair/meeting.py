@@ -2,11 +2,11 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
-from xpusetup.engine.repair.goals import Goal, not_met
+from xpusetup.engine.repair.goals import Goal, Lines, not_met
 from xpusetup.engine.repair.resolving import resolve_giving_way
 from xpusetup.engine.repair.stale import (
     StaleError,
@@ -19,7 +19,7 @@ from xpusetup.engine.resolver import Resolved
 from xpusetup.model.errors import OperationError, RequestError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.request import RequirementLine
-from xpusetup.model.text import quote
+from xpusetup.model.text import quote, unique
 from xpusetup.model.versions import public
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.failures import BuildError, ConflictError
@@ -30,7 +30,7 @@ def meet(desired: DesiredState, goals: Sequence[Goal], pins: Pins, chooser: Choo
         return resolve_giving_way(desired, pins, chooser, may_overrule=True)
     search = _Search(desired, pins, chooser)
     resolved = _smallest(search.best(goals), goals, pins, chooser)
-    outcome = resolved.outcome.also_finding(search.left_out.values())
+    outcome = resolved.outcome.also_finding(search.reasons())
     return dataclasses.replace(resolved, outcome=outcome)
 
 
@@ -39,7 +39,7 @@ class _Search:
         self.start = self.desired = desired  # The second grows by each goal that is met.
         self.pins, self.chooser, self.reporter = pins, chooser, chooser.installer.reporter
         self.floors = floors_of(desired, chooser.matrix)
-        self.left_out: dict[object, Finding] = {}  # By goal, for its first failure.
+        self.left_out: dict[object, tuple[Goal, Finding]] = {}  # By goal, for its first failure.
 
     def best(self, goals: Sequence[Goal]) -> Resolved:
         first = [goal for goal in goals if not goal.add_on]
@@ -54,6 +54,14 @@ class _Search:
             while group:
                 group = self._take(group)
         return self._resolve(self.desired, explains=True)
+
+    def reasons(self) -> Iterator[Finding]:
+        """Each is about the packages that its goal has not got in the end."""
+        met = {line.requirement for line in self.desired.requirements.others}
+        for goal, found in self.left_out.values():
+            lacking = {each.name for each in goal.unmet if each.requirement not in met}
+            packages = tuple(name for name in found.packages if name in lacking)
+            yield dataclasses.replace(found, packages=packages or found.packages)
 
     def _unless_stale(self, goal: Goal, first: Sequence[Goal]) -> list[Goal]:
         """Where nobody can be asked, a pin that is plainly too old takes no resolution."""
@@ -87,19 +95,30 @@ class _Search:
         key = goal.title, *(each.name for each in goal.unmet)
         if key not in self.left_out:
             self.left_out[key] = (
-                stale_warning(goal, error, self.start)
-                if isinstance(error, StaleError)
-                else not_met(goal, error, self.start, self.chooser)
+                goal,
+                (
+                    stale_warning(goal, error, self.start)
+                    if isinstance(error, StaleError)
+                    else not_met(goal, error, self.start, self.chooser)
+                ),
             )
         if goal.is_required:
             message = f"The requirements of the new {goal.title} cannot be met here"
             hint = f"Nothing was changed. To update the rest, add `--except {quote(goal.title, 'cmd')}`."
-            raise RequestError(message, hint, findings=[self.left_out[key]])
-        ways = goal.ways[1:]
-        if isinstance(error, StaleError) and not ways:  # One of its packages is the stale one.
-            harmless = [line for line in goal.ways[0] if line.name not in error.mentioned]
-            ways = [harmless] if 0 < len(harmless) < len(goal.ways[0]) else []
+            raise RequestError(message, hint, findings=[self.left_out[key][1]])
+        ways = unique(filter(None, [self._without_the_culprits(goal, error), *goal.ways[1:]]))
         return [dataclasses.replace(goal, ways=ways)] if ways else []
+
+    def _without_the_culprits(self, goal: Goal, error: XpusetupError) -> Lines:
+        """An add-on's way, less the versions that the error is about. Empty if it names none."""
+        missing = goal.add_on.missing if goal.add_on else ()
+        culprits = [line for line in goal.ways[0] if goal.add_on and line.name in _mentioned(error)]
+        if pinned := [line for line in culprits if line.specifier and not line.hashes]:
+            kept = (line for line in goal.ways[0] if line in missing or line not in pinned)
+            return tuple(line.in_any_version() if line in pinned else line for line in kept)
+        if culprits and isinstance(error, StaleError):  # One of its packages is the stale one.
+            return tuple(line for line in goal.ways[0] if line not in culprits)
+        return ()
 
     def _with(self, goals: Sequence[Goal], *, explains: bool = False) -> Resolved:
         desired = self.desired
@@ -123,16 +142,19 @@ class _Search:
         )
 
 
-def _is_suspect(goal: Goal, error: XpusetupError) -> bool:
+def _mentioned(error: XpusetupError) -> frozenset[str]:
     if isinstance(error, ConflictError):
-        mentioned = error.failure.mentioned
-    elif isinstance(error, BuildError | StaleError):
-        mentioned = error.mentioned
-    else:  # A file may name an index or an address of its own, which is gone.
-        has_a_url = not all(line.is_for_an_index for line in goal.ways[0])
-        return bool(goal.sources.locations or has_a_url or goal.of == "application")
-    asked = {line.name for line in goal.ways[0]}
-    return any(each.name in mentioned and each.name in asked for each in goal.unmet)
+        return error.failure.mentioned
+    return error.mentioned if isinstance(error, BuildError | StaleError) else frozenset()
+
+
+def _is_suspect(goal: Goal, error: XpusetupError) -> bool:
+    if mentioned := _mentioned(error):
+        asked = {line.name for line in goal.ways[0]}
+        return any(each.name in mentioned and each.name in asked for each in goal.unmet)
+    # A file may name an index or an address of its own, which is gone.
+    has_a_url = not all(line.is_for_an_index for line in goal.ways[0])
+    return bool(goal.sources.locations or has_a_url or goal.of == "application")
 
 
 def _apart(goals: list[Goal], suspects: list[Goal]) -> list[list[Goal]]:

@@ -1,15 +1,12 @@
 """An add-on that would take a package down for everybody. Only the user may choose that."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from xpusetup.doctor.checks.disagreements import disagreement
+from xpusetup.doctor.checks.disagreements import disagreement, stale_choice
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.downgrades import Downgrade
 from xpusetup.engine.repair.goals import Goal
 from xpusetup.engine.resolver import Resolved
-from xpusetup.files import shortened
-from xpusetup.model import fixes
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import RequestError
 from xpusetup.model.findings import Finding
@@ -44,17 +41,16 @@ class StaleError(RequestError):
 def floors_of(desired: DesiredState, matrix: Matrix) -> dict[str, str]:
     """The installed versions, less those of the packages that one add-on alone has a use for."""
     environment = desired.existing
-    users: defaultdict[str, set[object]] = defaultdict(set)
-    for each in dependencies.of_all(environment, matrix) if environment.application else ():
-        users[each.name].add(each.add_on.file if each.add_on else None)
-    for name in asked_for(desired.manifest.own_lines):
-        users[name].add(None)
+    if not environment.application:
+        return {}
+    free = dependencies.of_one_add_on_alone(environment, matrix) - {
+        *asked_for(desired.manifest.own_lines)
+    }
+    versions = environment.inventory.versions
     return {
         name: installed
-        for name, installed in environment.inventory.versions.items()
-        if (None in users[name] or len(users[name]) != 1)
-        and is_valid(installed)
-        and not matrix.in_stack(name)
+        for name, installed in versions.items()
+        if is_valid(installed) and not (name in free or matrix.in_stack(name))
     }
 
 
@@ -82,8 +78,7 @@ def evidently_stale(
     too_old = [
         each
         for each in goal.unmet
-        if each.name in (asked & floors.keys()) - moving
-        and (each.requirement.specifier & f">={public(floors[each.name])}").is_unsatisfiable()
+        if each.name in (asked & floors.keys()) - moving and each.is_below(floors[each.name])
     ]
     if not too_old or disagreement(too_old, dependencies.of_all(desired.existing, matrix)):
         return None
@@ -97,18 +92,9 @@ def evidently_stale(
 
 def stale_warning(goal: Goal, error: StaleError, desired: DesiredState) -> Finding:
     assert goal.add_on
-    interpreter, folder = desired.existing.interpreter, goal.add_on.folder
     culprits = [line for line in goal.add_on.unmet if line.name in error.mentioned]
-    files = sorted({str(shortened(line.file)) for line in culprits if line.file}) or [
-        str(goal.add_on.file)
-    ]
     kept = abridged(f"{each.name} {each.better}" for each in error.downgrades)
-    fix = [
-        "Nothing, if it works as it is. To give it the older versions, for all that use them:",
-        fixes.add([word for file in files for word in ("-r", file)], interpreter),
-    ]
-    if folder:
-        fix += ["To do without it:", fixes.on_add_on("remove", folder, interpreter)]
+    fix = stale_choice(goal.add_on, error.mentioned, desired.existing.interpreter)
     return finding(
         "add-on-stale",
         "warning",
