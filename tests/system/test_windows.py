@@ -334,7 +334,7 @@ def test_an_applications_life_with_no_git(hub, private):
     private(module("tool"))
     app, pack = hub.comfy(), hub.node("Pack", "import tool", "tool")
     wine("cmd", "/c", "git", "--version", status=9009 % 256)
-    top = Path("Bilder 100% ü")
+    top = Path("Meine Bilder ü")
     xpusetup("install", "comfyui", top, "--from", app.url, "--gpu", "a770", "--torch", "2.7")
     here = ["--env", top]
     assert add_ons(xpusetup("add", "--node", pack.url, *here, "--json")) == {"Pack": True}

@@ -152,7 +152,8 @@ def completed(planned: Outcome, check: Outcome) -> Outcome:
 def brief_on_the_machine(outcome: Outcome) -> Outcome:
     """For the commands of every day. What is wrong with the machine is the same each time."""
     known = tuple(each for each in outcome.findings or () if each.scope == "machine")
-    return with_what_is_missing(dataclasses.replace(outcome, for_programs_only=known))
+    told = (*outcome.for_programs_only, *known)
+    return with_what_is_missing(dataclasses.replace(outcome, for_programs_only=told))
 
 
 def with_what_is_missing(outcome: Outcome) -> Outcome:

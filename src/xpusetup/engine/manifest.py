@@ -72,7 +72,8 @@ class Manifest:
         means since. Nor has a line for the stack, which moves only as a whole.
         """
         for line in self.lines:
-            if not line.applies(inventory.markers):
+            is_bare = line.is_for_an_index and not (line.specifier or line.extras)
+            if is_bare or not line.applies(inventory.markers):
                 continue
             line = as_served(line, inventory, matrix)
             for name, specifier in _limits_of(line, inventory):

@@ -120,7 +120,7 @@ class Inventory:
     def versions(self) -> dict[str, str]:
         return {name: each.version for name, each in self.by_name.items()}
 
-    @property
+    @cached_property
     def markers(self) -> dict[str, str]:
         return markers(self.platform, self.python)
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -59,7 +60,7 @@ class RequirementLine:
         """A requirement that xpusetup itself adds to the user's."""
         return cls(text, option=option, place=place, requirement=Requirement(text))
 
-    @property
+    @cached_property
     def name(self) -> str:
         return canonicalize_name(self.requirement.name) if self.requirement else ""
 
