@@ -198,6 +198,13 @@ def own_matrix(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def comfy_at_home(hub, own_matrix):
+    """ComfyUI's row names a repository on the loopback."""
+    rows, url = own_matrix / "applications.toml", hub.comfy().url
+    rows.write_text(rows.read_text().replace("https://github.com/Comfy-Org/ComfyUI", url))
+
+
+@pytest.fixture
 def gcc():
     tools.need(compiler("linux"), "gcc")
 

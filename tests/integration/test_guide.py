@@ -56,11 +56,7 @@ def test_from_a_bare_machine_to_the_applications_start():
     assert started_with(shown) == ["main.py"]
 
 
-def test_from_an_empty_folder_to_the_application_that_is_picked(ready, hub, own_matrix):
-    rows = own_matrix / "applications.toml"
-    rows.write_text(
-        rows.read_text().replace("https://github.com/Comfy-Org/ComfyUI", hub.comfy().url)
-    )
+def test_from_an_empty_folder_to_the_application_that_is_picked(ready, comfy_at_home):
     shown = converse(ready, "eleven", "1", "y", "y", "y")
     assert "Install Fooocus, which has no Intel GPU support" in shown
     assert offers(shown) == ["xpusetup install comfyui", LAUNCHER, "xpusetup run"]

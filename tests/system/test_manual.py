@@ -61,7 +61,7 @@ def test_the_transcript_is_real():
 
 
 @pytest.mark.usefixtures("small_runtime")
-def test_the_readmes_commands(index, private):
+def test_the_readmes_commands(index, private, comfy_at_home):
     private(Wheel("transformers", "5", ["numpy"]))
     desk = Desk("ubuntu-24.04", driver=True)
     write(Path(), {"requirements.txt": "torch==2.7.1+cu128\n", "main.py": PROGRAM})
@@ -89,13 +89,14 @@ def test_the_command_for_a_clone():
 
 
 @pytest.mark.usefixtures("small_runtime")
-def test_the_walk_through():
+def test_the_walk_through(comfy_at_home):
     desk = Desk("ubuntu-24.04")
-    application("comfyui")
     answers = {"xpusetup": ["n"], "xpusetup driver --install": ["y"]}
     commands = to_run(FIRST_STEPS)
-    assert len(commands) == 8
+    assert len(commands) == 9
     for command in commands:
-        shown = typed_at(desk, command, *answers.get(command, ()))
+        # The guide offers one of these two, and `install` has made the environment.
+        status = 2 if command == "xpusetup create" else 0
+        shown = typed_at(desk, command, *answers.get(command, ()), status=status)
     assert "Arc A770" in shown
     assert "numpy" in Env(".venv").installed
