@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-import urllib3
 from dulwich import errors
 from dulwich.client import GitClient, HTTPUnauthorized, get_transport_and_path
 from dulwich.config import StackedConfig
@@ -119,7 +118,7 @@ class Remotes:
         self, url: Url, repository: Repository | None = None
     ) -> Iterator[tuple[GitClient, str]]:
         config = repository.repo.get_config_stack() if repository else StackedConfig.default()
-        pool = cast(urllib3.PoolManager, self._pool)
+        pool: Any = self._pool
         try:
             yield get_transport_and_path(url.reveal(), config, quiet=True, pool_manager=pool)
         except errors.NotGitRepository:
@@ -140,7 +139,9 @@ class _Pool:
 
     def request(
         self, method: str, url: str, *, headers: Mapping[str, str], body: Any = None, **_: object
-    ) -> urllib3.HTTPResponse:
+    ) -> Any:
+        import urllib3  # Its import opens a socket, which most commands have no need of.
+
         content = body if body is None or isinstance(body, bytes) else b"".join(body)
         answer = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
         status, kind, reached = self._exchange(method, Url(url), headers, content, answer)

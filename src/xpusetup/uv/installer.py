@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
 from xpusetup.disk import scratch_folder
 from xpusetup.environment.distributions import RECORD_NAME, complete_record
 from xpusetup.environment.interpreter import locate, query
+from xpusetup.git.remote import Remotes
 from xpusetup.model.interpreter import Interpreter
 from xpusetup.model.lock import Entry
 from xpusetup.model.matrix import Matrix
@@ -50,9 +51,6 @@ from xpusetup.uv.output import read_failure
 from xpusetup.uv.process import ShownUvError, Uv, UvError
 from xpusetup.uv.projects import project_indexes
 from xpusetup.uv.search import Search
-
-if TYPE_CHECKING:
-    from xpusetup.git.remote import Remotes
 
 T = TypeVar("T")
 _BUILD_ROLES: tuple[Role, ...] = ("core", "companion", "compiler")
@@ -98,10 +96,8 @@ class Installer(AbstractContextManager["Installer"]):
         return Lookups(self._uv, self.search)
 
     @cached_property
-    def remotes(self) -> "Remotes":
+    def remotes(self) -> Remotes:
         """Repositories are reached as the indexes are."""
-        from xpusetup.git.remote import Remotes  # Few commands need it, and it is slow to load.
-
         return Remotes(lambda *request: self.search.session.exchange(*request))
 
     @cached_property
