@@ -117,8 +117,8 @@ def test_a_redirect_is_followed_and_a_password_is_neither_shown_nor_stored(hub):
         ("os.rename", ".git", 2, 1),
         ("os.rename", "xpusetup-file", 3, 1),
         ("os.remove", "fetching", 1, 1),
-        ("os.remove", "creating", 2, 1),
-        ("os.remove", "completing", 2, 1),
+        ("os.remove", "/creating", 1, 1),
+        ("os.remove", "/completing", 1, 1),
     ],
 )
 def test_after_a_kill_the_same_command_goes_on(hub, event, text, count, fetches):
@@ -136,6 +136,14 @@ def test_a_create_that_was_killed_among_the_add_ons_goes_on(hub, private):
     killed("os.rename", "good", 1, "create", *SMALL)
     assert "Going on where" in xpusetup("create", *SMALL).err
     assert start(Env(".venv")) == (0, {"a": True})
+    assert "already an environment" in xpusetup("create", *SMALL, status=2).err
+
+
+@pytest.mark.parametrize("then", [["create"], ["run"], ["add", "six"]])
+def test_a_create_that_was_cut_off_in_its_last_step_is_ended_by_any_use(hub, then):
+    git(".", "clone", hub.comfy().url, ".")
+    killed("os.remove", "/completing", 1, "create", *SMALL)
+    xpusetup(*then)
     assert "already an environment" in xpusetup("create", *SMALL, status=2).err
 
 

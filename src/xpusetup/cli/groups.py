@@ -47,6 +47,29 @@ class StackOptions:
         return Request(**{**vars(self), "gpus": tuple(self.gpus or ())})
 
 
+@dataclass(frozen=True, kw_only=True)
+class NewEnvironment:
+    stack: StackOptions
+    python: options.Python = None
+    framework: options.Framework = None
+    packages: options.Packages = None
+    files: options.Files = None
+    platforms: options.Platforms = None
+    driver: options.Driver = None
+
+    @property
+    def request(self) -> Request:
+        return dataclasses.replace(
+            self.stack.request,
+            python=self.python,
+            framework=self.framework,
+            packages=tuple(self.packages or ()),
+            files=tuple(self.files or ()),
+            platforms=options.as_systems(self.platforms),
+            driver=self.driver,
+        )
+
+
 def matrix_in(folder: Path | None) -> Matrix:
     matrix = load_matrix(folder)
     keep_public(matrix.foreign_hosts)

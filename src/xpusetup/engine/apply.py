@@ -243,6 +243,8 @@ class _Change:
                 moves=desired.moves,
                 states=states,
             )
+        if self.command != "create":  # The user has gone on with one that was cut off.
+            (root / fresh.COMPLETING).unlink(missing_ok=True)
         if recorded:
             free_the_store(environment.checkout, recorded)
         findings = [*conda_overlap(swapped.conda_packages), *self._overlaps(applied.environment)]

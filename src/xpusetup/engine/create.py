@@ -143,7 +143,12 @@ def create_environment(
 
 
 def is_to_be_completed(folder: Path, request: Request) -> bool:
-    is_for_it = peek(folder / fresh.COMPLETING) == digest_of(request)
+    """A request with no options, as the guide's is, goes on with any."""
+    begun, is_plain = (
+        peek(folder / fresh.COMPLETING),
+        dataclasses.replace(request, platforms=()) == Request(),
+    )
+    is_for_it = bool(begun) and (is_plain or begun == digest_of(request))
     return is_for_it and not (folder / fresh.CREATING).exists()
 
 

@@ -71,7 +71,7 @@ def notice(
 ) -> None:
     """For `run`, which nothing about the history may stop."""
     root = interpreter.root
-    if not (checkout or interpreter.state.is_dir()) or fresh.is_unfinished(root):
+    if not (checkout or interpreter.state.is_dir()) or fresh.unfinished_build(root):
         return
     with contextlib.suppress(RequestError, OSError):
         stored = history.read(root)
@@ -84,6 +84,8 @@ def notice(
             journal.finish_recording(root)
             if history.read(root) == stored and not journal.pending(root):
                 history.write(now, history.path_in(root))
+            if is_working:
+                (root / fresh.COMPLETING).unlink(missing_ok=True)
 
 
 def free_the_store(checkout: Checkout | None, recorded: History) -> None:

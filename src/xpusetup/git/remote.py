@@ -97,7 +97,7 @@ class Remotes:
             head = _first_head(repository, url, wanted, default)
             if branch := head.branch or wanted.branch or default:
                 repository.configure("branch", branch, remote=ORIGIN, merge=BRANCHES + branch)
-            Worktree(repository).switch(None, head)
+            Worktree(repository).switch(repository.head if repository.has_a_head else None, head)
             submodules = list(repository.submodules(head.commit))
             for name, _, address, _ in submodules:
                 repository.configure("submodule", name, active="true", url=address.public)

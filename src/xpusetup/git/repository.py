@@ -10,6 +10,7 @@ from pathlib import Path
 from dulwich import errors
 from dulwich.config import ConfigFile, parse_submodules
 from dulwich.file import FileLocked
+from dulwich.filters import FilterError
 from dulwich.object_store import iter_tree_contents, peel_sha
 from dulwich.objects import S_ISGITLINK, Blob, Commit, ObjectID, TreeEntry
 from dulwich.refs import HEADREF, Ref
@@ -24,7 +25,7 @@ ORIGIN = "origin"
 BRANCHES, TAGS, REMOTES = "refs/heads/", "refs/tags/", "refs/remotes/"
 _UNREADABLE = (
     *(errors.NotGitRepository, errors.FileFormatException, errors.ChecksumMismatch),
-    *(UnsupportedExtension, UnsupportedVersion, FileLocked, KeyError, ValueError),
+    *(UnsupportedExtension, UnsupportedVersion, FileLocked, FilterError, KeyError, ValueError),
 )
 
 
@@ -53,12 +54,16 @@ class Repository:
         self.control = Path(repo.controldir())
 
     @property
+    def has_a_head(self) -> bool:
+        return bool(self.repo.refs.follow(HEADREF)[1])
+
+    @property
     def head(self) -> Head:
-        *_, name = (followed := self.repo.refs.follow(HEADREF))[0]
-        if not followed[1]:
+        (*_, name), commit = self.repo.refs.follow(HEADREF)
+        if not commit:
             raise KeyError("HEAD")
         branch = os.fsdecode(name).removeprefix(BRANCHES) if name != HEADREF else None
-        return Head(followed[1].decode(), branch)
+        return Head(commit.decode(), branch)
 
     def setting(self, section: str, subsection: str, name: str) -> str:
         try:

@@ -87,7 +87,7 @@ def change_of(folder: str, title: str, old: Revision | None, new: Revision | Non
 class State:
     number: int
     parent: int | None
-    time: str
+    time: datetime.datetime
     command: str
     changes: tuple[Change, ...]  # From its parent.
     contents: Contents
@@ -122,7 +122,7 @@ class History:
         new = State(
             number=self.next_number,
             parent=self.current,
-            time=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            time=datetime.datetime.now().astimezone().replace(microsecond=0),
             command=command,
             changes=contents.changes_from(self.now.contents) if self.now else (),
             contents=contents,

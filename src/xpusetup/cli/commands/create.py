@@ -1,11 +1,10 @@
 """`create`"""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 from xpusetup.cli import options
-from xpusetup.cli.groups import StackOptions
+from xpusetup.cli.groups import NewEnvironment
 from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.create import create_environment, creating, is_to_be_completed, provisional
@@ -28,25 +27,11 @@ def create(
     dry_run: options.DryRun = False,
     no_verify: options.NoVerify = False,
     guard: options.Guard = None,
-    stack: StackOptions,
-    python: options.Python = None,
-    framework: options.Framework = None,
-    packages: options.Packages = None,
-    files: options.Files = None,
-    platforms: options.Platforms = None,
-    driver: options.Driver = None,
+    new: NewEnvironment,
     general: WithIndexes,
 ) -> Outcome:
     """Make a new environment with a known-good stack."""
-    request = dataclasses.replace(
-        stack.request,
-        python=python,
-        framework=framework,
-        packages=tuple(packages or ()),
-        files=tuple(files or ()),
-        platforms=options.as_systems(platforms),
-        driver=driver,
-    )
+    request = new.request
     doctor = general.doctor(no_verify=no_verify)
     folder, checkout = general.finder(app).place(path)
     if not dry_run:

@@ -1,6 +1,5 @@
 """`history`"""
 
-import datetime
 import os
 
 from xpusetup.cli import options
@@ -29,13 +28,13 @@ def history(
     rows = [("State", "When", "Command", "Marks", "Changes")]
     for state in states:
         marks = ["now"] * (state.number == known.current) + ["working"] * state.working
-        when = datetime.datetime.fromisoformat(state.time).astimezone().strftime("%Y-%m-%d %H:%M")
+        when = state.time.astimezone().strftime("%Y-%m-%d %H:%M")
         command = _IN_WORDS.get(state.command, state.command)
         rows.append((str(state.number), when, command, ", ".join(marks), _summary(state)))
     entries = [
         {
             "number": state.number,
-            "time": state.time,
+            "time": state.time.isoformat(),
             "command": state.command,
             "changes": list(map(change_json, state.changes)),
             "working": state.working,

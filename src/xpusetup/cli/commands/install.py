@@ -9,7 +9,7 @@ from xpusetup.apps import installation
 from xpusetup.apps.add_ons import revision_of
 from xpusetup.apps.checkouts import home, to_install
 from xpusetup.cli import options
-from xpusetup.cli.groups import StackOptions
+from xpusetup.cli.groups import NewEnvironment
 from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.create import create_environment, creating, is_to_be_completed, provisional
@@ -48,25 +48,11 @@ def install(
     dry_run: options.DryRun = False,
     no_verify: options.NoVerify = False,
     guard: options.Guard = None,
-    stack: StackOptions,
-    python: options.Python = None,
-    framework: options.Framework = None,
-    packages: options.Packages = None,
-    files: options.Files = None,
-    platforms: options.Platforms = None,
-    driver: options.Driver = None,
+    new: NewEnvironment,
     general: WithIndexes,
 ) -> Outcome:
     """Fetch an application, make its environment, and see that it loads."""
-    request = dataclasses.replace(
-        stack.request,
-        python=python,
-        framework=framework,
-        packages=tuple(packages or ()),
-        files=tuple(files or ()),
-        platforms=options.as_systems(platforms),
-        driver=driver,
-    )
+    request = new.request
     doctor, console = general.doctor(no_verify=no_verify), general.console
     application = to_install(
         name, load_applications(general.matrix_folder), from_git=bool(source or ref)
