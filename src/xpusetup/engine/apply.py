@@ -1,4 +1,4 @@
-"""Carry a plan out: as a transaction in an environment that exists, or straight into a new folder."""
+"""Carry a plan out in an environment that exists, as a transaction."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -22,10 +22,10 @@ from xpusetup.engine.states import (
 )
 from xpusetup.engine.verify import load_result, maybe_new_failures, require_no_loss
 from xpusetup.environment.changes import overlap_warnings, with_versions
-from xpusetup.environment.distributions import has_changed, take_inventory
+from xpusetup.environment.distributions import has_changed
 from xpusetup.environment.files import shared_files
 from xpusetup.environment.fingerprints import fingerprint
-from xpusetup.environment.interpreter import locate, query
+from xpusetup.environment.interpreter import query
 from xpusetup.files import peek
 from xpusetup.model import names
 from xpusetup.model.environment import Environment
@@ -34,25 +34,12 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.inventory import Distribution
 from xpusetup.model.loads import Load
 from xpusetup.model.plan import ManagedFiles, Plan
-from xpusetup.model.tables import Checkout
-from xpusetup.model.text import listing
 from xpusetup.transaction import fresh
 from xpusetup.transaction.history import History
 from xpusetup.transaction.managed.files import managed_files_for
-from xpusetup.transaction.managed.hook import with_preloads
 from xpusetup.transaction.staging import leave_to_conda, stage_packages, staged, write_managed_files
 from xpusetup.transaction.transact import transact
-from xpusetup.transaction.trash import remove
 from xpusetup.uv.installer import Installer
-from xpusetup.uv.jobs import Python
-
-
-@dataclass(frozen=True, kw_only=True)
-class NewFolder:
-    path: Path
-    python: Python
-    checkout: Checkout | None = None
-    request: str = ""  # With this, it is marked as unfinished until it has been completed too.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,10 +58,8 @@ def apply(
     doctor: Doctor,
     *,
     command: str,
-    folder: NewFolder | None = None,
 ) -> Applied:
-    change = _Change(plan, resolved, installer, doctor, command)
-    return change.into(folder) if folder else change.in_place()
+    return _Change(plan, resolved, installer, doctor, command).in_place()
 
 
 def try_out(
@@ -115,10 +100,10 @@ def with_managed_files(plan: Plan, resolved: Resolved, doctor: Doctor) -> Plan:
 
 def remember(resolved: Resolved, root: Path) -> None:
     """For a request that needs no install. It takes no transaction, and so costs no backup."""
-    write_managed_files(_manifest_file(resolved, Plan(), (), root), root, root)
+    write_managed_files(manifest_file(resolved, Plan(), (), root), root, root)
 
 
-def _manifest_file(
+def manifest_file(
     resolved: Resolved, plan: Plan, installed: Iterable[Distribution], root: Path
 ) -> ManagedFiles:
     manifest, new = manifest_after(resolved, plan), {package.name for package in plan.install}
@@ -131,6 +116,11 @@ def _manifest_file(
     path, data = root / names.MANIFEST, render(dataclasses.replace(manifest, origins=origins), root)
     is_as_stored = data.decode() == (peek(path) or render(Manifest(), root).decode())
     return ManagedFiles() if is_as_stored else ManagedFiles(files={path: data})
+
+
+def overlaps(plan: Plan, result: Environment) -> list[Finding]:
+    new = {package.name for package in plan.install}
+    return list(overlap_warnings(shared_files(result.inventory.own, involving=new)))
 
 
 class _InDoubtError(Exception):
@@ -206,7 +196,7 @@ class _Change:
             final = with_managed_files(with_versions(plan, new), resolved, doctor)
             applied = dataclasses.replace(applied, plan=final, verify_seconds=seconds)
             swapping.enter_context(reporter.working("Making the change and checking it"))
-            manifest = _manifest_file(resolved, plan, new, root)
+            manifest = manifest_file(resolved, plan, new, root)
             return dataclasses.replace(final, managed=final.managed | manifest)
 
         def check() -> History | None:
@@ -219,7 +209,7 @@ class _Change:
             ):
                 message = "The change brought a new error, so it was taken back"
                 hint = "Nothing was changed. For a bug report, run `xpusetup doctor --report`."
-                raise RolledBackError(message, hint, findings=(*new, *self._overlaps(result)))
+                raise RolledBackError(message, hint, findings=(*new, *overlaps(plan, result)))
             swapping.close()
             applied = dataclasses.replace(applied, environment=loaded(result))
             if earlier and desired.restores:
@@ -247,7 +237,7 @@ class _Change:
             (root / fresh.COMPLETING).unlink(missing_ok=True)
         if recorded:
             free_the_store(environment.checkout, recorded)
-        findings = [*conda_overlap(swapped.conda_packages), *self._overlaps(applied.environment)]
+        findings = [*conda_overlap(swapped.conda_packages), *overlaps(plan, applied.environment)]
         return dataclasses.replace(applied, findings=findings, backup=swapped.backup)
 
     def _history(self) -> History | None:
@@ -259,45 +249,3 @@ class _Change:
                 f"The change is not recorded, as {error.message}. {error.hint}"
             )
             return None
-
-    def into(self, folder: NewFolder) -> Applied:
-        """It has nothing to go back to, so it needs neither a stage nor a journal."""
-        packages = {package.name: package.version for package in self.plan.install}
-        reporter, python = self.doctor.reporter, folder.python.version
-        building = fresh.building(
-            folder.path, self.command, python=python, packages=packages, request=folder.request
-        )
-        with self.doctor.computer.observed_meanwhile(), building as later:
-            if later:
-                kept = listing(map(str, later))
-                reporter.progress(f"Keeping what was installed since the last attempt: {kept}")
-            environment = self._fill(folder)
-            if environment.damage:  # Another environment's edit reached uv's cache by a hard link.
-                self.installer.forget(list(environment.damage))
-                fresh.start_over(folder.path, packages)
-                environment = self._fill(folder)
-        return Applied(
-            environment=environment, plan=self.plan, findings=self._overlaps(environment)
-        )
-
-    def _fill(self, folder: NewFolder) -> Environment:
-        doctor, host, desired = self.doctor, self.doctor.computer.host, self.resolved.desired
-        self.installer.make_venv(folder.path, folder.python)
-        interpreter = query(locate(folder.path))
-        doctor.reporter.progress("Installing")
-        self.installer.install(self.resolved.resolution.exactly(), interpreter)
-        inventory, root = take_inventory(interpreter, host.variables), interpreter.root
-        managed = managed_files_for(
-            interpreter, inventory, host, doctor.matrix, guard=desired.guard
-        )
-        managed |= _manifest_file(self.resolved, self.plan, inventory.own, root)
-        for path in managed.remove:  # Of an attempt that was cut off.
-            remove(path)
-        write_managed_files(managed, root, root)
-        if with_preloads(interpreter.hook, inventory.by_name) != interpreter.hook:
-            interpreter = query(interpreter.executable)  # It now starts with a hook.
-        return doctor.observe_result(interpreter, folder.checkout)
-
-    def _overlaps(self, result: Environment) -> list[Finding]:
-        new = {package.name for package in self.plan.install}
-        return list(overlap_warnings(shared_files(result.inventory.own, involving=new)))

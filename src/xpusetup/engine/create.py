@@ -15,12 +15,13 @@ from xpusetup.doctor.verdict import (
     with_what_is_missing,
 )
 from xpusetup.engine.add_ons.complete import Completion
-from xpusetup.engine.apply import Applied, NewFolder, apply
+from xpusetup.engine.apply import Applied
 from xpusetup.engine.change import NOT_VERIFIED, concluded
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.loading import load_asked
 from xpusetup.engine.manifest import Manifest
+from xpusetup.engine.new_folder import NewFolder, fill_new_folder
 from xpusetup.engine.opening import held, opened
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.repair.remaining import without_a_circle
@@ -173,7 +174,7 @@ def _installed(
 ) -> Applied:
     doctor.reporter.warn(with_id(resolved.outcome.findings, "package-downgraded"))
     plan = make_plan(resolved, doctor.matrix)
-    return apply(plan, resolved, installer, doctor, command=command, folder=folder)
+    return fill_new_folder(folder, plan, resolved, installer, doctor, command=command)
 
 
 def _loaded(environment: Environment, *, doctor: Doctor, checkout: Checkout | None) -> Environment:

@@ -10,9 +10,9 @@ from xpusetup.cli import options
 from xpusetup.cli.indexes import WithIndexes
 from xpusetup.doctor.doctor import Doctor
 from xpusetup.doctor.verdict import completed, with_what_is_missing
-from xpusetup.engine.apply import NewFolder
 from xpusetup.engine.change import carry_out
 from xpusetup.engine.create import build
+from xpusetup.engine.new_folder import NewFolder
 from xpusetup.engine.opening import opened
 from xpusetup.engine.plan import make_plan
 from xpusetup.engine.resolver import Resolved

@@ -87,11 +87,15 @@ def update(
         if not (checkout or upgrade):
             closing = "xpusetup was asked for no package here. For those of other tools, use `xpusetup add --upgrade`."
         elif outcome.status:
-            closing = "There is nothing newer, but the error above remains."
+            closing = "Nothing was updated, and the error above remains."
+        elif serious([*left, *remarks]):
+            closing = "Nothing was updated: see the warning above."
         outcome = outcome.closing_with(closing)
     closing_lines = list(outcome.closing)
-    if serious(left):
-        closing_lines.insert(1, "Not all was updated: see what was left as it is, above.")
+    if serious(left) and outcome.changes:
+        closing_lines.insert(
+            1, "Not all of it moves: see the warning above for what is left as it is."
+        )
     if not torch and (newer := newer_core(environment.inventory, matrix)):
         closing_lines.append(
             f"There is a newer stack, with {newer}: `{fixes.command('update', interpreter, '--torch')}`"
