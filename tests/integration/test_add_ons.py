@@ -71,6 +71,18 @@ def test_a_folder_is_copied_and_its_pyproject_is_read_too(app):
     assert [each.read_text() for each in Path(".xpusetup").rglob("model.bin")] == ["weights"]
 
 
+def test_undo_brings_back_the_copy_that_was_removed_and_says_where_another_stays(app, hub):
+    url = hub.node("Pack").url
+    for content in ("first", "second"):
+        app.add("--node", url, "--no-verify")
+        Path("custom_nodes/Pack/model.bin").write_text(content)
+        if content == "first":
+            xpusetup("remove", "--node", "Pack", "--no-verify")
+    assert "Pack may hold files of your own" in xpusetup("undo", "--yes").out
+    app.undo()
+    assert Path("custom_nodes/Pack/model.bin").read_text() == "first"
+
+
 def test_what_others_need_or_the_user_asked_for_stays(app, private):
     private(module("quiet"))
     node("a", requires="tool\nsix\nquiet")
@@ -166,6 +178,14 @@ def test_what_a_script_breaks_is_put_back(app, hub, index):
     assert (app.installed["words"], start(app)[1]) == ("5", {"Pack": True, "user": True})
 
 
+def test_what_a_script_changes_is_listed_and_can_be_undone(app, index):
+    script = SCRIPT.format(words=["words==4", "-i", index.url("private")])
+    write(Path("custom_nodes/Pack"), {"__init__.py": "", "install.py": script})
+    found = app.add("--node", "Pack", "--run-scripts").finding("add-on-script")
+    assert (found["severity"], found["evidence"]) == ("warning", ["words 5 -> 4"])
+    assert app.undo().changes == {"words": ("4", "5")}
+
+
 def test_one_that_takes_the_application_down_is_taken_back(app, hub):
     url = hub.node("Crash", "import os; os._exit(1)", "six").url
     before = snapshot(app)
@@ -177,7 +197,10 @@ def test_one_that_takes_the_application_down_is_taken_back(app, hub):
 def test_what_is_refused(app, hub):
     git("custom_nodes", "clone", hub.node("Taken").url)
     other = hub.node("elsewhere/Taken").url
+    write(Path("custom_nodes"), {"single.py": "", "Off.disabled/__init__.py": ""})
     refusals = {
+        ("add", "--node", hub.node("Off").url): "switched off",
+        ("remove", "--node", "single.py"): "is a single file",
         ("add", "--node", other): "came from elsewhere",
         ("add", "--node", "nothing"): "is no address",
         ("add", "--node", "."): "holds ComfyUI itself",

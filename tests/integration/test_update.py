@@ -139,6 +139,23 @@ def test_a_clone_that_is_ahead_of_the_release_stays_and_a_release_off_the_branch
     assert (head(), git(".", "branch", "--show-current"), is_clean()) == (later, "master", True)
 
 
+def test_a_branch_that_its_makers_rewrite_or_rename_is_followed(week):
+    update("--no-verify")
+    git(week.pack.folder, "commit", "--amend", "-m", "Other words")
+    assert "Pack" in xpusetup("update", "--check", "--json").changes
+    update("--no-verify")
+    assert head("custom_nodes/Pack") == head(week.pack.folder)
+    git(week.pack.folder, "branch", "-m", "master", "trunk")
+    for _ in range(2):
+        tip = week.pack.commit({})
+        update("--no-verify")
+        assert head("custom_nodes/Pack") == tip
+    git("custom_nodes/Pack", "switch", "-c", "mine")
+    said = xpusetup("update").out
+    assert "on the branch mine" in said
+    assert "nothing newer" not in said
+
+
 def test_a_release_whose_requirements_cannot_be_met_is_refused(week):
     week.app.commit(release("words>=9"), "v0.3.0")
     before = files()

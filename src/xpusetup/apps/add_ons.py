@@ -1,10 +1,11 @@
 """The folders of an application's add-ons: those in use, and those that are kept for `undo`."""
 
 import contextlib
+import dataclasses
 import difflib
 import os
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from xpusetup.files import children, parse_toml, peek
@@ -45,6 +46,10 @@ def add_on_named(name: str, checkout: Checkout) -> str | None:
 def require_add_on(name: str, checkout: Checkout) -> str:
     if path := add_on_named(name, checkout):
         return path
+    if (file := checkout.folder / checkout.application.add_on_folder / Path(name).name).is_file():
+        raise RequestError(
+            f"{file} is a single file, with no packages", "Move it out of that folder."
+        )
     present = [folder.name for folder in add_ons_in(checkout).values()]
     near = [each for each in present if name.lower() in each.lower()]
     near += difflib.get_close_matches(name, present, 1)
@@ -61,6 +66,7 @@ def revisions(checkout: Checkout, known: Mapping[str, Revision]) -> dict[str, Re
 
 
 def revision_of(folder: Path, releases: str = "", known: Revision | None = None) -> Revision:
+    revision = Revision(identity=folder.lstat().st_ino % 2**63)
     if is_a_clone(folder):
         with contextlib.suppress(CloneError), opened(folder) as repository:
             head, origin = repository.head, repository.origin
@@ -70,32 +76,40 @@ def revision_of(folder: Path, releases: str = "", known: Revision | None = None)
                 if known and is_known
                 else release_at(repository, head.commit, releases)
             )
-            return Revision(head=head, origin=origin.public if origin else "", version=tag or "")
+            address = origin.public if origin else ""
+            return dataclasses.replace(revision, head=head, origin=address, version=tag or "")
     with contextlib.suppress(RequestError, AttributeError):
         project = parse_toml(peek(folder / "pyproject.toml"), folder, "").get("project", {})
-        return Revision(version=str(project.get("version", "")).encode(errors="replace").decode())
-    return Revision()
+        stated = str(project.get("version", "")).encode(errors="replace").decode()
+        return dataclasses.replace(revision, version=stated)
+    return revision
 
 
 def new_place_in_the_store(name: str) -> str:
     return f"{_STORE}/{uuid.uuid4().hex[:8]}/{name}"
 
 
-def copies_out_of_use(path: str, checkout: Checkout) -> Iterator[str]:
-    """Of the add-on that belongs at this path: first those switched off, then the stored, newest first."""
+def switched_off(path: str, checkout: Checkout) -> Iterator[str]:
+    """The copies of the add-on that belongs at this path: under another name, or in a folder of that."""
     parent, _, name = path.rpartition("/")
     for pattern in checkout.application.add_ons_off:
         for place in (pattern.replace("*", name), f"{pattern.replace('*', '')}/{name}"):
             if (checkout.folder / parent / place).is_dir():
                 yield f"{parent}/{place}"
-    stored = [each for each in _stored(checkout) if each.name == name]
+
+
+def copies_out_of_use(path: str, checkout: Checkout) -> Iterator[str]:
+    """First those that are switched off, and then the stored ones, newest first."""
+    yield from switched_off(path, checkout)
+    name = path.rpartition("/")[2]
+    stored = [each for each in in_the_store(checkout) if each.name == name]
     for each in sorted(stored, key=lambda each: each.parent.stat().st_mtime_ns, reverse=True):
         yield each.relative_to(checkout.folder).as_posix()
 
 
 def prune_store(checkout: Checkout, needed: Collection[str]) -> None:
     """Delete what no state needs, unless it holds something of the user's, such as a model."""
-    for folder in _stored(checkout):
+    for folder in in_the_store(checkout):
         with contextlib.suppress(CloneError, OSError):
             if folder.name not in needed and can_be_cloned_again(folder):
                 remove(folder)
@@ -104,6 +118,15 @@ def prune_store(checkout: Checkout, needed: Collection[str]) -> None:
             (checkout.folder / _STORE / name).rmdir()
 
 
-def _stored(checkout: Checkout) -> list[Path]:
+def in_the_store(checkout: Checkout) -> list[Path]:
     store = checkout.folder / _STORE
     return [store / place / name for place in children(store) for name in children(store / place)]
+
+
+def where_files_stay(stored: Iterable[Path]) -> Iterator[str]:
+    """For those of these add-ons that may hold something of the user's."""
+    for folder in stored:
+        with contextlib.suppress(CloneError):
+            if can_be_cloned_again(folder):
+                continue
+        yield f"{folder.name} may hold files of your own, so it stays in {folder} until you delete it."

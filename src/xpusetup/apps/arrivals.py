@@ -4,14 +4,15 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from xpusetup.apps.add_ons import add_on_named, is_an_add_ons_name, revision_of
+from xpusetup.apps.add_ons import add_on_named, is_an_add_ons_name, revision_of, switched_off
 from xpusetup.apps.moves import Mover
 from xpusetup.files import absolute
 from xpusetup.git.remote import Wanted, is_an_address, name_of
+from xpusetup.machine.computer import find_shell
 from xpusetup.model.errors import RequestError
 from xpusetup.model.moves import Move
 from xpusetup.model.tables import Checkout
-from xpusetup.model.text import unique
+from xpusetup.model.text import quote, unique
 from xpusetup.model.urls import Url
 
 
@@ -65,8 +66,11 @@ def _require_the_same(folder: Path, url: Url | None, source: Path) -> None:
     origin = Url(revision_of(folder).origin).place.lower().removesuffix(".git")
     is_same = origin == url.place.lower().removesuffix(".git") if url else folder.samefile(source)
     if not is_same:
-        hint = f"To replace it, run `xpusetup remove --node {folder.name}` first."
-        raise RequestError(f"{folder} is there already, and came from elsewhere", hint)
+        hint = (
+            f"To replace it, run `xpusetup remove --node {quote(folder.name, find_shell())}` first."
+        )
+        other = ", and came from elsewhere" if url else ""
+        raise RequestError(f"{folder} is there already{other}", hint)
 
 
 def _require_room(
@@ -78,6 +82,11 @@ def _require_room(
         raise RequestError(f"{checkout.title} would not load an add-on in {folder}", hint)
     if os.path.lexists(folder) or folder in taken:
         raise RequestError(f"Something else has the name {folder} already", "Move that away.")
+    for place in switched_off(path, checkout):
+        message = f"It is there already, switched off, as {checkout.folder / place}"
+        raise RequestError(
+            message, f"Rename that to {folder} and run `xpusetup repair`, or move it away."
+        )
     if source and checkout.folder.resolve().is_relative_to(source.resolve()):
         raise RequestError(
             f"{source} holds {checkout.title} itself", "Name the add-on's own folder."

@@ -1,6 +1,5 @@
 """Prepare the moves of an application's folders. Until a change makes them, nothing in use is touched."""
 
-import dataclasses
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -95,11 +94,13 @@ class Mover(AbstractContextManager["Mover"]):
     def returning(self, path: str, revision: Revision, *, is_there: bool) -> Move:
         """To how a state had it: in place, from a copy that is out of use, or from its repository."""
         folder, head = self.checkout.folder, revision.head
-        for place in [path] if is_there else copies_out_of_use(path, self.checkout):
+        copies = sorted(
+            copies_out_of_use(path, self.checkout),
+            key=lambda place: revision_of(folder / place).identity != revision.identity,
+        )
+        for place in [path] if is_there else copies:
             if revision_of(folder / place).is_same(revision):
-                return dataclasses.replace(
-                    self._arrival_from(path, place), change=change_of(path, "", None, revision)
-                )
+                return self._arrival_from(path, place)
             if head and is_a_clone(folder / place):
                 with opened(folder / place) as repository:
                     new = self._with_commit(repository, head)
@@ -141,24 +142,20 @@ class Mover(AbstractContextManager["Mover"]):
     def _arrival(self, path: str, draft: Path) -> Move:
         stored = new_place_in_the_store(Path(path).name)
         if self._dry_run:
-            change = change_of(path, "", None, revision_of(draft))
-            return dataclasses.replace(
-                self._arrival_from(path, stored), change=change, preview=draft
-            )
+            return self._arrival_from(path, stored, preview=draft)
         (self.checkout.folder / stored).parent.mkdir(parents=True)
         self._fetched.append(self.checkout.folder / stored)
         move(draft, self.checkout.folder / stored)
         return self._arrival_from(path, stored)
 
-    def _arrival_from(self, path: str, place: str) -> Move:
-        folder = self.checkout.folder
-        change = change_of(path, "", None, revision_of(folder / place))
+    def _arrival_from(self, path: str, place: str, *, preview: Path | None = None) -> Move:
+        preview = preview or self.checkout.folder / place
         return Move(
-            application=folder,
+            application=self.checkout.folder,
             folder=path,
-            change=change,
+            change=change_of(path, "", None, revision_of(preview)),
             renames=((place, path),),
-            preview=folder / place,
+            preview=preview,
         )
 
     def _draft(self) -> Path:
@@ -172,13 +169,13 @@ class Mover(AbstractContextManager["Mover"]):
 
 
 def _require_switchable(repository: Repository, commit: str) -> None:
-    worktree, head, folder = Worktree(repository), repository.head, repository.folder
+    worktree, head, folder = Worktree(repository), repository.head, repository.folder.absolute()
     if worktree.is_busy:
         raise EditedError(
             f"git has not finished in {folder}", "`git status` there says how to go on."
         )
     if edits := worktree.edits():
-        hint = "To give up those edits, run `git stash` there, or put the files back as they were."
+        hint = "To give up those edits, put the files back as they were. With git, `git stash` there does that."
         raise EditedError(f"{folder} has edits in {abridged(edits)}", hint)
     if obstacles := worktree.obstacles(commit):
         message = f"In {folder}, you have made or deleted {abridged(obstacles)}, which that version brings"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xpusetup.apps.add_ons import add_ons_in
 from xpusetup.apps.moves import EditedError, Mover
-from xpusetup.git.releases import newer
+from xpusetup.git.releases import newer, release_at
 from xpusetup.git.repository import is_a_clone, opened
 from xpusetup.model.catalog import finding
 from xpusetup.model.errors import XpusetupError
@@ -33,37 +33,51 @@ def newer_checkouts(mover: Mover, *, but_for: Collection[str]) -> tuple[list[Mov
     try:
         fetching = {path: pool.submit(_look, mover, path) for path in clones}
         for path, fetched in fetching.items():
+            newest = ""
             try:
-                now, new = fetched.result()
+                now, new, newest = fetched.result()
                 moves += [mover.switching(path, new)] if new else []
                 detached += [] if now.branch or path == APPLICATION else [path]
             except XpusetupError as error:
-                findings.append(_left(mover.title(path), error))
+                findings.append(_left(mover.title(path), newest, error))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     others = [mover.title(path) for path in folders if path not in clones]
     return moves, [*findings, *_not_followed(others, [Path(path).name for path in detached])]
 
 
-def _look(mover: Mover, path: str) -> tuple[Head, Head | None]:
-    """Where a clone is, and where it could go."""
-    application = mover.checkout.application
+def _look(mover: Mover, path: str) -> tuple[Head, Head | None, str]:
+    """Where a clone is, where it could go, and that in words."""
+    application, title = mover.checkout.application, mover.title(path)
     with opened(mover.checkout.folder / path) as repository:
         head = repository.head
         if not (head.branch or path == APPLICATION):
-            return head, None
-        default = mover.remotes.fetch(repository)
+            return head, None, ""
+        branches = mover.remotes.fetch(repository)
+        followed = branches.followed_by(repository)
+        if head.branch and not followed:
+            message = f"It is on the branch {head.branch}, which its repository does not have"
+            raise EditedError(
+                message, f"To follow the repository, run `git switch {branches.default}` there."
+            )
         releases = application.releases if path == APPLICATION else ""
-        new = newer(repository, releases=releases, main_branch=application.branch or default)
+        main_branch = application.branch or branches.default
+        new = newer(repository, followed=followed, releases=releases, main_branch=main_branch)
         if new and not repository.is_published(head.commit):
-            message = f"{repository.folder} has commits that its repository lacks"
-            raise EditedError(message, "Update it with `git pull` there.")
-        return head, new
+            message = f"The clone of {title} has commits that its repository lacks"
+            raise EditedError(
+                message, "If they are yours, update it with `git pull --rebase` there."
+            )
+        return (
+            head,
+            new,
+            (release_at(repository, new.commit, releases) or new.commit[:7]) if new else "",
+        )
 
 
-def _left(title: str, error: XpusetupError) -> Finding:
-    summary = f"Left {title} as it is"
-    return finding(_LEFT, "warning", summary, evidence=[error.message], fix=error.hint)
+def _left(title: str, newest: str, error: XpusetupError) -> Finding:
+    evidence = [error.message, *([f"It could go to {newest}"] if newest else [])]
+    return finding(_LEFT, "warning", f"Left {title} as it is", evidence=evidence, fix=error.hint)
 
 
 def _not_followed(others: Collection[str], detached: Collection[str]) -> Iterator[Finding]:
@@ -73,4 +87,10 @@ def _not_followed(others: Collection[str], detached: Collection[str]) -> Iterato
         yield finding(_LEFT, "note", summary, evidence=[listing(others)], fix=fix)
     if detached:
         summary = "An add-on that is set to one commit, and follows no branch, stays there"
-        yield finding(_LEFT, "note", summary, evidence=[listing(detached)])
+        yield finding(
+            _LEFT,
+            "note",
+            summary,
+            evidence=[listing(detached)],
+            fix="To follow one again, run `git switch BRANCH` in its folder.",
+        )

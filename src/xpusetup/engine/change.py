@@ -96,7 +96,7 @@ def as_it_stands(
     environment, found = scripts.run(environment, installer, doctor)
     remember_loads(environment)
     outcome = completed(outcome.also_finding(found), doctor.examine(environment, lenient=True))
-    return outcome.closing_with("There is no package to install.")
+    return outcome.closing_with("Its files ask for nothing more that can be installed.")
 
 
 def described(plan: Plan, resolved: Resolved, matrix: Matrix) -> Outcome:

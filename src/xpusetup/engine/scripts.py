@@ -1,7 +1,7 @@
 """An add-on's own install script. It can do anything, so it runs only if the user agrees, and under the guard."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from xpusetup.doctor.doctor import Doctor
@@ -18,6 +18,7 @@ from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.loads import failed
+from xpusetup.model.plan import Change
 from xpusetup.model.text import listing
 from xpusetup.transaction.history import History
 from xpusetup.uv.installer import Installer
@@ -96,17 +97,31 @@ def _run(
         )
     after = doctor.observe(interpreter, checkout)
     assert earlier.now
-    has_changed = not contents_now(after, matrix, earlier).is_same(earlier.now.contents)
-    if has_changed:
+    changes = contents_now(after, matrix, earlier).changes_from(earlier.now.contents)
+    if changes:
+        findings.append(_its_changes(script, changes, after))
         record(after, f"{script.parent.name}/{script.name}", matrix, earlier)
     if not doctor.verifies:
         return after, findings
     after = load_asked(after, doctor, also=[each.package for each in before.loads])
     worked = {each.key for each in before.loads if not each.failure}
     lost = [each.package or each.name for each in failed(after.loads) if each.key in worked]
-    if lost and has_changed:
+    if lost and changes:
         return _taken_back(script, listing(lost), after, earlier, installer, doctor)
     return after, findings
+
+
+def _its_changes(script: Path, changes: Sequence[Change], environment: Environment) -> Finding:
+    """These are no pins of the add-on, and so do not leave with it."""
+    has_replaced = any(change.old for change in changes)
+    undo = fixes.command("undo", environment.interpreter)
+    return finding(
+        "add-on-script",
+        "warning" if has_replaced else "note",
+        f"{script} has changed the packages, which stay so if the add-on is removed",
+        evidence=map(str, changes),
+        fix=["Nothing, if all works. To take that back:", undo],
+    )
 
 
 def _taken_back(

@@ -96,7 +96,11 @@ class Undo:
     ) -> Outcome:
         interpreter, root, reporter = self.interpreter, self.interpreter.root, self.doctor.reporter
         done = progress.journal
-        steps = [f"Take back the last `{done.command}`"]
+        steps = [
+            f"Go to state {target.number}"
+            if jumps and target
+            else f"Take back the last `{done.command}`"
+        ]
         if names.MANIFEST in progress.expected and not progress.is_as_placed(names.MANIFEST):
             steps.append("Forget what was asked for after it, which needed no install")
         moved = done.moves.changes if done.moves else ()

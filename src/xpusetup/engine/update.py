@@ -94,7 +94,7 @@ class _Part:
     is_the_stack: bool = False
 
     def __str__(self) -> str:
-        return f"{self.change.name} {self.change.old} -> {self.change.new}"
+        return str(self.change)
 
 
 def _with_the_part_at_fault(

@@ -2,9 +2,29 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from xpusetup.git.repository import BRANCHES, REMOTES, TAGS, Repository
 from xpusetup.model.moves import Head
+
+
+@dataclass(frozen=True, kw_only=True)
+class Branches:
+    """Those that a remote has now."""
+
+    names: frozenset[str]
+    default: str | None
+
+    def followed_by(self, repository: Repository) -> str | None:
+        """A branch that is gone has been renamed if the default one has all its commits."""
+        head = repository.head
+        if not head.branch or repository.upstream(head.branch) in self.names:
+            return head.branch and repository.upstream(head.branch)
+        was_there = repository.upstream(head.branch) in branch_tips(repository)
+        tip = branch_tips(repository).get(self.default or "")
+        return (
+            self.default if was_there and tip and repository.leads_to(head.commit, [tip]) else None
+        )
 
 
 def newest_release(tags: Iterable[str], pattern: str) -> str | None:
@@ -31,11 +51,13 @@ def on_branch(repository: Repository, commit: str, branch: str | None) -> Head:
     return Head(commit, branch if not local or repository.is_published(local) else None)
 
 
-def newer(repository: Repository, *, releases: str, main_branch: str | None) -> Head | None:
+def newer(
+    repository: Repository, *, followed: str | None, releases: str, main_branch: str | None
+) -> Head | None:
     """Releases count unless the user has gone to another branch. None if there is nothing newer."""
     head, tags = repository.head, repository.commits_under(TAGS)
     release = newest_release(tags, releases)
-    if release and (not head.branch or repository.upstream(head.branch) == main_branch):
+    if release and (not head.branch or followed == main_branch):
         commit, current = tags[release], release_at(repository, head.commit, releases)
         # A release can lie on a branch of its own, so neither need lead to the other.
         is_later = (
@@ -46,7 +68,7 @@ def newer(repository: Repository, *, releases: str, main_branch: str | None) -> 
         if current or is_later or repository.leads_to(head.commit, [commit]):
             return on_branch(repository, commit, head.branch or main_branch)
         return None
-    tip = head.branch and branch_tips(repository).get(repository.upstream(head.branch))
+    tip = branch_tips(repository).get(followed or "")
     return Head(tip, head.branch) if tip and not repository.leads_to(tip, [head.commit]) else None
 
 

@@ -16,8 +16,8 @@ from dulwich.objects import ObjectID
 from dulwich.refs import HEADREF, Ref, check_ref_format
 from dulwich.repo import Repo
 
-from xpusetup.git.releases import branch_tips, newest_release, on_branch
-from xpusetup.git.repository import BRANCHES, ORIGIN, REMOTES, TAGS, Repository, opened
+from xpusetup.git.releases import Branches, branch_tips, newest_release, on_branch
+from xpusetup.git.repository import BRANCHES, ORIGIN, REMOTES, REWRITTEN, TAGS, Repository, opened
 from xpusetup.git.worktree import Worktree
 from xpusetup.model.errors import OperationError, RequestError
 from xpusetup.model.moves import Head
@@ -60,8 +60,8 @@ class Remotes:
         tags, branches = (_under(prefix, listed.refs) for prefix in (TAGS, BRANCHES))
         return _choose(url, wanted, tags, branches, _default_branch(listed.symrefs, listed.refs))
 
-    def fetch(self, repository: Repository, url: Url | None = None) -> str | None:
-        """As `git fetch --tags` does. It gives the remote's default branch."""
+    def fetch(self, repository: Repository, url: Url | None = None) -> Branches:
+        """As `git fetch --tags` does."""
         url, store = url or repository.origin, repository.repo.object_store
         if not url:
             hint = "Name one there with `git remote add origin URL`."
@@ -78,13 +78,16 @@ class Remotes:
         tracking = f"{REMOTES}{repository.remote}/"
         new = {TAGS + name: sha for name, sha in _under(TAGS, fetched.refs).items()} | known
         new |= {tracking + name: sha for name, sha in _under(BRANCHES, fetched.refs).items()}
-        for name, sha in new.items():
-            if known.get(name) != sha:
-                repository.set_reference(name, sha.decode())
+        moved = {name: sha.decode() for name, sha in new.items() if known.get(name) != sha}
+        for name, commit in moved.items():
+            old = known[name].decode() if name in known else None
+            if old and repository.has(old) and not repository.leads_to(old, [commit]):
+                repository.set_reference(REWRITTEN + old, old)
+            repository.set_reference(name, commit)
         default = _default_branch(fetched.symrefs, fetched.refs)
         if default and f"{tracking}HEAD" not in known:
             repository.set_reference(f"{tracking}HEAD", f"ref: {tracking}{default}")
-        return default
+        return Branches(names=frozenset(_under(BRANCHES, fetched.refs)), default=default)
 
     def clone(self, url: Url, folder: Path, wanted: Wanted, *, depth: int = 0) -> None:
         """With its submodules. In a folder where that was cut off, it goes on."""
@@ -93,7 +96,7 @@ class Remotes:
         with opened(folder) as repository:
             refspec = f"+{BRANCHES}*:{REMOTES}{ORIGIN}/*"
             repository.configure("remote", ORIGIN, url=url.public, fetch=refspec)
-            default = self.fetch(repository, url)
+            default = self.fetch(repository, url).default
             head = _first_head(repository, url, wanted, default)
             if branch := head.branch or wanted.branch or default:
                 repository.configure("branch", branch, remote=ORIGIN, merge=BRANCHES + branch)
@@ -122,7 +125,8 @@ class Remotes:
         try:
             yield get_transport_and_path(url.reveal(), config, quiet=True, pool_manager=pool)
         except errors.NotGitRepository:
-            raise RequestError(f"{url} is not a git repository", "Check the address.") from None
+            hint = "Check the address. It ends with the repository's name, and has no `/tree/` after that."
+            raise RequestError(f"{url} is not a git repository", hint) from None
         except HTTPUnauthorized:
             hint = "Check the address. For a private one, put its login into your .netrc."
             raise RequestError(f"{url} does not exist, or wants a login", hint) from None

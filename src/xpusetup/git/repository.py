@@ -23,6 +23,7 @@ from xpusetup.model.urls import Url
 
 ORIGIN = "origin"
 BRANCHES, TAGS, REMOTES = "refs/heads/", "refs/tags/", "refs/remotes/"
+REWRITTEN = "refs/xpusetup/rewritten/"  # Commits that a remote once had.
 _UNREADABLE = (
     *(errors.NotGitRepository, errors.FileFormatException, errors.ChecksumMismatch),
     *(UnsupportedExtension, UnsupportedVersion, FileLocked, FilterError, KeyError, ValueError),
@@ -135,7 +136,8 @@ class Repository:
 
     def is_published(self, commit: str) -> bool:
         """Then nothing is lost when a branch leaves it."""
-        tips = [*self.commits_under(REMOTES).values(), *self.commits_under(TAGS).values()]
+        places = (REMOTES, TAGS, REWRITTEN)
+        tips = [tip for place in places for tip in self.commits_under(place).values()]
         return self.leads_to(commit, tips)
 
     def files(self, commit: str) -> dict[bytes, TreeEntry]:

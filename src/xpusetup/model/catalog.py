@@ -288,7 +288,7 @@ CATALOG = {
     ),
     "add-on-script": Cause(
         scope="environment",
-        meaning="An add-on's own install script was not run, or has failed",
+        meaning="An add-on's own install script was not run, has failed, or has changed packages",
         remedy="If you trust the add-on, `xpusetup add --node NAME --run-scripts` runs it",
     ),
     "checkout-left": Cause(

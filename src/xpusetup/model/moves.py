@@ -52,6 +52,7 @@ class Revision:
     head: Head | None = None  # None if it is no clone.
     origin: str = ""  # The repository's address, with no secret.
     version: str = ""  # Its tag or, if it is no clone, what its pyproject.toml says.
+    identity: int = 0  # The folder's number on its disk, which tells copies of an add-on apart.
 
     def is_same(self, other: "Revision") -> bool:
         if self.head and other.head:

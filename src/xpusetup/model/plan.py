@@ -44,6 +44,11 @@ class Change:
     new: str | None = None
     reason: str = ""
 
+    def __str__(self) -> str:
+        if self.old and self.new:
+            return f"{self.name} {self.old} -> {self.new}"
+        return f"+{self.name}" if self.new else f"-{self.name}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ManagedFiles:

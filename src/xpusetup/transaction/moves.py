@@ -82,7 +82,7 @@ def require_reversible(moves: Moves, root: Path) -> None:
         back = Switch(folder=next(now, switch.folder), old=switch.new, new=switch.old)
         if problem := _hindrance(application / back.folder, back):
             hint = "Nothing was changed. Move those edits away, and run it again."
-            raise RequestError(f"{problem} since that change", hint)
+            raise RequestError(f"{problem} since then", hint)
 
 
 def _hindrance(folder: Path, switch: Switch) -> str | None:
@@ -91,7 +91,7 @@ def _hindrance(folder: Path, switch: Switch) -> str | None:
             return f"{folder} has gone to another commit"
         worktree = Worktree(repository)
         files = worktree.edits() or worktree.obstacles(switch.new.commit)
-    return f"In {folder}, {abridged(files)} changed" if files else None
+    return f"In {folder}, you have changed {abridged(files)}" if files else None
 
 
 def perform(moves: Moves, root: Path) -> None:

@@ -9,9 +9,9 @@ from xpusetup.engine.states import contents_of
 from xpusetup.environment.distributions import take_inventory
 from xpusetup.model import fixes
 from xpusetup.model.outcome import Outcome
-from xpusetup.model.plan import Change
 from xpusetup.model.text import abridged, count
 from xpusetup.stacks import frameworks
+from xpusetup.transaction import journal
 from xpusetup.transaction.history import FOUND, OTHER_MEANS, State, read
 
 _IN_WORDS = {FOUND: "(as it was found)", OTHER_MEANS: "(something else)"}
@@ -24,6 +24,9 @@ def history(
     interpreter, checkout = general.finder(app).interpreter(path)
     stored, inventory = read(interpreter.root), take_inventory(interpreter, os.environ)
     known = stored.noticing(contents_of(interpreter, inventory, checkout, general.matrix, stored))
+    if unfinished := journal.unfinished(interpreter.root):  # What is there now is no state.
+        general.console.progress(f"`{unfinished.command}` is running, or was cut off")
+        known = stored
     states = known.states[::-1]
     rows = [("State", "When", "Command", "Marks", "Changes")]
     for state in states:
@@ -58,10 +61,4 @@ def _summary(state: State) -> str:
     changes = sorted(
         state.changes, key=lambda each: not (each.reason or each.name in frameworks.NAMES)
     )
-    return abridged(map(_in_brief, changes)) if changes else "no version changed"
-
-
-def _in_brief(change: Change) -> str:
-    if change.old and change.new:
-        return f"{change.name} {change.old} -> {change.new}"
-    return f"+{change.name}" if change.new else f"-{change.name}"
+    return abridged(map(str, changes)) if changes else "no version changed"

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Annotated
 
+from xpusetup.apps.add_ons import in_the_store, where_files_stay
 from xpusetup.cli import options
 from xpusetup.cli.indexes import WithIndexes
 from xpusetup.engine.opening import held, recover
@@ -67,11 +68,14 @@ def undo(
         if discard:
             return _discard(reporter, interpreter, outcome, dry_run=dry_run)
         with general.installer(interpreter.prefix) as installer:
+            before = in_the_store(checkout) if checkout else []
             try:
-                return Undo(interpreter, checkout, installer, general.doctor(), dry_run).go(to)
+                outcome = Undo(interpreter, checkout, installer, general.doctor(), dry_run).go(to)
             finally:
                 if not dry_run:
                     journal.tidy(interpreter.root)
+    stored = [each for each in (in_the_store(checkout) if checkout else ()) if each not in before]
+    return outcome.closing_with(*outcome.closing, *where_files_stay(stored))
 
 
 def _discard(

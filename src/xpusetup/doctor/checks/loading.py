@@ -259,8 +259,9 @@ class Failed:
         interpreter, package = environment.interpreter, self.load.package
         commands: list[str] = []
         if self._add_on and environment.checkout:
-            is_a_folder = self._add_on.suffix != ".py"
-            commands += [fixes.on_add_on("remove", self._add_on, interpreter)] * is_a_folder
+            is_a_file = self._add_on.suffix == ".py"
+            removal = fixes.on_add_on("remove", self._add_on, interpreter)
+            commands.append(f"Move {self._add_on} out of its folder." if is_a_file else removal)
         elif package and not (self.matrix.in_stack(package) or package in environment.needed):
             needers = dependencies.dependents([package], environment.inventory, self.matrix)
             if needers and not self.load.is_essential:

@@ -1,10 +1,9 @@
 """What `remove --node` wants: no folder of the add-on, and nothing of what it asked for."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from xpusetup.apps.add_ons import require_add_on
+from xpusetup.apps.add_ons import require_add_on, where_files_stay
 from xpusetup.apps.moves import Mover
 from xpusetup.apps.needs import previewed
 from xpusetup.doctor.doctor import Doctor
@@ -14,13 +13,10 @@ from xpusetup.engine.desired import DesiredState
 from xpusetup.engine.manifest_file import read_manifest
 from xpusetup.engine.resolve import resolve
 from xpusetup.engine.resolver import Resolved, unresolved
-from xpusetup.git.repository import CloneError
-from xpusetup.git.worktree import can_be_cloned_again
 from xpusetup.model import names
 from xpusetup.model.environment import Environment
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.matrix import Matrix
-from xpusetup.model.moves import Move
 from xpusetup.model.outcome import Outcome
 from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import unique
@@ -67,10 +63,16 @@ def remove_add_ons(
     ]
     held = [name for name in _held_back(lines, after, matrix) if name not in unneeded]
 
+    stored = [move.application / target for move in moves for _, target in move.renames]
+
     def remove(resolved: Resolved) -> Outcome:
         outcome = carry_out(resolved, chooser.installer, doctor, command="remove", dry_run=dry_run)
         assert outcome
-        return outcome if dry_run else outcome.closing_with(*outcome.closing, *_kept_files(moves))
+        return (
+            outcome
+            if dry_run
+            else outcome.closing_with(*outcome.closing, *where_files_stay(stored))
+        )
 
     if held or unneeded:
         try:
@@ -88,15 +90,6 @@ def remove_add_ons(
             cause = error.plain_message.partition("\n")[0]
             doctor.reporter.progress(f"{cause.rstrip('.')}. So the packages stay as they are")
     return remove(unresolved(plain))
-
-
-def _kept_files(moves: Sequence[Move]) -> Iterator[str]:
-    for move in moves:
-        stored = move.application / move.renames[-1][1]
-        with contextlib.suppress(CloneError):
-            if can_be_cloned_again(stored):
-                continue
-        yield f"{move.change.name} may hold files of your own, so it stays in {stored} until you delete it."
 
 
 def _unneeded(lines: Sequence[RequirementLine], desired: DesiredState, matrix: Matrix) -> list[str]:
