@@ -60,6 +60,7 @@ class DesiredState:
     files: ManagedFiles = field(default_factory=ManagedFiles)
     hook: Hook | None = None  # It replaces the present one.
     moves: Sequence[Move] = ()  # The environment has its application's needs as after these.
+    minds_newer_releases: bool = True  # Saying why a package stays behind one takes resolutions.
     completes: bool = False  # A result that lacks a package of a known name is made again with it.
     restores: State | None = None  # It is wanted as it was, with whatever was wrong with it.
     steps_back: bool = False  # The history then returns to that state, and gets no new one.

@@ -145,7 +145,11 @@ class Trials:
         ]
         requirements, held = self.desired.requirements, []
         around_the_stack = watched(packages, job.pins, requirements)
-        of_interest = {*around_the_stack, *job.asked} if self.explains else set()
+        of_interest = (
+            {*around_the_stack, *job.asked}
+            if self.explains and self.desired.minds_newer_releases
+            else set()
+        )
         behind = self._behind(packages, of_interest, job, attempt.python)
         if pins.packages and any(each.name in around_the_stack for each in behind):
             alone = self._alone(attempt, job)

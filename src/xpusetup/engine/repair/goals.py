@@ -188,12 +188,19 @@ def _ways(lines: Lines, missing: Lines) -> Iterator[Lines]:
         yield tuple(line.in_any_version() if line in may_move else line for line in missing)
 
 
-def not_met(goal: Goal, error: XpusetupError, desired: DesiredState, chooser: Chooser) -> Finding:
+def not_met(
+    goal: Goal,
+    error: XpusetupError,
+    desired: DesiredState,
+    chooser: Chooser,
+    *,
+    found: Disagreement | None,
+) -> Finding:
     """With the two that disagree, and the choice between them, where there are such."""
     environment, matrix = desired.existing, chooser.matrix
     summary = f"Not all the requirements of {goal.title} can be met"
     evidence, fix = error.plain_message.splitlines(), [error.hint]
-    found = _disagreement(goal, error, desired, matrix)
+    found = found or _disagreement(goal, error, desired, matrix)
     if goal.of == "application" and (command := move_that_helps(desired, chooser)):
         fix = ["They fit another stack:", command]
     elif found:

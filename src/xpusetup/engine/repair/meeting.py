@@ -1,11 +1,11 @@
 """Meet as many goals as can be met. All are resolved together, and separately only those that clash."""
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 
 from xpusetup.engine.chooser import Chooser
 from xpusetup.engine.desired import DesiredState
+from xpusetup.engine.repair.contradictions import ContradictionError, Settled
 from xpusetup.engine.repair.goals import Goal, Lines, not_met
 from xpusetup.engine.repair.resolving import resolve_giving_way
 from xpusetup.engine.repair.stale import (
@@ -21,6 +21,7 @@ from xpusetup.model.findings import Finding
 from xpusetup.model.request import RequirementLine
 from xpusetup.model.text import quote, unique
 from xpusetup.model.versions import public
+from xpusetup.stacks.dependencies import Dependency
 from xpusetup.stacks.stack import Pins
 from xpusetup.uv.failures import BuildError, ConflictError
 
@@ -28,9 +29,11 @@ from xpusetup.uv.failures import BuildError, ConflictError
 def meet(desired: DesiredState, goals: Sequence[Goal], pins: Pins, chooser: Chooser) -> Resolved:
     if not goals:
         return resolve_giving_way(desired, pins, chooser, may_overrule=True)
+    is_for_add_ons = any(goal.add_on for goal in goals) and not any(goal.upgrade for goal in goals)
+    desired = dataclasses.replace(desired, minds_newer_releases=not is_for_add_ons)
     search = _Search(desired, pins, chooser)
     resolved = _smallest(search.best(goals), goals, pins, chooser)
-    outcome = resolved.outcome.also_finding(search.reasons())
+    outcome = resolved.outcome.also_finding(search.reasons(resolved))
     return dataclasses.replace(resolved, outcome=outcome)
 
 
@@ -43,53 +46,86 @@ class _Search:
 
     def best(self, goals: Sequence[Goal]) -> Resolved:
         first = [goal for goal in goals if not goal.add_on]
-        add_ons = [
-            each for goal in goals if goal.add_on for each in self._unless_stale(goal, first)
-        ]
-        with contextlib.suppress(RequestError, OperationError):
+        add_ons = self._plausible([goal for goal in goals if goal.add_on], first)
+        try:
             return self._with([*first, *add_ons], explains=True)
+        except (RequestError, OperationError) as error:
+            failure = error
         self.reporter.progress("Not all of that fits together: looking for what does")
         self._accept(self._resolve(self.desired, may_overrule=True))
-        for group in [*([goal] for goal in first), add_ons]:
+        for group in [
+            *([goal] for goal in first),
+            add_ons if first else self._after(add_ons, failure),
+        ]:
             while group:
                 group = self._take(group)
         return self._resolve(self.desired, explains=True)
 
-    def reasons(self) -> Iterator[Finding]:
+    def reasons(self, resolved: Resolved) -> Iterator[Finding]:
         """Each is about the packages that its goal has not got in the end."""
-        met = {line.requirement for line in self.desired.requirements.others}
-        for goal, found in self.left_out.values():
-            lacking = {each.name for each in goal.unmet if each.requirement not in met}
-            packages = tuple(name for name in found.packages if name in lacking)
-            yield dataclasses.replace(found, packages=packages or found.packages)
+        inventory, resolution = self.start.existing.inventory, resolved.resolution
+        versions = inventory.versions | {each.name: each.version for each in resolution.packages}
 
-    def _unless_stale(self, goal: Goal, first: Sequence[Goal]) -> list[Goal]:
-        """Where nobody can be asked, a pin that is plainly too old takes no resolution."""
-        while not self.reporter.can_ask and (
-            error := evidently_stale(goal, first, self.floors, self.start, self.chooser.matrix)
-        ):
-            if not (lesser := self._giving_up(goal, error)):
-                return []
-            (goal,) = lesser
-        return [goal]
+        def lacks(needed: Dependency) -> bool:
+            build = resolution.job.replaced.get(needed.name, needed.name)
+            return inventory.fails(needed.requirement, versions.get(build))
+
+        for goal, found in self.left_out.values():
+            lacking = {each.name for each in goal.unmet if lacks(each)}
+            is_checked = goal.add_on and all(
+                line in goal.add_on.unmet and line.name for line in goal.ways[0]
+            )
+            if lacking or not is_checked:
+                packages = tuple(name for name in found.packages if name in lacking)
+                yield dataclasses.replace(found, packages=packages or found.packages)
+
+    def _plausible(self, add_ons: Sequence[Goal], first: Sequence[Goal]) -> list[Goal]:
+        """Less the versions that the files alone rule out, which takes no resolution."""
+        settled, plausible = Settled(self.start, self.chooser.matrix), []
+        for goal in add_ons:
+            left = [goal]
+            while left and (
+                error := settled.contradiction(left[0]) or self._if_stale(left[0], first)
+            ):
+                left = self._giving_up(left[0], error)
+            for each in left:
+                settled.add(each)
+            plausible += left
+        return plausible
+
+    def _if_stale(self, goal: Goal, first: Sequence[Goal]) -> StaleError | None:
+        """Whoever can be asked is shown all that would go down, which only uv can tell."""
+        if self.reporter.can_ask:
+            return None
+        return evidently_stale(goal, first, self.floors, self.start, self.chooser.matrix)
 
     def _take(self, goals: list[Goal]) -> list[Goal]:
-        """It gives those that have failed, each with the ways that it has left."""
+        """It gives those that are still to be tried, each with the ways that it has left."""
         try:
             self._accept(self._with(goals))
-            return []
         except (RequestError, OperationError) as error:
             failure = error
-        suspects = [goal for goal in goals if _is_suspect(goal, failure)]
+        else:
+            return []
+        return self._after(goals, failure)
+
+    def _after(self, goals: list[Goal], failure: XpusetupError) -> list[Goal]:
+        """Likewise, for goals that have failed together."""
+        suspects = _suspects(goals, failure)
         if not (suspects or isinstance(failure, RequestError | BuildError)):
             raise failure  # It is the network's, and no goal's.
-        if len(goals) > 1:
+        is_certain = len(goals) == 1 or (len(suspects) == 1 and _mentioned(failure))
+        if not is_certain:
             return [each for group in _apart(goals, suspects) for each in self._take(group)]
-        if isinstance(failure, StaleError) and self.reporter.allows(failure.question(goals[0])):
-            assert failure.resolved
-            self._accept(failure.resolved)
-            return []
-        return self._giving_up(goals[0], failure)
+        culprit = (suspects or goals)[0]
+        if isinstance(failure, StaleError) and self.reporter.allows(failure.question(culprit)):
+            self.floors |= {each.name: each.taken for each in failure.downgrades}
+            return goals
+        return [
+            each
+            for goal in goals
+            for each in (self._giving_up(goal, failure) if goal is culprit else [goal])
+        ]
 
     def _giving_up(self, goal: Goal, error: XpusetupError) -> list[Goal]:
         key = goal.title, *(each.name for each in goal.unmet)
@@ -99,7 +135,13 @@ class _Search:
                 (
                     stale_warning(goal, error, self.start)
                     if isinstance(error, StaleError)
-                    else not_met(goal, error, self.start, self.chooser)
+                    else not_met(
+                        goal,
+                        error,
+                        self.start,
+                        self.chooser,
+                        found=error.found if isinstance(error, ContradictionError) else None,
+                    )
                 ),
             )
         if goal.is_required:
@@ -145,16 +187,28 @@ class _Search:
 def _mentioned(error: XpusetupError) -> frozenset[str]:
     if isinstance(error, ConflictError):
         return error.failure.mentioned
-    return error.mentioned if isinstance(error, BuildError | StaleError) else frozenset()
+    return (
+        error.mentioned
+        if isinstance(error, BuildError | StaleError | ContradictionError)
+        else frozenset()
+    )
 
 
-def _is_suspect(goal: Goal, error: XpusetupError) -> bool:
-    if mentioned := _mentioned(error):
-        asked = {line.name for line in goal.ways[0]}
-        return any(each.name in mentioned and each.name in asked for each in goal.unmet)
-    # A file may name an index or an address of its own, which is gone.
-    has_a_url = not all(line.is_for_an_index for line in goal.ways[0])
-    return bool(goal.sources.locations or has_a_url or goal.of == "application")
+def _suspects(goals: Sequence[Goal], error: XpusetupError) -> list[Goal]:
+    """A line with a version is a likelier cause than the many that ask for any."""
+    mentioned = _mentioned(error)
+    if not mentioned:  # A file may name an index or an address of its own, which is gone.
+        return [
+            goal
+            for goal in goals
+            if goal.sources.locations
+            or goal.of == "application"
+            or not all(line.is_for_an_index for line in goal.ways[0])
+        ]
+    named = [(goal, [line for line in goal.ways[0] if line.name in mentioned]) for goal in goals]
+    limiting = [goal for goal, lines in named if any(line.specifier for line in lines)]
+    is_a_conflict = isinstance(error, ConflictError) and error.failure.kind == "conflict"
+    return limiting if limiting and is_a_conflict else [goal for goal, lines in named if lines]
 
 
 def _apart(goals: list[Goal], suspects: list[Goal]) -> list[list[Goal]]:
