@@ -128,6 +128,17 @@ def test_a_stale_pin_costs_an_add_on_none_of_its_other_versions(app, private):
     assert app.repair().changes == {"part": ("1", "2")}
 
 
+def test_a_stale_add_on_that_fails_gets_the_fix_for_its_own_cause(app, private):
+    private(module("old-friend", requires=["words<5"]))
+    node("Friendly", "import old_friend", "old-friend")
+    node("Scripted", "import its_own_part", "words==4")
+    Path("custom_nodes/Scripted/install.py").touch()
+    failed = [each for each in app.repair().json["findings"] if each["id"] == "add-on-failed"]
+    friendly, scripted = (commands_in(each["fix"])[0][0] for each in failed)
+    assert friendly[:4] == ["xpusetup", "add", "-r", "custom_nodes/Friendly/requirements.txt"]
+    assert scripted[:5] == ["xpusetup", "add", "--node", "Scripted", "--run-scripts"]
+
+
 def test_the_pin_of_a_cuda_torch_in_its_file_moves_no_stack(app):
     node("a", requires="torch==2.8.0+cu128\nsix")
     assert app.add("-r", "custom_nodes/a/requirements.txt").changes.keys() == {"six"}

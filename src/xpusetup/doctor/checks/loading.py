@@ -136,7 +136,11 @@ class Failed:
         if not needs or self.load.kind == "module" or not self._failure.is_of_an_import:
             return
         if whose := (self._its_requirements if self.load.kind == "add-on" else needs):
-            yield from (line.name for line in (*whose.missing, *whose.in_another_version))
+            yield from (line.name for line in whose.missing)
+            # Another version is no reason why a module of no installed package is absent.
+            absent = self._failure.missing_module
+            if not absent or (self.environment and self.environment.package_with(absent)):
+                yield from (line.name for line in whose.in_another_version)
 
     @property
     def _its_requirements(self) -> AddOn | None:

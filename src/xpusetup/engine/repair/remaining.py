@@ -7,7 +7,7 @@ from xpusetup.doctor.faults import faults_among
 from xpusetup.doctor.remembered import remember_left
 from xpusetup.doctor.verdict import with_what_is_missing
 from xpusetup.model import fixes
-from xpusetup.model.catalog import finding
+from xpusetup.model.catalog import finding, is_of_loading
 from xpusetup.model.environment import AddOn, Environment
 from xpusetup.model.errors import XpusetupError
 from xpusetup.model.findings import Finding, serious
@@ -48,6 +48,14 @@ def without_a_circle(outcome: Outcome, environment: Environment) -> Outcome:
         return dataclasses.replace(found, evidence=unique([*found.evidence, *said]), fix=tuple(fix))
 
     explained = tuple(map(with_its_reason, findings))
+    # A failure to load has taken over the fix of its likely cause.
+    now = {old.fix: new.fix for old, new in zip(findings, explained, strict=True) if old != new}
+    explained = tuple(
+        dataclasses.replace(each, fix=now.get(each.fix, each.fix))
+        if each.beyond_repair and is_of_loading(each.id)
+        else each
+        for each in explained
+    )
     remember_left(environment, (each for each in explained if each not in findings))
     return dataclasses.replace(outcome, findings=explained, for_programs_only=tuple(told))
 
