@@ -13,6 +13,7 @@ from support.machines import write
 from support.repositories import git, head, install, is_clean, release
 from support.shell import SMALL, killed, run
 from support.tools import linux
+from xpusetup.git.remote import Remotes
 
 pytestmark = [linux, pytest.mark.usefixtures("gcc", "own_cache")]
 
@@ -59,6 +60,14 @@ def test_a_tag_or_a_branch_can_be_named(hub, ref):
     assert head() == git(comfy.folder, "rev-parse", f"{ref}^{{commit}}")
 
 
+def test_one_that_comes_as_a_package_needs_no_repository(private):
+    private(module("invokeai", "6.14"))
+    assert "--app invokeai" in xpusetup("install", "InvokeAI", *SMALL).out
+    assert [each.name for each in Path().iterdir()] == [".venv"]
+    private(module("invokeai", "6.15"))
+    assert xpusetup("update", "--yes", "--json").changes == {"invokeai": ("6.14", "6.15")}
+
+
 def test_submodules_come_too(hub):
     inner, kohya = hub.repository("sd-scripts"), hub.repository("kohya")
     pinned = inner.commit({"setup.py": ""})
@@ -88,7 +97,7 @@ def test_submodules_come_too(hub):
         (["comfy"], 2, "Did you mean `comfyui`?"),
         (["comfyui", "--from", "{url}-gone"], 2, "is not a git repository"),
         (["comfyui", "--from", "{url}", "--ref", "v9"], 2, "Its newest release is v0.1.0"),
-        (["sdnext", "new", "--from", "{url}"], 2, "is not SD.Next"),
+        (["sdnext", "new", "--from", "{url}"], 2, "it has no launch.py"),
         (["comfyui", "--from", "{url}", "--gpu", "voodoo"], 2, "voodoo"),
         (["comfyui", "--from", "{url}", "--dry-run"], 0, "Fetch v0.1.0 from"),
     ],
@@ -98,6 +107,13 @@ def test_what_is_refused_or_only_shown_leaves_nothing(hub, options, status, said
     done = xpusetup("install", *(each.format(url=url) for each in options), *SMALL, status=status)
     assert said in done.text
     assert not any(Path().iterdir())
+
+
+def test_a_file_that_the_user_saves_there_during_a_failing_install_stays(hub, monkeypatch):
+    fetch = Remotes.fetch
+    monkeypatch.setattr(Remotes, "fetch", lambda *a: Path("mine.png").touch() or fetch(*a))
+    xpusetup("install", "sdnext", "--from", hub.comfy().url, *SMALL, status=2)
+    assert list(Path().iterdir()) == [Path("mine.png")]
 
 
 def test_a_redirect_is_followed_and_a_password_is_neither_shown_nor_stored(hub):

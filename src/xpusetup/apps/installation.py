@@ -6,6 +6,7 @@ from pathlib import Path
 from xpusetup.apps.checkouts import has_an_environment, home, recognise
 from xpusetup.files import children, looking_at
 from xpusetup.git.remote import Remotes, Wanted
+from xpusetup.git.repository import opened
 from xpusetup.machine.computer import find_shell
 from xpusetup.model import names
 from xpusetup.model.errors import RequestError
@@ -31,25 +32,28 @@ def is_empty(folder: Path) -> bool:
 
 def folder_for(application: Application, named: Path | None) -> Path:
     """The working folder if that is empty or has it, and otherwise a new one in that."""
-    here, is_begun = (
-        Path(),
-        FETCHING.exists() or fresh.is_unfinished(home(Checkout(application, Path()))),
-    )
-    if named or is_begun or is_empty(here) or recognise(here, [application]):
+    here = Path()
+    if named or is_empty(here) or FETCHING.exists() or _is_begun(application, here):
         return named or here
     return Path(application.portable or application.slug)
+
+
+def _is_begun(application: Application, folder: Path) -> bool:
+    """One that comes as a package has no marks until it has run."""
+    has_its_environment = fresh.is_unfinished(home(Checkout(application, folder)))
+    return bool(recognise(folder, [application])) or (
+        has_its_environment and not application.repository
+    )
 
 
 def needs_fetching(application: Application, folder: Path) -> bool:
     """It refuses a folder that holds something else, or a whole installation."""
     if is_empty(folder) or (folder / FETCHING).exists():
         return True
-    checkout, place = recognise(folder, [application]), quote(folder, find_shell())
-    if fresh.is_unfinished(home(checkout or Checkout(application, folder))):
-        return False
-    if not checkout:
+    if not _is_begun(application, folder):
         raise RequestError(f"{folder} is not an empty folder", "Name a new or an empty one.")
-    if has_an_environment(checkout):
+    checkout, place = recognise(folder, [application]), quote(folder, find_shell())
+    if checkout and has_an_environment(checkout) and not fresh.is_unfinished(home(checkout)):
         hint = f"`xpusetup update {place}` updates it, and `xpusetup repair {place}` repairs it."
         raise RequestError(f"{application.title} is installed in {folder.absolute()} already", hint)
     return False
@@ -72,23 +76,21 @@ def _fetch(
 ) -> None:
     with exclusive(folder):
         own_folder(folder)
-        is_a_first_attempt, before = not (folder / FETCHING).exists(), set(children(folder))
         (folder / FETCHING).write_text(application.slug, encoding="utf-8")
         try:
             remotes.clone(url, folder, wanted)
-            if not recognise(folder, [application]):
-                hint = "Check `--from` and `--ref`."
-                raise RequestError(f"What {url} holds there is not {application.title}", hint)
         except RequestError:  # Going on would not help.
-            if is_a_first_attempt:
-                _take_back(folder, before)
+            _take_back(folder)
             raise
         (folder / FETCHING).unlink()
 
 
-def _take_back(folder: Path, before: set[str]) -> None:
-    for name in {*children(folder)} - before:
-        remove(folder / name)
-    remove(folder / FETCHING)
+def _take_back(folder: Path) -> None:
+    """Unless it has got as far as its files."""
+    with opened(folder) as repository:
+        if repository.has_a_head:
+            return
+    for path in (folder / ".git", folder / FETCHING):
+        remove(path)
     if children(folder / names.STATE_FOLDER) == [".gitignore"]:
         remove(folder / names.STATE_FOLDER)

@@ -130,12 +130,9 @@ class Undo:
             raise RequestError(
                 f"State {target.number} has other commits of {now.application}", hint
             )
-        whose = "what something else has changed" if known.now.command == OTHER_MEANS else ""
-        step = (
-            f"Go to state {target.number}"
-            if jumps
-            else f"Take back {whose or f'the last `{known.now.command}`'}"
-        )
+        is_ours = known.now.command != OTHER_MEANS
+        last = f"the last `{known.now.command}`" if is_ours else "what something else has changed"
+        step = f"Go to state {target.number}" if jumps else f"Take back {last}"
         proposal = self._proposal(target.contents.changes_from(now), step)
         with ExitStack() as fetched:
             with _refusing(target):

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +38,7 @@ class Wanted:
     head: Head | None = None
     releases: str = ""  # A pattern for their tags.
     branch: str | None = None  # In place of the default one.
+    marks: tuple[str, ...] = ()  # The files and folders that it must have.
 
 
 def is_an_address(text: str) -> bool:
@@ -98,6 +99,7 @@ class Remotes:
             repository.configure("remote", ORIGIN, url=url.public, fetch=refspec)
             default = self.fetch(repository, url).default
             head = _first_head(repository, url, wanted, default)
+            _require_marks(repository.files(head.commit), url, wanted)
             if branch := head.branch or wanted.branch or default:
                 repository.configure("branch", branch, remote=ORIGIN, merge=BRANCHES + branch)
             Worktree(repository).switch(repository.head if repository.has_a_head else None, head)
@@ -176,6 +178,13 @@ def _first_head(repository: Repository, url: Url, wanted: Wanted, default: str |
     if name in tags:
         return on_branch(repository, tags[name], wanted.branch or default)
     return Head(branches[name], name)
+
+
+def _require_marks(files: Collection[bytes], url: Url, wanted: Wanted) -> None:
+    for mark in wanted.marks:
+        if not any((name + b"/").startswith(os.fsencode(f"{mark}/")) for name in files):
+            message = f"{url} does not hold that application: it has no {mark}"
+            raise RequestError(message, "Check `--from` and `--ref`.")
 
 
 def _choose(

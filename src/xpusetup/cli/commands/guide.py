@@ -9,7 +9,7 @@ from xpusetup.apps.checkouts import recognise
 from xpusetup.apps.finder import Finder, ask
 from xpusetup.apps.installation import FETCHING, is_empty
 from xpusetup.apps.starting import launcher_of
-from xpusetup.cli.console import running
+from xpusetup.cli.console import Console, running
 from xpusetup.cli.groups import matrix_in
 from xpusetup.doctor.doctor import Doctor, Seen
 from xpusetup.doctor.drivers import IF_IT_REMAINS, look_at_driver
@@ -51,14 +51,8 @@ def guide(dispatch: Callable[[list[str]], int], matrix_folder: Path | None) -> N
                 console.finish(seen)
             if step.alternatives:
                 console.result(seen)
-                purposes = [
-                    each.purpose[0].upper() + each.purpose[1:] for each in step.alternatives
-                ]
                 offered.add(step)
-                seen, step = (
-                    Outcome(),
-                    step.alternatives[console.pick("What do you want to do here?", purposes)],
-                )
+                seen, step = Outcome(), _picked(step.alternatives, console)
             line = Command(f"  xpusetup {quote_all(step.arguments, doctor.computer.host.shell)}")
             choice = " You can say no, and go on without." if step.optional else ""
             console.result(seen.closing_with(f"Next: {step.purpose}.{choice}", line, *step.remarks))
@@ -72,6 +66,11 @@ def guide(dispatch: Callable[[list[str]], int], matrix_folder: Path | None) -> N
             changed_nothing = status == RequestError.status
             if step.is_last or (status and not (step.optional and changed_nothing)):
                 console.finish(Outcome(status=status))
+
+
+def _picked(steps: Sequence[Step], console: Console) -> Step:
+    purposes = [step.purpose[0].upper() + step.purpose[1:] for step in steps]
+    return steps[console.pick("What do you want to do here?", purposes)]
 
 
 def look_around(

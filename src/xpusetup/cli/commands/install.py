@@ -7,7 +7,7 @@ from typing import Annotated
 
 from xpusetup.apps import installation
 from xpusetup.apps.add_ons import revision_of
-from xpusetup.apps.checkouts import home, to_install
+from xpusetup.apps.checkouts import home, recognise, to_install
 from xpusetup.cli import options
 from xpusetup.cli.groups import NewEnvironment
 from xpusetup.cli.indexes import WithIndexes
@@ -57,14 +57,20 @@ def install(
     application = to_install(
         name, load_applications(general.matrix_folder), from_git=bool(source or ref)
     )
-    checkout = Checkout(application, installation.folder_for(application, path))
+    folder = installation.folder_for(application, path)
+    checkout = recognise(folder, [application]) or Checkout(application, folder)
     address = source or application.repository
     if not address and (ref or application.requirements):
         raise RequestError(
             f"xpusetup knows no repository of {application.title}", "Name one with `--from URL`."
         )
     url = Url(address if is_an_address(address) else os.path.abspath(address))  # noqa: PTH100
-    wanted = Wanted(ref=ref, releases=application.releases, branch=application.branch or None)
+    wanted = Wanted(
+        ref=ref,
+        releases=application.releases,
+        branch=application.branch or None,
+        marks=application.marks,
+    )
     must_fetch = installation.needs_fetching(application, checkout.folder) and bool(address)
     console.environment(str(home(checkout)))
     console.application(application.slug, f"{application.title}, in {checkout.folder.absolute()}")
@@ -90,10 +96,10 @@ def install(
             with console.working(f"Fetching {application.title}"):
                 installation.fetch(application, checkout.folder, url, wanted, installer.remotes)
             console.progress(f"It is at {revision_of(checkout.folder, application.releases)}")
-        folder = home(checkout)
-        if not is_to_be_completed(folder, request):
-            fresh.require_free(folder)
+        place = home(checkout)
+        if not is_to_be_completed(place, request):
+            fresh.require_free(place)
         app = None if address else application.slug
         return create_environment(
-            folder, checkout, chooser, doctor, command="install", guard=guard, app=app
+            place, checkout, chooser, doctor, command="install", guard=guard, app=app
         )

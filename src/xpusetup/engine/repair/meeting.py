@@ -53,10 +53,9 @@ class _Search:
             failure = error
         self.reporter.progress("Not all of that fits together: looking for what does")
         self._accept(self._resolve(self.desired, may_overrule=True))
-        for group in [
-            *([goal] for goal in first),
-            add_ons if first else self._after(add_ons, failure),
-        ]:
+        if not first:  # Then that failure was the add-ons' own.
+            add_ons = self._after(add_ons, failure)
+        for group in [*([goal] for goal in first), add_ons]:
             while group:
                 group = self._take(group)
         return self._resolve(self.desired, explains=True)
@@ -130,26 +129,19 @@ class _Search:
     def _giving_up(self, goal: Goal, error: XpusetupError) -> list[Goal]:
         key = goal.title, *(each.name for each in goal.unmet)
         if key not in self.left_out:
-            self.left_out[key] = (
-                goal,
-                (
-                    stale_warning(goal, error, self.start)
-                    if isinstance(error, StaleError)
-                    else not_met(
-                        goal,
-                        error,
-                        self.start,
-                        self.chooser,
-                        found=error.found if isinstance(error, ContradictionError) else None,
-                    )
-                ),
-            )
+            self.left_out[key] = goal, self._warning(goal, error)
         if goal.is_required:
             message = f"The requirements of the new {goal.title} cannot be met here"
             hint = f"Nothing was changed. To update the rest, add `--except {quote(goal.title, 'cmd')}`."
             raise RequestError(message, hint, findings=[self.left_out[key][1]])
         ways = unique(filter(None, [self._without_the_culprits(goal, error), *goal.ways[1:]]))
         return [dataclasses.replace(goal, ways=ways)] if ways else []
+
+    def _warning(self, goal: Goal, error: XpusetupError) -> Finding:
+        if isinstance(error, StaleError):
+            return stale_warning(goal, error, self.start)
+        found = error.found if isinstance(error, ContradictionError) else None
+        return not_met(goal, error, self.start, self.chooser, found=found)
 
     def _without_the_culprits(self, goal: Goal, error: XpusetupError) -> Lines:
         """An add-on's way, less the versions that the error is about. Empty if it names none."""
