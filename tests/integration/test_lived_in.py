@@ -2,11 +2,9 @@
 
 import io
 import os
-import shutil
 import signal
 import subprocess
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +13,7 @@ from standin.wheels import RealWheel
 from support.in_process import Env, xpusetup
 from support.machines import write
 from support.projects import saved
-from support.shell import SMALL, XPUSETUP, run, snapshot
+from support.shell import SMALL, XPUSETUP, killed, run, snapshot
 from support.tools import PYTHON, linux, wait_for
 
 pytestmark = linux
@@ -214,11 +212,8 @@ def test_undo_after_a_killed_add_leaves_the_change_before_it(private, index, sig
         wait_for(lambda: any("second-1.0" in path for path in index.requests))
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
-    else:  # As a kill leaves it between the last rename and the commit.
-        shutil.copytree(env.path / ".xpusetup/1", "kept")
-        env.add("second")
-        Path("kept").rename(env.path / ".xpusetup/1")
-        (env.path / ".xpusetup/2/done.json").rename(env.path / ".xpusetup/2/pending.json")
+    else:  # Between the last rename and the commit.
+        killed("os.rename", "/pending.json", 1, "add", "--env", env, "second")
     assert (env.path / ".xpusetup/2" / sign).exists()
     env.undo()
     assert snapshot(env) == after_first
