@@ -20,6 +20,7 @@ from support.wine import BASE, HOME, TOOL, uv, windows_path, wine, xpusetup
 
 pytestmark = linux
 PYTHON = TOOL / "Scripts/python.exe"
+RECORDS = {"manifest.json", "history.json"}
 NOT_COMPILED = "AssertionError: Torch not compiled with XPU enabled"
 # Wine takes a path of any length, and moves a file that is open. These make Python refuse both.
 LIMIT_OF_260 = """
@@ -83,7 +84,7 @@ def test_a_path_that_fits_the_environment_need_not_fit_the_stage(private):
     assert (env / "Lib/site-packages" / folder / "v2_module.py").exists()
     under(LIMIT_OF_260, "undo", env, "--yes")
     assert snapshot(env, state=False) == before
-    assert [each.name for each in (env / ".xpusetup").iterdir()] == ["manifest.json"]
+    assert {each.name for each in (env / ".xpusetup").iterdir()} == RECORDS
 
 
 def test_a_rename_waits_for_a_virus_scanner(private):
@@ -101,9 +102,7 @@ def test_a_large_backup_is_deleted_after_the_command_has_ended(private):
     uv("pip", "install", "--python", env, "app==1")
     xpusetup("add", "--env", env, "app==2")
     xpusetup("add", "--env", env, "other")
-    wait_for(
-        lambda: {each.name for each in (env / ".xpusetup").iterdir()} == {"2", "manifest.json"}
-    )
+    wait_for(lambda: {each.name for each in (env / ".xpusetup").iterdir()} == {"2", *RECORDS})
 
 
 def test_a_dll_that_another_environment_has_loaded_through_a_hard_link(private):
