@@ -25,10 +25,6 @@ from xpusetup.transaction.moves import own_folder
 from xpusetup.transaction.trash import remove
 
 
-class EditedError(RequestError):
-    """A clone has something of the user's that a switch would lose."""
-
-
 class Mover(AbstractContextManager["Mover"]):
     """What it has fetched and no change has taken is deleted at its end."""
 
@@ -171,15 +167,15 @@ class Mover(AbstractContextManager["Mover"]):
 def _require_switchable(repository: Repository, commit: str) -> None:
     worktree, head, folder = Worktree(repository), repository.head, repository.folder.absolute()
     if worktree.is_busy:
-        raise EditedError(
+        raise RequestError(
             f"git has not finished in {folder}", "`git status` there says how to go on."
         )
     if edits := worktree.edits():
         hint = "To give up those edits, put the files back as they were. With git, `git stash` there does that."
-        raise EditedError(f"{folder} has edits in {abridged(edits)}", hint)
+        raise RequestError(f"{folder} has edits in {abridged(edits)}", hint)
     if obstacles := worktree.obstacles(commit):
         message = f"In {folder}, you have made or deleted {abridged(obstacles)}, which that version brings"
-        raise EditedError(message, "Move yours away, or put back the one that is gone.")
+        raise RequestError(message, "Move yours away, or put back the one that is gone.")
     if not head.branch and not repository.is_published(head.commit):
         hint = "Put them on one there, with `git switch -c NAME`."
-        raise EditedError(f"{folder} has commits that are on no branch", hint)
+        raise RequestError(f"{folder} has commits that are on no branch", hint)

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xpusetup.apps.add_ons import add_ons_in
-from xpusetup.apps.moves import EditedError, Mover
+from xpusetup.apps.moves import Mover
 from xpusetup.git.releases import newer, release_at
 from xpusetup.git.repository import is_a_clone, opened
 from xpusetup.model.catalog import finding
-from xpusetup.model.errors import XpusetupError
+from xpusetup.model.errors import RequestError, XpusetupError
 from xpusetup.model.findings import Finding
 from xpusetup.model.moves import Head, Move
 from xpusetup.model.text import listing
@@ -57,7 +57,7 @@ def _look(mover: Mover, path: str) -> tuple[Head, Head | None, str]:
         followed = branches.followed_by(repository)
         if head.branch and not followed:
             message = f"It is on the branch {head.branch}, which its repository does not have"
-            raise EditedError(
+            raise RequestError(
                 message, f"To follow the repository, run `git switch {branches.default}` there."
             )
         releases = application.releases if path == APPLICATION else ""
@@ -65,7 +65,7 @@ def _look(mover: Mover, path: str) -> tuple[Head, Head | None, str]:
         new = newer(repository, followed=followed, releases=releases, main_branch=main_branch)
         if new and not repository.is_published(head.commit):
             message = f"The clone of {title} has commits that its repository lacks"
-            raise EditedError(
+            raise RequestError(
                 message, "If they are yours, update it with `git pull --rebase` there."
             )
         return (

@@ -26,7 +26,6 @@ from xpusetup.disk import long, move, real
 from xpusetup.git.repository import BRANCHES, Repository, is_a_clone, opened
 from xpusetup.model.moves import Head
 
-Files = dict[bytes, TreeEntry]
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply", "index.lock")
 _OF_REQUIREMENTS = (b".txt", b".in", b".toml", b".cfg", b".yml", b".yaml", b"setup.py")
 _NO_STAT = os.stat_result((0,) * 10)  # With it, git compares the file's content.
@@ -40,7 +39,7 @@ class Worktree:
 
     def edits(self) -> list[str]:
         """The files that differ from its commit. One that is only gone holds nothing to lose."""
-        files, index = self.repository.files(self.repository.head.commit), self._index()
+        files, index = self.repository.files(self.repository.head.commit), self.repo.open_index()
         staged = {
             name
             for name, entry in index.items()
@@ -99,7 +98,7 @@ class Worktree:
         repository = self.repository
         before, after = repository.files(old.commit) if old else {}, repository.files(new.commit)
         self._filters = self.repo.get_blob_normalizer(tree=repository.commit(new.commit).tree)
-        entries = dict(self._index().items())
+        entries = dict(self.repo.open_index().items())
         for name in before.keys() - after.keys():
             entries.pop(name, None)
             self._remove(before[name])
@@ -122,9 +121,6 @@ class Worktree:
                 path = long(destination / os.fsdecode(name))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(self.repository.blob(entry).data)
-
-    def _index(self) -> Index:
-        return self.repo.open_index()
 
     def _path(self, name: bytes) -> Path | None:
         """None beyond a link, as when `models` leads to another disk: those files are the user's."""

@@ -21,7 +21,7 @@ class StaleError(RequestError):
     def __init__(self, downgrades: Sequence[Downgrade], resolved: Resolved | None = None) -> None:
         steps = (f"{each.name} down from {each.better} to {each.taken}" for each in downgrades)
         super().__init__(abridged(steps), "")
-        self.downgrades, self.resolved = downgrades, resolved
+        self.downgrades = downgrades
         # These packages, and the new ones that need them.
         needers = {each.name: each.via for each in resolved.resolution.packages} if resolved else {}
         names = [each.name for each in downgrades]
