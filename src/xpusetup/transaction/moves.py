@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from xpusetup.disk import long, move
 from xpusetup.files import absolute
@@ -45,7 +45,7 @@ class Moves:
         """Its paths that lead outside the application."""
         paths = [*(each.folder for each in self.switches), *sum(self.renames, ())]
         for path in paths:
-            if ".." in PurePosixPath(path).parts or PureWindowsPath(path).anchor or "\0" in path:
+            if ".." in PureWindowsPath(path).parts or PureWindowsPath(path).anchor or "\0" in path:
                 yield path
 
 
